@@ -1,0 +1,186 @@
+//! What the fold makes: an entity's row and its history.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{
+    Amount, Currency, Entry, Id, Text, Time,
+    details::{Checkout, Common, Dispute, Invoice, Refund, Subscription},
+    lifecycle::{DisputeState, Lifecycle},
+};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Kind {
+    Payment,
+    Refund,
+    Dispute,
+    Subscription,
+    Invoice,
+    Checkout,
+}
+
+impl Kind {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn table(self) -> &'static str {
+        match self {
+            Self::Payment => "payments",
+            Self::Refund => "refunds",
+            Self::Dispute => "disputes",
+            Self::Subscription => "subscriptions",
+            Self::Invoice => "invoices",
+            Self::Checkout => "checkouts",
+        }
+    }
+}
+
+/// Names an entity, or a provider's object, within one source.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub kind: Kind,
+    pub id: Id,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entity {
+    pub row: Row,
+    pub(crate) history: History,
+}
+
+impl Entity {
+    /// The states that the entity has been in, in their true order.
+    pub fn transitions(&self) -> &[Transition] {
+        &self.history.transitions
+    }
+}
+
+/// A row of an entity table. It serializes to the table's columns, less `source`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Row {
+    pub id: Id,
+    /// `None` while the provider has sent only statuses that we do not know.
+    pub state: Option<&'static str>,
+    pub provider_status: Option<Text>,
+    pub in_doubt: bool,
+    #[serde(flatten)]
+    pub(crate) columns: Columns,
+    #[serde(flatten)]
+    pub(crate) common: Common,
+    pub updated_at: Time,
+}
+
+impl Row {
+    pub fn to_columns(&self) -> Map<String, Value> {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(columns)) => columns,
+            // A struct of strings, numbers and JSON always serializes to an object.
+            _ => Map::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Columns {
+    Payment {
+        currency: Option<Currency>,
+        amount: Option<Amount>,
+        amount_captured: Amount,
+        amount_refunded: Amount,
+        customer_id: Option<Id>,
+        dispute_state: Option<DisputeState>,
+        failure_code: Option<Text>,
+    },
+    Refund {
+        payment_id: Option<Id>,
+        #[serde(flatten)]
+        details: Refund,
+    },
+    Dispute {
+        payment_id: Option<Id>,
+        #[serde(flatten)]
+        details: Dispute,
+    },
+    Subscription(Subscription),
+    Invoice(Invoice),
+    Checkout(Checkout),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Transition {
+    pub state: &'static str,
+    pub at: Time,
+    pub event_id: Id,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct History {
+    transitions: Vec<Transition>,
+    /// Each state once, implied ones too, in the order first reached.
+    pub reached: Vec<Reached>,
+    /// States that the entity never showed, but that it was fair to announce when less was known.
+    pub plausible: Vec<&'static str>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Reached {
+    pub state: &'static str,
+    /// When an event said that the state had just been entered. `None` if it is only known to be so.
+    pub witnessed_at: Option<Time>,
+}
+
+impl History {
+    /// Notes the state that `entry` left the entity in.
+    pub fn record<L: Lifecycle>(&mut self, state: L::State, entry: &Entry) {
+        for state in L::implied_by(state).into_iter().chain([state]).map(Into::into) {
+            if !self.has_reached(state) {
+                self.reached.push(Reached { state, witnessed_at: None });
+            }
+        }
+        let state = state.into();
+        if self.transitions.last().is_none_or(|last| last.state != state) {
+            self.transitions.push(Transition { state, at: entry.fact.at, event_id: entry.event_id.clone() });
+        }
+    }
+
+    /// Dates `state`, unless this is a return to it: then it was first reached at some earlier time.
+    pub fn witness(&mut self, state: &'static str, at: Time) {
+        let Some(reached) = self.reached.iter_mut().find(|it| it.state == state && it.witnessed_at.is_none()) else {
+            return;
+        };
+        if self.transitions.iter().filter(|transition| transition.state == state).nth(1).is_none() {
+            reached.witnessed_at = Some(at);
+        }
+    }
+
+    fn has_reached(&self, state: &str) -> bool {
+        self.reached.iter().any(|reached| reached.state == state)
+    }
+
+    /// Whether an announcement of `state` still holds.
+    pub fn supports(&self, state: &str) -> bool {
+        self.has_reached(state) || self.plausible.contains(&state)
+    }
+}

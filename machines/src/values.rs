@@ -1,0 +1,273 @@
+//! The values that facts are made of. Each is checked once, when it is made, so that everything
+//! after decoding can store it, index it and print it without failing.
+
+use std::{fmt, sync::Arc};
+
+use chrono::{DateTime, Datelike, SecondsFormat, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Why a value was refused. It never quotes the value, which may be personal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidValue {
+    #[error("an id must have 1 to {} bytes and no NUL", Id::MAX_BYTES)]
+    Id,
+    #[error("text must have at most {} bytes", Text::MAX_BYTES)]
+    Text,
+    #[error("an amount must be a whole number from 0 to 2^63 - 1")]
+    Amount,
+    #[error("a currency must be a code of 3 to 5 letters")]
+    Currency,
+    #[error("a time must be RFC 3339 or Unix seconds, in the years 1970 to 9999")]
+    Time,
+    #[error("metadata must nest at most {} levels deep", Metadata::MAX_DEPTH)]
+    Metadata,
+}
+
+/// A provider's id for an event or an object.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Id(Arc<str>);
+
+impl Id {
+    pub const MAX_BYTES: usize = 255;
+
+    pub fn new(id: &str) -> Result<Self, InvalidValue> {
+        if id.is_empty() || id.len() > Self::MAX_BYTES || id.contains('\0') {
+            return Err(InvalidValue::Id);
+        }
+        Ok(Self(id.into()))
+    }
+
+    /// The id of something that has none of its own, from the SHA-256 of its bytes.
+    pub fn from_sha256(digest: [u8; 32]) -> Self {
+        let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        Self(format!("sha256:{hex}").into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = InvalidValue;
+
+    fn try_from(id: String) -> Result<Self, InvalidValue> {
+        Self::new(&id)
+    }
+}
+
+/// Short text, such as a status or an order reference.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Text(Arc<str>);
+
+impl Text {
+    /// 500 characters of any script fit, and so does the result in a Postgres index.
+    pub const MAX_BYTES: usize = 2000;
+
+    pub fn new(text: &str) -> Result<Self, InvalidValue> {
+        let text = without_nul(text);
+        if text.len() > Self::MAX_BYTES {
+            return Err(InvalidValue::Text);
+        }
+        Ok(Self(text.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Text {
+    type Error = InvalidValue;
+
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
+        Self::new(&text)
+    }
+}
+
+/// Postgres refuses NUL in `text` and `jsonb`, and a buyer can type one.
+fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{FFFD}")
+}
+
+/// Money in the provider's minor units, or a count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Amount(i64);
+
+impl Amount {
+    pub const ZERO: Self = Self(0);
+
+    pub fn get(self) -> i64 {
+        self.0
+    }
+
+    /// `self - other`, or zero if that is less.
+    pub(crate) fn less(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0).max(0))
+    }
+}
+
+impl TryFrom<i64> for Amount {
+    type Error = InvalidValue;
+
+    fn try_from(amount: i64) -> Result<Self, InvalidValue> {
+        (amount >= 0).then_some(Self(amount)).ok_or(InvalidValue::Amount)
+    }
+}
+
+impl TryFrom<i128> for Amount {
+    type Error = InvalidValue;
+
+    fn try_from(amount: i128) -> Result<Self, InvalidValue> {
+        i64::try_from(amount).map_err(|_| InvalidValue::Amount)?.try_into()
+    }
+}
+
+impl From<Amount> for i128 {
+    fn from(amount: Amount) -> Self {
+        amount.0.into()
+    }
+}
+
+/// A currency code in upper case. Stablecoins have more than ISO 4217's three letters.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Currency(Arc<str>);
+
+impl Currency {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Currency {
+    type Error = InvalidValue;
+
+    fn try_from(code: String) -> Result<Self, InvalidValue> {
+        if !(3..=5).contains(&code.len()) || !code.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+            return Err(InvalidValue::Currency);
+        }
+        Ok(Self(code.to_ascii_uppercase().into()))
+    }
+}
+
+/// An instant, to the microsecond as Postgres keeps it. Reads RFC 3339 or Unix seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Time(DateTime<Utc>);
+
+impl Time {
+    pub fn get(self) -> DateTime<Utc> {
+        self.0
+    }
+}
+
+impl TryFrom<DateTime<Utc>> for Time {
+    type Error = InvalidValue;
+
+    fn try_from(time: DateTime<Utc>) -> Result<Self, InvalidValue> {
+        let in_range = (1970..=9999).contains(&time.year());
+        in_range.then(|| Self(time.trunc_subsecs(6))).ok_or(InvalidValue::Time)
+    }
+}
+
+impl TryFrom<Value> for Time {
+    type Error = InvalidValue;
+
+    fn try_from(written: Value) -> Result<Self, InvalidValue> {
+        let from_seconds = |seconds| DateTime::from_timestamp(seconds, 0);
+        let time = match &written {
+            Value::String(text) => text.parse().ok().or_else(|| from_seconds(text.parse().ok()?)),
+            other => other.as_i64().and_then(from_seconds),
+        };
+        time.ok_or(InvalidValue::Time)?.try_into()
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+    }
+}
+
+/// The merchant's own JSON on an object. It never takes part in ordering, and never enters the feed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Metadata(Arc<Value>);
+
+impl Metadata {
+    pub const MAX_DEPTH: usize = 32;
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key)
+    }
+}
+
+impl TryFrom<Value> for Metadata {
+    type Error = InvalidValue;
+
+    fn try_from(value: Value) -> Result<Self, InvalidValue> {
+        Ok(Self(Arc::new(storable(value, Self::MAX_DEPTH)?)))
+    }
+}
+
+fn storable(value: Value, levels_left: usize) -> Result<Value, InvalidValue> {
+    let nested = |value| storable(value, levels_left.checked_sub(1).ok_or(InvalidValue::Metadata)?);
+    Ok(match value {
+        Value::String(text) => without_nul(&text).into(),
+        Value::Array(items) => items.into_iter().map(nested).collect::<Result<_, _>>()?,
+        Value::Object(fields) => {
+            let fields = fields.into_iter().map(|(key, value)| Ok((without_nul(&key), nested(value)?)));
+            fields.collect::<Result<_, _>>()?
+        }
+        scalar => scalar,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_in_any_spelling_and_written_in_one() {
+        let spellings = [
+            json!(1_767_622_949),
+            json!("1767622949"),
+            json!("2026-01-05T14:22:29Z"),
+            json!("2026-01-05t14:22:29.000z"),
+            json!("2026-01-05 15:22:29+01:00"),
+            json!("2026-01-05T14:22:29.0000004Z"),
+        ];
+        for written in spellings {
+            let time: Time = from_value(written.clone()).unwrap();
+            assert_eq!(to_value(time).unwrap(), "2026-01-05T14:22:29Z", "{written}");
+        }
+    }
+
+    #[test]
+    fn a_time_in_milliseconds_or_without_a_zone_is_refused() {
+        for written in [json!(1_767_622_949_000_i64), json!("2026-01-05T14:22:29"), json!(-1), json!(1.5)] {
+            assert_eq!(Time::try_from(written), Err(InvalidValue::Time));
+        }
+    }
+
+    #[test]
+    fn metadata_loses_nul_and_nothing_else() {
+        let metadata: Metadata = from_value(json!({"a\0": ["b\0", 1], "path": "C:\\u0000"})).unwrap();
+        assert_eq!(to_value(metadata).unwrap(), json!({"a\u{FFFD}": ["b\u{FFFD}", 1], "path": "C:\\u0000"}));
+    }
+
+    #[test]
+    fn metadata_has_a_depth_limit() {
+        let nest = |levels| (0..levels).fold(json!(1), |inner, _| json!([inner]));
+        assert!(Metadata::try_from(nest(Metadata::MAX_DEPTH)).is_ok());
+        assert_eq!(Metadata::try_from(nest(Metadata::MAX_DEPTH + 1)), Err(InvalidValue::Metadata));
+    }
+}
