@@ -1,0 +1,48 @@
+//! Reads JSON bodies, with errors that are safe to log.
+
+use serde::Deserialize;
+use serde_json::error::Category;
+
+use crate::DecodeError;
+
+pub(crate) fn text_of(body: &[u8]) -> Result<&str, DecodeError> {
+    let text = str::from_utf8(body).map_err(|_| DecodeError::new("the body is not UTF-8"))?;
+    match text.trim_start_matches('\u{FEFF}') {
+        blank if blank.trim().is_empty() => Err(DecodeError::new("the body is empty")),
+        text => Ok(text),
+    }
+}
+
+/// Parses the object found at `place`, a path such as `data.object`, which is empty for the whole body.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str, place: &str) -> Result<T, DecodeError> {
+    // Serde would also fill a struct from an array, by position.
+    if !json.trim_start().starts_with('{') {
+        let place = if place.is_empty() { "the body" } else { place };
+        return Err(DecodeError::new(format!("{place} is not a JSON object")));
+    }
+    serde_json::from_str(json).map_err(|error| {
+        // Tracking the path is slow, so only a failure is parsed again with it.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+        let inner = tracked.err().iter().flat_map(|it| it.path()).map(ToString::to_string).collect::<Vec<_>>();
+        // What lies below `metadata` is the merchant's text.
+        let known = inner.split_inclusive(|segment| segment == "metadata").next().unwrap_or_default();
+        let path = format!("{place}.{}", known.join("."));
+        DecodeError::new(match (path.trim_matches('.'), error.classify()) {
+            (_, Category::Eof) => "the body's JSON ends too early".into(),
+            ("", _) => problem(&error),
+            (path, _) => format!("{path}: {}", problem(&error)),
+        })
+    })
+}
+
+/// Serde's messages quote the offending value, and end with a position that means nothing in a fragment.
+fn problem(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+    match message.rsplit_once(", expected ") {
+        Some((_, "i64")) => "expected a whole number below 2^63".into(),
+        Some((_, expected)) => format!("expected {expected}"),
+        None if error.is_syntax() => format!("not valid JSON ({message})"),
+        None => message.into(),
+    }
+}

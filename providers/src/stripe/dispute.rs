@@ -1,0 +1,71 @@
+use hookfold_machines::{
+    Amount, Currency, Id, Metadata, Statement, Text, Time, View, details, lifecycle::DisputeState,
+};
+use serde::Deserialize;
+
+use super::object::{Context, Link, Object, parent};
+use crate::{DecodeError, Ignored, Meaning};
+
+pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
+    let dispute: Dispute = event.parse()?;
+    let Some(id) = dispute.id.clone() else { return Ok(Meaning::Ignored(Ignored::ObjectWithoutId)) };
+    let of = parent(dispute.payment_intent.id(), dispute.charge.id());
+    Ok(Meaning::Facts(vec![event.fact(id, Statement::Dispute { of, snapshot: event.snapshot(&dispute)? })]))
+}
+
+#[derive(Deserialize)]
+struct Dispute {
+    /// The oldest disputes have none.
+    id: Option<Id>,
+    status: Text,
+    currency: Option<Currency>,
+    amount: Option<Amount>,
+    reason: Option<Text>,
+    evidence_details: Option<EvidenceDetails>,
+    evidence_due_by: Option<Time>,
+    #[serde(default)]
+    payment_intent: Link,
+    #[serde(default)]
+    charge: Link,
+    metadata: Option<Metadata>,
+    created: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct EvidenceDetails {
+    due_by: Option<Time>,
+}
+
+impl Object for Dispute {
+    type Details = details::Dispute;
+
+    const STEPS: &[&str] = &["charge.dispute.closed"];
+
+    fn view(&self, _: &str) -> Result<View<details::Dispute>, DecodeError> {
+        let input = match self.status.as_str() {
+            "needs_response" | "warning_needs_response" | "appeal_needs_response" => Some(DisputeState::Open),
+            "under_review" | "warning_under_review" | "appeal_under_review" => Some(DisputeState::UnderReview),
+            "won" => Some(DisputeState::Won),
+            "lost" => Some(DisputeState::Lost),
+            "warning_closed" | "prevented" | "charge_refunded" => Some(DisputeState::Closed),
+            _ => None,
+        };
+        let due_by = self.evidence_details.as_ref().and_then(|details| details.due_by).or(self.evidence_due_by);
+        let details = details::Dispute {
+            currency: self.currency.clone(),
+            amount: self.amount,
+            reason: self.reason.clone(),
+            // Zero means that the bank takes no response.
+            respond_by: due_by.filter(|time| time.get().timestamp() > 0),
+        };
+        Ok(View { input, provider_status: Some(self.status.clone()), details })
+    }
+
+    fn metadata(&self) -> Option<&Metadata> {
+        self.metadata.as_ref()
+    }
+
+    fn created(&self) -> Option<Time> {
+        self.created
+    }
+}

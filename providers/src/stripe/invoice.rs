@@ -1,0 +1,146 @@
+//! Invoices, and the InvoicePayments that link them to payments from basil on.
+
+use hookfold_machines::{
+    Amount, Currency, Id, Metadata, Statement, Text, Time, View, details, lifecycle::InvoiceState,
+};
+use serde::Deserialize;
+
+use super::object::{Context, Link, List, Object};
+use crate::{DecodeError, Ignored, Meaning};
+
+pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
+    if event.event_type == "invoice.upcoming" {
+        return Ok(Meaning::Ignored(Ignored::ObjectWithoutId));
+    }
+    let invoice: Invoice = event.parse()?;
+    let says = Statement::Invoice(event.snapshot(&invoice)?);
+    Ok(Meaning::Facts(vec![event.fact(invoice.id, says)]))
+}
+
+pub(super) fn payment(event: &Context) -> Result<Meaning, DecodeError> {
+    let link: InvoicePayment = event.parse()?;
+    let invoice_id = link.invoice.id().ok_or_else(|| DecodeError::missing("data.object.invoice"))?;
+    Ok(match link.payment.id() {
+        Some(payment_id) => Meaning::Facts(vec![event.fact(invoice_id, Statement::InvoicePayment { payment_id })]),
+        // It was paid outside Stripe.
+        None => Meaning::Ignored(Ignored::UntrackedObject),
+    })
+}
+
+#[derive(Deserialize)]
+struct InvoicePayment {
+    #[serde(default)]
+    invoice: Link,
+    payment: Payment,
+}
+
+#[derive(Deserialize)]
+struct Payment {
+    #[serde(default)]
+    payment_intent: Link,
+    #[serde(default)]
+    charge: Link,
+}
+
+impl Payment {
+    fn id(&self) -> Option<Id> {
+        self.payment_intent.id().or(self.charge.id())
+    }
+}
+
+#[derive(Deserialize)]
+struct Invoice {
+    id: Id,
+    /// Before late 2018 there are only the two flags.
+    status: Option<Text>,
+    paid: Option<bool>,
+    forgiven: Option<bool>,
+    currency: Option<Currency>,
+    amount_due: Option<Amount>,
+    amount_paid: Option<Amount>,
+    billing_reason: Option<Text>,
+    attempt_count: Option<Amount>,
+    next_payment_attempt: Option<Time>,
+    status_transitions: Option<StatusTransitions>,
+    period_start: Option<Time>,
+    period_end: Option<Time>,
+    #[serde(default)]
+    customer: Link,
+    /// Basil replaced these three with `parent` and `payments`.
+    #[serde(default)]
+    subscription: Link,
+    #[serde(default)]
+    payment_intent: Link,
+    #[serde(default)]
+    charge: Link,
+    parent: Option<InvoiceParent>,
+    payments: Option<List<InvoicePayment>>,
+    metadata: Option<Metadata>,
+    created: Option<Time>,
+    date: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct StatusTransitions {
+    paid_at: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct InvoiceParent {
+    subscription_details: Option<SubscriptionDetails>,
+}
+
+#[derive(Deserialize)]
+struct SubscriptionDetails {
+    #[serde(default)]
+    subscription: Link,
+}
+
+impl Object for Invoice {
+    type Details = details::Invoice;
+
+    const STEPS: &[&str] = &[
+        "invoice.finalized",
+        "invoice.paid",
+        "invoice.payment_succeeded",
+        "invoice.marked_uncollectible",
+        "invoice.voided",
+        "invoice.deleted",
+    ];
+
+    fn view(&self, event_type: &str) -> Result<View<details::Invoice>, DecodeError> {
+        let input = match self.status.as_ref().map(Text::as_str) {
+            // A deleted invoice still says `draft`.
+            _ if event_type == "invoice.deleted" => Some(InvoiceState::Deleted),
+            Some(status) => status.parse().ok(),
+            None if self.paid == Some(true) => Some(InvoiceState::Paid),
+            None if self.forgiven == Some(true) => Some(InvoiceState::Uncollectible),
+            None => self.paid.map(|_| InvoiceState::Open),
+        };
+        let of_parent = self.parent.as_ref().and_then(|parent| parent.subscription_details.as_ref());
+        let listed = self.payments.iter().flat_map(|list| &list.data).filter_map(|link| link.payment.id());
+        let details = details::Invoice {
+            customer_id: self.customer.id(),
+            subscription_id: self.subscription.id().or_else(|| of_parent?.subscription.id()),
+            payment_ids: Some(listed.chain(self.payment_intent.id().or(self.charge.id())).collect()),
+            currency: self.currency.clone(),
+            amount_due: self.amount_due,
+            amount_paid: self.amount_paid,
+            billing_reason: self.billing_reason.clone(),
+            attempt_count: self.attempt_count,
+            next_attempt_at: self.next_payment_attempt,
+            paid_at: self.status_transitions.as_ref().and_then(|times| times.paid_at),
+            period_start: self.period_start,
+            period_end: self.period_end,
+        };
+        Ok(View { input, provider_status: self.status.clone(), details })
+    }
+
+    fn metadata(&self) -> Option<&Metadata> {
+        self.metadata.as_ref()
+    }
+
+    fn created(&self) -> Option<Time> {
+        self.created.or(self.date)
+    }
+}

@@ -1,0 +1,217 @@
+//! PaymentIntents and Charges.
+
+use hookfold_machines::{
+    Amount, Currency, Fact, Id, Metadata, Statement, Text, Time, View, details::Payment, lifecycle::PaymentInput,
+};
+use serde::Deserialize;
+
+use super::{
+    object::{Context, Link, List, Object, parent},
+    refund::Refund,
+};
+use crate::{DecodeError, Meaning};
+
+pub(super) fn intent(event: &Context) -> Result<Meaning, DecodeError> {
+    let intent: Intent = event.parse()?;
+    let fact = event.fact(intent.id.clone(), Statement::Payment(event.snapshot(&intent)?));
+    Ok(Meaning::Facts([fact].into_iter().chain(invoice_link(event, &intent.invoice, intent.id)).collect()))
+}
+
+pub(super) fn charge(event: &Context) -> Result<Meaning, DecodeError> {
+    let charge: Charge = event.parse()?;
+    let mut snapshot = event.snapshot(&charge)?;
+    for view in [&mut snapshot.now].into_iter().chain(snapshot.before.as_deref_mut()) {
+        view.details.total_counts_holds = Some(event.holds_are_refunds);
+    }
+    let payment_id = charge.payment_intent.id();
+    let mut facts = vec![event.fact(charge.id.clone(), Statement::Charge { payment_id: payment_id.clone(), snapshot })];
+
+    for refund in charge.refunds.iter().flat_map(Refunds::all) {
+        let Some(id) = refund.id.clone() else { continue };
+        let of = parent(payment_id.clone(), Some(charge.id.clone()));
+        let says = Statement::Refund { of, may_be_hold: event.holds_are_refunds, snapshot: event.copy(refund)? };
+        facts.push(event.fact(id, says));
+    }
+    facts.extend(invoice_link(event, &charge.invoice, payment_id.unwrap_or(charge.id)));
+    Ok(Meaning::Facts(facts))
+}
+
+/// Only before basil does a payment name its invoice.
+fn invoice_link(event: &Context, invoice: &Link, payment_id: Id) -> Option<Fact> {
+    Some(event.fact(invoice.id()?, Statement::InvoicePayment { payment_id }))
+}
+
+#[derive(Deserialize)]
+struct Intent {
+    id: Id,
+    status: Text,
+    currency: Option<Currency>,
+    amount: Option<Amount>,
+    amount_received: Option<Amount>,
+    last_payment_error: Option<PaymentError>,
+    #[serde(default)]
+    customer: Link,
+    #[serde(default)]
+    invoice: Link,
+    metadata: Option<Metadata>,
+    created: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct PaymentError {
+    code: Option<Text>,
+}
+
+impl Object for Intent {
+    type Details = Payment;
+
+    const STEPS: &[&str] = &[
+        "payment_intent.requires_action",
+        "payment_intent.processing",
+        "payment_intent.amount_capturable_updated",
+        "payment_intent.payment_failed",
+        "payment_intent.succeeded",
+        "payment_intent.canceled",
+    ];
+
+    fn view(&self, _: &str) -> Result<View<Payment>, DecodeError> {
+        let received = self.amount_received.filter(|amount| *amount > Amount::ZERO);
+        let status = self.status.as_str();
+        let input = match status {
+            // An intent never hears of refunds, so its `succeeded` may be old news.
+            "succeeded" => Some(PaymentInput::ShowsCapture),
+            // With multicapture, money is received before the intent succeeds.
+            "requires_capture" | "processing" | "canceled" if received.is_some() => Some(PaymentInput::ShowsCapture),
+            "requires_capture" => Some(PaymentInput::Authorized),
+            "canceled" => Some(PaymentInput::Canceled),
+            "requires_payment_method" | "requires_source" if self.last_payment_error.is_some() => {
+                Some(PaymentInput::Failed)
+            }
+            "requires_payment_method"
+            | "requires_source"
+            | "requires_confirmation"
+            | "requires_action"
+            | "requires_source_action"
+            | "processing" => Some(PaymentInput::Pending),
+            _ => None,
+        };
+        let details = Payment {
+            currency: self.currency.clone(),
+            amount: self.amount,
+            amount_captured: received,
+            customer_id: self.customer.id(),
+            failure_code: self.last_payment_error.as_ref().and_then(|error| error.code.clone()),
+            capture_open: received.map(|_| matches!(status, "requires_capture" | "processing")),
+            ..Payment::default()
+        };
+        Ok(View { input, provider_status: Some(self.status.clone()), details })
+    }
+
+    fn metadata(&self) -> Option<&Metadata> {
+        self.metadata.as_ref()
+    }
+
+    fn created(&self) -> Option<Time> {
+        self.created
+    }
+}
+
+#[derive(Deserialize)]
+struct Charge {
+    id: Id,
+    /// The oldest versions have only `paid`.
+    status: Option<Text>,
+    paid: Option<bool>,
+    captured: Option<bool>,
+    /// True only when the refund is full.
+    refunded: Option<bool>,
+    currency: Option<Currency>,
+    amount: Option<Amount>,
+    amount_captured: Option<Amount>,
+    amount_refunded: Option<Amount>,
+    failure_code: Option<Text>,
+    refunds: Option<Refunds>,
+    #[serde(default)]
+    payment_intent: Link,
+    #[serde(default)]
+    customer: Link,
+    #[serde(default)]
+    invoice: Link,
+    metadata: Option<Metadata>,
+    created: Option<Time>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a list of readable refunds was expected")]
+enum Refunds {
+    /// Before June 2014.
+    Array(Vec<Refund>),
+    List(List<Refund>),
+}
+
+impl Refunds {
+    fn all(&self) -> &[Refund] {
+        let (Self::Array(refunds) | Self::List(List { data: refunds, .. })) = self;
+        refunds
+    }
+}
+
+impl Charge {
+    fn input(&self, event_type: &str) -> Option<PaymentInput> {
+        let status = match (&self.status, self.paid) {
+            (Some(status), _) => status.as_str(),
+            (None, Some(true)) => "succeeded",
+            (None, Some(false)) => "failed",
+            (None, None) => return None,
+        };
+        let (held, refunded) = (self.captured == Some(false), self.refunded == Some(true));
+        Some(match (status, event_type) {
+            (_, "charge.expired") if held => PaymentInput::Canceled,
+            // A bank debit says `captured` from the start.
+            ("pending", _) => PaymentInput::Pending,
+            ("failed", _) => PaymentInput::Failed,
+            (unknown, _) if !matches!(unknown, "succeeded" | "paid") => return None,
+            _ if held && refunded => PaymentInput::Canceled,
+            (_, "charge.succeeded") if held => PaymentInput::Authorized,
+            _ if held => PaymentInput::ShowsHold,
+            _ if refunded => PaymentInput::Refunded,
+            (_, "charge.succeeded" | "charge.captured") => PaymentInput::Captured,
+            _ if self.amount_refunded > Some(Amount::ZERO) => PaymentInput::PartiallyRefunded,
+            _ => PaymentInput::ShowsCapture,
+        })
+    }
+}
+
+impl Object for Charge {
+    type Details = Payment;
+
+    const STEPS: &[&str] = &[
+        "charge.pending",
+        "charge.succeeded",
+        "charge.failed",
+        "charge.captured",
+        "charge.expired",
+        "charge.refunded",
+    ];
+
+    fn view(&self, event_type: &str) -> Result<View<Payment>, DecodeError> {
+        let details = Payment {
+            currency: self.currency.clone(),
+            amount: self.amount,
+            amount_captured: self.amount_captured.filter(|amount| *amount > Amount::ZERO),
+            amount_refunded: self.amount_refunded,
+            customer_id: self.customer.id(),
+            failure_code: self.failure_code.clone(),
+            ..Payment::default()
+        };
+        Ok(View { input: self.input(event_type), provider_status: self.status.clone(), details })
+    }
+
+    fn metadata(&self) -> Option<&Metadata> {
+        self.metadata.as_ref()
+    }
+
+    fn created(&self) -> Option<Time> {
+        self.created
+    }
+}
