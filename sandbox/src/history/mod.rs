@@ -1,0 +1,43 @@
+//! Made-up merchant histories, as the events that Stripe would send, with the rows that they must give.
+//!
+//! Invariant: the rows come from what happened in the story, never from reading its events, so they
+//! are an independent check of the fold. A story only puts two events of one object in the same second
+//! if their contents tell their order, so no row of a whole history is in doubt.
+
+mod checkout;
+mod dispute;
+mod invoice;
+mod payment;
+mod refund;
+mod story;
+mod subscription;
+
+use serde_json::Value;
+
+use story::Story;
+
+/// One customer's dealings with a merchant, in test mode.
+#[derive(Debug, Clone, PartialEq)]
+pub struct History {
+    /// In their true order.
+    pub events: Vec<Value>,
+    /// Every final row: `table`, `id`, and the columns that the story vouches for.
+    pub rows: Vec<Value>,
+}
+
+impl History {
+    /// The same seed gives the same history. No id occurs under two seeds, so histories can share a source.
+    pub fn generate(seed: u64) -> Self {
+        let mut story = Story::new(seed);
+        for _ in 0..story.between(1, 2) {
+            story.begin_chapter();
+            match story.between(1, 10) {
+                1..=5 => payment::order(&mut story),
+                6 | 7 => subscription::direct(&mut story),
+                8 => invoice::one_off(&mut story),
+                _ => checkout::session(&mut story),
+            }
+        }
+        story.into_history()
+    }
+}

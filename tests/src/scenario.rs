@@ -1,0 +1,111 @@
+//! The histories in `tests/scenarios`, the orders to deliver them in, and the rows that they must give.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
+
+use std::{fs, path::Path};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+pub struct Scenario {
+    pub name: String,
+    pub provider: String,
+    /// In the scenario's given arrival order, repeats included.
+    pub events: Vec<Value>,
+    /// Each has `table`, `id` and the columns that must match.
+    pub expected: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    name: String,
+    provider: String,
+    events: Vec<Value>,
+    arrival: Vec<usize>,
+    expect: Vec<Expected>,
+}
+
+#[derive(Deserialize)]
+struct Expected {
+    table: Value,
+    id: Value,
+    columns: Map<String, Value>,
+}
+
+/// Every scenario, by name.
+pub fn all() -> Vec<Scenario> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
+    let paths = fs::read_dir(folder).expect("the scenarios folder").map(|entry| entry.expect("a file").path());
+    let mut scenarios: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|it| it == "json")).map(|path| read(&path)).collect();
+    scenarios.sort_by(|a, b| a.name.cmp(&b.name));
+    assert!(!scenarios.is_empty(), "no scenarios were found");
+    scenarios
+}
+
+fn read(path: &Path) -> Scenario {
+    let file: File = serde_json::from_slice(&fs::read(path).expect("a readable scenario"))
+        .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let as_row = |Expected { table, id, mut columns }| {
+        columns.extend([("table".into(), table), ("id".into(), id)]);
+        Value::Object(columns)
+    };
+    Scenario {
+        name: file.name,
+        provider: file.provider,
+        events: file.arrival.iter().map(|&index| file.events[index].clone()).collect(),
+        expected: file.expect.into_iter().map(as_row).collect(),
+    }
+}
+
+impl Scenario {
+    /// The given order, its reverse, then `shuffles` seeded shuffles with repeats.
+    pub fn orders(&self, shuffles: u64) -> Vec<Vec<&Value>> {
+        let (given, reversed) = (self.events.iter().collect(), self.events.iter().rev().collect());
+        [given, reversed].into_iter().chain((0..shuffles).map(|seed| shuffled(&self.events, seed))).collect()
+    }
+
+    /// `rows` are all the rows that the scenario left, each with `table`, `id` and its columns.
+    pub fn check(&self, rows: &[Value]) -> Result<(), String> {
+        check_rows(&self.expected, rows).map_err(|faults| format!("{}: {faults}", self.name))
+    }
+}
+
+/// Every item at least once and about a third of them twice, in an order that only depends on `seed`.
+pub fn shuffled<T>(items: &[T], seed: u64) -> Vec<&T> {
+    let mut rng = StdRng::seed_from_u64(seed);
+    let mut order: Vec<_> = items.iter().chain(items.iter().filter(|_| rng.random_ratio(1, 3))).collect();
+    order.shuffle(&mut rng);
+    order
+}
+
+/// Each expected row must be there once with the columns that it lists. Only checkouts may be there
+/// unexpected, and no row may be in doubt.
+pub fn check_rows(expected: &[Value], rows: &[Value]) -> Result<(), String> {
+    let name = |row: &Value| format!("{} {}", row["table"], row["id"]);
+    let mut faults = Vec::new();
+    for wanted in expected {
+        let found: Vec<_> = rows.iter().filter(|row| name(row) == name(wanted)).collect();
+        let [row] = found[..] else {
+            faults.push(format!("{} has {} rows", name(wanted), found.len()));
+            continue;
+        };
+        for (column, value) in wanted.as_object().expect("a row is an object") {
+            match row.get(column) {
+                Some(got) if got == value => {}
+                Some(got) => faults.push(format!("{} has {column} {got}, not {value}", name(row))),
+                None => faults.push(format!("{} has no column {column}", name(row))),
+            }
+        }
+    }
+    for row in rows {
+        if row["table"] != "checkouts" && !expected.iter().any(|wanted| name(wanted) == name(row)) {
+            faults.push(format!("{} should not exist", name(row)));
+        }
+        if row["in_doubt"] != false {
+            faults.push(format!("{} has in_doubt {}", name(row), row["in_doubt"]));
+        }
+    }
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+}
