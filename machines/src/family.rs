@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Entity, Entry, Id, Key, Kind, Parent, Rejection, Snapshot, Statement, Text,
+    Coverage, Entity, Entry, Id, Key, Kind, Parent, Rejection, Snapshot, Statement, Text,
     details::{Checkout, Details, Dispute, Invoice, Payment, Refund, Subscription},
     entity::Columns,
     order::Placed,
@@ -152,7 +152,9 @@ impl<'a> Family<'a> {
     }
 
     fn payments_of_invoice(&self, invoice: &Track<'a, Invoice>) -> Option<Vec<Id>> {
-        let named = invoice.steps.iter().flat_map(|step| step.snapshot.now.details.payment_ids.iter().flatten());
+        // A whole snapshot may name only the latest payment. A partial one replaces the list, like any field.
+        let whole = invoice.steps.iter().filter(|step| step.snapshot.coverage == Coverage::Whole);
+        let named = whole.chain(invoice.steps.last()).flat_map(|step| step.details.payment_ids.iter().flatten());
         let linked = self.links.iter().filter_map(|link| match &link.fact.says {
             Statement::InvoicePayment { payment_id } => Some(payment_id),
             _ => None,

@@ -3,7 +3,7 @@
 
 use std::{fmt, sync::Arc};
 
-use chrono::{DateTime, Datelike, SecondsFormat, SubsecRound, Utc};
+use chrono::{DateTime, Datelike, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidValue {
-    #[error("an id must have 1 to {} bytes and no NUL", Id::MAX_BYTES)]
+    #[error("an id must have 1 to {} bytes and no control characters", Id::MAX_BYTES)]
     Id,
     #[error("text must have at most {} bytes", Text::MAX_BYTES)]
     Text,
@@ -25,7 +25,7 @@ pub enum InvalidValue {
     Metadata,
 }
 
-/// A provider's id for an event or an object.
+/// A provider's id for an event or an object. It is safe in a header, a log line and a terminal.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Id(Arc<str>);
@@ -34,7 +34,7 @@ impl Id {
     pub const MAX_BYTES: usize = 255;
 
     pub fn new(id: &str) -> Result<Self, InvalidValue> {
-        if id.is_empty() || id.len() > Self::MAX_BYTES || id.contains('\0') {
+        if id.is_empty() || id.len() > Self::MAX_BYTES || id.contains(char::is_control) {
             return Err(InvalidValue::Id);
         }
         Ok(Self(id.into()))
@@ -171,8 +171,9 @@ impl TryFrom<DateTime<Utc>> for Time {
     type Error = InvalidValue;
 
     fn try_from(time: DateTime<Utc>) -> Result<Self, InvalidValue> {
-        let in_range = (1970..=9999).contains(&time.year());
-        in_range.then(|| Self(time.trunc_subsecs(6))).ok_or(InvalidValue::Time)
+        // This also turns a leap second, which Postgres cannot keep, into the second after it.
+        let time = DateTime::from_timestamp_micros(time.timestamp_micros());
+        time.filter(|time| (1970..=9999).contains(&time.year())).map(Self).ok_or(InvalidValue::Time)
     }
 }
 
@@ -256,6 +257,12 @@ mod tests {
         for written in [json!(1_767_622_949_000_i64), json!("2026-01-05T14:22:29"), json!(-1), json!(1.5)] {
             assert_eq!(Time::try_from(written), Err(InvalidValue::Time));
         }
+    }
+
+    #[test]
+    fn a_leap_second_is_the_second_after_it() {
+        assert_eq!(Time::try_from(json!("2016-12-31T23:59:60.5Z")).unwrap().to_string(), "2017-01-01T00:00:00.500Z");
+        assert_eq!(Time::try_from(json!("9999-12-31T23:59:60Z")), Err(InvalidValue::Time));
     }
 
     #[test]

@@ -21,18 +21,24 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str, place: &str) -> Resul
         return Err(DecodeError::new(format!("{place} is not a JSON object")));
     }
     serde_json::from_str(json).map_err(|error| {
-        // Tracking the path is slow, so only a failure is parsed again with it.
-        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
-        let inner = tracked.err().iter().flat_map(|it| it.path()).map(ToString::to_string).collect::<Vec<_>>();
-        // What lies below `metadata` is the merchant's text.
-        let known = inner.split_inclusive(|segment| segment == "metadata").next().unwrap_or_default();
-        let path = format!("{place}.{}", known.join("."));
-        DecodeError::new(match (path.trim_matches('.'), error.classify()) {
-            (_, Category::Eof) => "the body's JSON ends too early".into(),
-            ("", _) => problem(&error),
-            (path, _) => format!("{path}: {}", problem(&error)),
+        let path = match error.classify() {
+            Category::Eof => return DecodeError::new("the body's JSON ends too early"),
+            // Only a field that we read can have the wrong type, so this path is made of our own names.
+            Category::Data => format!("{place}.{}", path_to_error::<T>(json)),
+            // Bad syntax can be anywhere, and the keys that lead to it are the sender's text.
+            Category::Syntax | Category::Io => place.into(),
+        };
+        DecodeError::new(match path.trim_matches('.') {
+            "" => problem(&error),
+            path => format!("{path}: {}", problem(&error)),
         })
     })
+}
+
+/// Tracking the path is slow, so only a failure is parsed again with it.
+fn path_to_error<'a, T: Deserialize<'a>>(json: &'a str) -> String {
+    let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+    tracked.err().map(|error| error.path().to_string()).unwrap_or_default()
 }
 
 /// Serde's messages quote the offending value, and end with a position that means nothing in a fragment.
@@ -41,6 +47,7 @@ fn problem(error: &serde_json::Error) -> String {
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
     match message.rsplit_once(", expected ") {
         Some((_, "i64")) => "expected a whole number below 2^63".into(),
+        Some((_, expected)) if expected.starts_with("struct ") => "expected an object".into(),
         Some((_, expected)) => format!("expected {expected}"),
         None if error.is_syntax() => format!("not valid JSON ({message})"),
         None => message.into(),

@@ -69,9 +69,12 @@ fn cheapest_chain<'t, 'a, D: Details>(
         }
         for ((index, next), twins) in (0_u8..).zip(tie).zip(&earlier_twins) {
             if used & 1 << index == 0 && used & twins == *twins {
-                let link = last.map_or_else(|| first_link(previous, next), |last| link(last, next));
+                let added = match last {
+                    Some(last) => link(last, next) as u32 + u32::from(shows_step_early(last, next)),
+                    None => first_link(previous, next) as u32,
+                };
                 let chain = [chain.as_slice(), &[index]].concat();
-                queue.push(Reverse((cost + link as u32, chain, used | 1 << index)));
+                queue.push(Reverse((cost + added, chain, used | 1 << index)));
                 links_tried += 1;
             }
         }
@@ -86,10 +89,12 @@ fn cheapest_chain<'t, 'a, D: Details>(
 enum Link {
     /// The next snapshot starts from exactly these values.
     Exact = 0,
+    /// It tells the same change again: a provider may make two events for one.
+    Repeat = 2,
     /// The fields that it changes start from these values, and others differ.
-    Partial = 2,
-    Broken = 4,
-    BrokenAndBackwards = 5,
+    Partial = 4,
+    Broken = 8,
+    BrokenAndBackwards = 10,
 }
 
 fn link<D: Details>(last: &Placed<D>, next: &Placed<D>) -> Link {
@@ -98,6 +103,8 @@ fn link<D: Details>(last: &Placed<D>, next: &Placed<D>) -> Link {
     let mismatched = start.differences(&last.snapshot.now) & last.snapshot.covered() & next.snapshot.covered();
     if mismatched == 0 {
         Link::Exact
+    } else if are_twins(last, next) {
+        Link::Repeat
     } else if changed != 0 && mismatched & changed == 0 {
         Link::Partial
     } else if progress(&next.entry.fact.says) < progress(&last.entry.fact.says) {
@@ -114,6 +121,15 @@ fn first_link<D: Details>(previous: Option<&Placed<D>>, next: &Placed<D>) -> Lin
         Link::Exact if next.snapshot.occasion == Occasion::Step && next.snapshot.before.is_none() => Link::Broken,
         link => link,
     }
+}
+
+/// Whether `last` merely shows a state that `next` announces. The announcement more likely came first,
+/// which settles a tie that previous values leave open.
+fn shows_step_early<D: Details>(last: &Placed<D>, next: &Placed<D>) -> bool {
+    let (last, next) = (last.snapshot, next.snapshot);
+    let only_shows = last.occasion == Occasion::Update && last.before.is_none();
+    let announces = next.occasion == Occasion::Step && next.before.is_none();
+    only_shows && announces && last.now.claimed_state() == next.now.claimed_state()
 }
 
 fn are_twins<D: Details>(a: &Placed<D>, b: &Placed<D>) -> bool {

@@ -42,7 +42,8 @@ pub(crate) fn sort<D: Details>(items: &mut Vec<Placed<'_, D>>) {
         if tie.len() > 1 {
             chain::arrange(previous.as_ref(), tie);
         }
-        previous = tie.last().map(|last| Placed::new(last.entry, last.snapshot));
+        // A chain that started from a guess would pass for certain.
+        previous = tie.last().filter(|last| !last.guessed).map(|last| Placed::new(last.entry, last.snapshot));
     }
 }
 

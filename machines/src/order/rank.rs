@@ -1,8 +1,11 @@
 //! What the lifecycles tell about the order of events that share a time.
 
 use crate::{
-    Amount, Statement,
-    lifecycle::{CheckoutState, DisputeState, InvoiceState, PaymentState, RefundState, SubscriptionState},
+    Amount, Statement, View,
+    details::Payment,
+    lifecycle::{
+        CheckoutState, DisputeState, InvoiceState, PaymentInput, PaymentState, RefundState, SubscriptionState,
+    },
 };
 
 /// An unknown status goes last, where it leaves the row in doubt.
@@ -10,7 +13,26 @@ const UNKNOWN: u8 = u8::MAX;
 
 /// One-way steps: within one object, a lower rank never follows a higher one. States that can
 /// alternate, such as active and past due, share a rank.
-pub(super) fn rank(statement: &Statement) -> u8 {
+pub(super) fn rank(statement: &Statement) -> (u8, Option<(i64, u8)>) {
+    let capture = match statement {
+        Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => capture_rank(&snapshot.now),
+        _ => None,
+    };
+    (state_rank(statement), capture)
+}
+
+/// The captured amount only grows. At each amount the capture comes first, and a hold is open before it closes.
+fn capture_rank(view: &View<Payment>) -> Option<(i64, u8)> {
+    view.claimed_state().filter(|state| state.is_paid())?;
+    let captured = view.details.amount_captured.map(Amount::get);
+    Some(match (view.input, view.details.capture_open) {
+        (Some(PaymentInput::Captured), _) => (captured.unwrap_or(0), 0),
+        (_, Some(true)) => (captured.unwrap_or(i64::MAX), 1),
+        _ => (captured.unwrap_or(i64::MAX), 2),
+    })
+}
+
+fn state_rank(statement: &Statement) -> u8 {
     let rank = match statement {
         Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => {
             snapshot.now.claimed_state().map(|state| match state {
@@ -44,13 +66,13 @@ pub(super) fn rank(statement: &Statement) -> u8 {
     rank.unwrap_or(UNKNOWN)
 }
 
-/// Steps that can be undone, but take days to undo. Within a tie they go forwards, unless an
+/// Steps and totals that can be undone, but take days to undo. Within a tie they go forwards, unless an
 /// event's previous values say otherwise.
 pub(super) fn progress(statement: &Statement) -> (u8, [Option<Amount>; 2]) {
     let mut totals = [None; 2];
     let step = match statement {
         Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => {
-            totals = [snapshot.now.details.amount_refunded, snapshot.now.details.amount_captured];
+            totals = [snapshot.now.details.amount_refunded, None];
             match snapshot.now.claimed_state() {
                 Some(PaymentState::Refunded) => 2,
                 Some(PaymentState::PartiallyRefunded) => 1,
@@ -63,6 +85,10 @@ pub(super) fn progress(statement: &Statement) -> (u8, [Option<Amount>; 2]) {
             Some(DisputeState::UnderReview) => 1,
             _ => 2,
         },
+        Statement::Invoice(snapshot) => {
+            totals = [snapshot.now.details.attempt_count, snapshot.now.details.amount_paid];
+            0
+        }
         _ => 0,
     };
     (step, totals)
@@ -73,8 +99,8 @@ pub(super) fn progress(statement: &Statement) -> (u8, [Option<Amount>; 2]) {
 pub(crate) fn stage(statement: &Statement) -> u8 {
     match statement {
         Statement::Payment(_) | Statement::Charge { .. } if progress(statement).0 > 0 => 5,
-        Statement::Payment(_) | Statement::Charge { .. } => rank(statement),
-        Statement::Refund { .. } if rank(statement) == 0 => 4,
+        Statement::Payment(_) | Statement::Charge { .. } => state_rank(statement),
+        Statement::Refund { .. } if state_rank(statement) == 0 => 4,
         Statement::Refund { .. } => 6,
         _ => 7,
     }

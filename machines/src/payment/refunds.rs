@@ -14,6 +14,8 @@ use crate::{
 #[derive(Clone, Copy, Default)]
 pub(super) struct Refunds {
     by_id: i128,
+    /// The refunds seen to have failed or been canceled.
+    failed: i128,
     total: Option<RunningTotal>,
 }
 
@@ -30,9 +32,13 @@ struct RunningTotal {
 }
 
 impl Refunds {
-    pub fn restate_total(&mut self, stated: Option<Amount>, at: Time, word: Option<PaymentState>) {
+    /// `was` is the total just before, if the event says. It stands in for an earlier total that was never seen.
+    pub fn restate_total(&mut self, stated: Option<Amount>, was: Option<Amount>, at: Time, word: Option<PaymentState>) {
         let stated = i128::from(stated.unwrap_or(Amount::ZERO));
-        let expected = self.total.map_or(0, |total| total.stated + total.correction + total.unexplained_fall);
+        let expected = match self.total {
+            Some(total) => total.stated + total.correction + total.unexplained_fall,
+            None => was.map_or(0, i128::from) - self.failed,
+        };
         self.total =
             Some(RunningTotal { stated, at, correction: 0, unexplained_fall: (expected - stated).max(0), word });
     }
@@ -42,6 +48,7 @@ impl Refunds {
         let amount = step.details.amount.unwrap_or(Amount::ZERO);
         let stands_at = if step.state?.stands() { amount } else { Amount::ZERO };
         self.by_id += i128::from(stands_at) - i128::from(stood_at.unwrap_or(Amount::ZERO));
+        self.failed += i128::from(stood_at.unwrap_or(amount).less(stands_at));
 
         if let Some(total) = &mut self.total {
             let in_total = stood_at.unwrap_or(if made_at <= total.at { amount } else { Amount::ZERO });

@@ -91,15 +91,16 @@ impl<'t, 'a> Tally<'t, 'a> {
         }
         let released = if step.details.total_counts_holds == Some(true) { self.released } else { Amount::ZERO };
         let stated = step.snapshot.now.details.amount_refunded.map(|total| total.less(released));
+        let was = step.snapshot.before.as_ref().and_then(|it| it.details.amount_refunded).map(|it| it.less(released));
         let at = step.entry.fact.at;
         if input == PaymentInput::Refunded {
             let total = stated.or(self.captured()).or(step.details.amount);
             self.assumed_capture = self.assumed_capture.or(total);
-            self.refunds.restate_total(total, at, Some(PaymentState::Refunded));
+            self.refunds.restate_total(total, was, at, Some(PaymentState::Refunded));
         } else if stated.is_some() {
-            self.refunds.restate_total(stated, at, None);
+            self.refunds.restate_total(stated, was, at, None);
         } else if input == PaymentInput::PartiallyRefunded {
-            self.refunds.restate_total(step.details.amount_refunded, at, Some(PaymentState::PartiallyRefunded));
+            self.refunds.restate_total(step.details.amount_refunded, was, at, Some(PaymentState::PartiallyRefunded));
         }
     }
 

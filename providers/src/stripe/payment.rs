@@ -1,5 +1,7 @@
 //! PaymentIntents and Charges.
 
+use std::collections::BTreeMap;
+
 use hookfold_machines::{
     Amount, Currency, Fact, Id, Metadata, Statement, Text, Time, View, details::Payment, lifecycle::PaymentInput,
 };
@@ -26,8 +28,9 @@ pub(super) fn charge(event: &Context) -> Result<Meaning, DecodeError> {
     let payment_id = charge.payment_intent.id();
     let mut facts = vec![event.fact(charge.id.clone(), Statement::Charge { payment_id: payment_id.clone(), snapshot })];
 
-    for refund in charge.refunds.iter().flat_map(Refunds::all) {
-        let Some(id) = refund.id.clone() else { continue };
+    // By id, since two facts of one event about one object would have no order.
+    let refunds = charge.refunds.iter().flat_map(Refunds::all).filter_map(|it| Some((it.id.clone()?, it)));
+    for (id, refund) in refunds.collect::<BTreeMap<_, _>>() {
         let of = parent(payment_id.clone(), Some(charge.id.clone()));
         let says = Statement::Refund { of, may_be_hold: event.holds_are_refunds, snapshot: event.copy(refund)? };
         facts.push(event.fact(id, says));

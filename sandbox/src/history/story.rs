@@ -144,6 +144,10 @@ impl Story {
             event.extend(self.account.clone().map(|account| ("account".into(), account.into())));
             self.events.push(event.into());
         }
+        // A change told twice and undone within the second would read as done, undone and done again.
+        if copies > 1 && event_type == "customer.subscription.updated" {
+            self.now += 1;
+        }
     }
 
     /// Notes a final row.

@@ -1,0 +1,240 @@
+//! Every state against every input, for all six machines, and the diagrams that follow from that.
+//!
+//! `HOOKFOLD_UPDATE_DOCS=1` rewrites the generated parts of `docs/lifecycles.md`.
+
+#![allow(clippy::indexing_slicing, clippy::unwrap_used)]
+
+use std::{collections::BTreeSet, env, fs, path::Path};
+
+use hookfold_machines::{
+    Rejection,
+    lifecycle::{
+        CheckoutMachine, DisputeMachine, InvoiceMachine, Lifecycle, PaymentMachine, RefundMachine, SubscriptionMachine,
+    },
+};
+use strum::VariantArray;
+
+type Name = &'static str;
+
+/// What a machine does, by name.
+struct Machine {
+    name: Name,
+    states: Vec<Name>,
+    steps: Vec<Step>,
+    /// A state, and the earlier one that it implies.
+    implied: Vec<(Name, Name)>,
+}
+
+struct Step {
+    from: Name,
+    input: Name,
+    outcome: Result<Name, Rejection>,
+}
+
+fn enumerate<L: Lifecycle>(name: Name) -> Machine {
+    let states = L::State::VARIANTS.iter().copied();
+    let steps_from = |state: L::State| {
+        L::Input::VARIANTS.iter().map(move |&input| Step {
+            from: state.into(),
+            input: input.into(),
+            outcome: L::step(state, input).map(Into::into),
+        })
+    };
+    Machine {
+        name,
+        states: states.clone().map(Into::into).collect(),
+        steps: states.clone().flat_map(steps_from).collect(),
+        implied: states.filter_map(|state| Some((state.into(), L::implied_by(state)?.into()))).collect(),
+    }
+}
+
+fn machines() -> [Machine; 6] {
+    [
+        enumerate::<PaymentMachine>("payment"),
+        enumerate::<RefundMachine>("refund"),
+        enumerate::<DisputeMachine>("dispute"),
+        enumerate::<SubscriptionMachine>("subscription"),
+        enumerate::<InvoiceMachine>("invoice"),
+        enumerate::<CheckoutMachine>("checkout"),
+    ]
+}
+
+/// For each machine, a row per state and a column per input. `+` enters the state that the input
+/// claims, `=` stays, and a number is a rejection, counted from 1 in the list that follows.
+const EXPECTED: [(&str, &[Rejection]); 6] = [
+    (
+        "                    pending authorized shows_hold captured shows_capture partially_refunded refunded failed canceled
+         pending             +       +          +          +        +             +                  +        +      +
+         authorized          +       +          +          +        +             +                  +        +      +
+         captured            1       1          1          +        +             +                  +        2      3
+         partially_refunded  1       1          1          =        +             +                  +        2      3
+         refunded            1       1          1          4        +             +                  +        2      3
+         failed              +       +          +          +        +             +                  +        +      +
+         canceled            5       5          =          6        6             6                  6        5      +",
+        &[
+            Rejection::AttemptAfterCapture,
+            Rejection::FailureAfterCapture,
+            Rejection::CancelAfterCapture,
+            Rejection::CaptureAfterFullRefund,
+            Rejection::AttemptAfterCancel,
+            Rejection::CaptureAfterCancel,
+        ],
+    ),
+    (
+        "           pending succeeded failed canceled
+         pending    +       +         +      +
+         succeeded  +       +         +      +
+         failed     1       1         +      1
+         canceled   1       1         1      +",
+        &[Rejection::RefundAlreadyEnded],
+    ),
+    (
+        "              open under_review won lost closed
+         open          +    +            +   +    +
+         under_review  +    +            +   +    +
+         won           1    1            +   1    1
+         lost          +    +            +   +    +
+         closed        +    +            +   +    +",
+        &[Rejection::DisputeAlreadyWon],
+    ),
+    (
+        "            incomplete trialing active past_due unpaid paused canceled expired
+         incomplete  +          +        +      +        +      +      +        +
+         trialing    1          +        +      +        +      +      +        +
+         active      1          +        +      +        +      +      +        +
+         past_due    1          +        +      +        +      +      +        +
+         unpaid      1          +        +      +        +      +      +        +
+         paused      1          +        +      +        +      +      +        +
+         canceled    2          2        2      2        2      2      +        2
+         expired     2          2        2      2        2      2      2        +",
+        &[Rejection::SubscriptionAlreadyStarted, Rejection::SubscriptionAlreadyEnded],
+    ),
+    (
+        "               draft open paid uncollectible void deleted
+         draft          +     +    +    +             +    +
+         open           1     +    +    +             +    1
+         paid           3     3    +    3             3    3
+         uncollectible  1     2    +    +             +    1
+         void           3     3    3    3             +    3
+         deleted        3     3    3    3             3    +",
+        &[Rejection::InvoiceAlreadyFinalized, Rejection::InvoiceAlreadyWrittenOff, Rejection::InvoiceAlreadyClosed],
+    ),
+    (
+        "           open completed paid failed expired
+         open       +    +         +    +      +
+         completed  1    +         +    +      1
+         paid       2    2         +    2      2
+         failed     2    2         2    +      2
+         expired    2    2         2    2      +",
+        &[Rejection::CheckoutAlreadyCompleted, Rejection::CheckoutAlreadyEnded],
+    ),
+];
+
+#[test]
+fn every_state_answers_every_input_as_its_table_says() {
+    for (machine, (table, rejections)) in machines().into_iter().zip(EXPECTED) {
+        let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
+        let (inputs, rows) = rows.split_first().unwrap();
+        assert_eq!(rows.len() * inputs.len(), machine.steps.len(), "{}", machine.name);
+
+        for Step { from, input, outcome } in machine.steps {
+            let row = rows.iter().find(|row| row[0] == from).unwrap();
+            let expected = match (row[1 + inputs.iter().position(|it| *it == input).unwrap()], input) {
+                ("+", "shows_hold") => Ok("authorized"),
+                ("+", "shows_capture") => Ok("captured"),
+                ("+", claimed) => Ok(claimed),
+                ("=", _) => Ok(from),
+                (number, _) => Err(rejections[number.parse::<usize>().unwrap() - 1]),
+            };
+            assert_eq!(outcome, expected, "a {} that is {from}, given {input}", machine.name);
+        }
+    }
+}
+
+#[test]
+fn wherever_two_steps_lead_one_does_so_an_event_may_be_lost() {
+    for machine in machines() {
+        for &state in &machine.states {
+            for further in machine.reach(state).into_iter().flat_map(|next| machine.reach(next)) {
+                assert!(machine.reach(state).contains(further), "{}: {state} to {further}", machine.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_implied_state_leads_to_the_state_that_implies_it() {
+    for machine in machines() {
+        for (later, earlier) in &machine.implied {
+            assert!(machine.reach(earlier).contains(later), "{}: {earlier} to {later}", machine.name);
+        }
+    }
+}
+
+#[test]
+fn the_docs_show_what_the_machines_do() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/lifecycles.md");
+    let written = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+    let parts = machines().map(|machine| (machine.name, machine.diagram()));
+
+    let mut current = written.clone();
+    for (name, part) in parts.into_iter().chain([("rejections", rejections_table())]) {
+        let marker = format!("<!-- generated: {name} -->\n");
+        let start = current.find(&marker).unwrap() + marker.len();
+        let length = current.split_at(start).1.find("<!-- end -->").unwrap();
+        current.replace_range(start..start + length, &part);
+    }
+    if env::var_os("HOOKFOLD_UPDATE_DOCS").is_some() {
+        fs::write(&path, &current).unwrap();
+    } else {
+        assert!(written == current, "docs/lifecycles.md has drifted; run this test with HOOKFOLD_UPDATE_DOCS=1");
+    }
+}
+
+impl Machine {
+    /// The states one step away, `state` included.
+    fn reach(&self, state: Name) -> BTreeSet<Name> {
+        self.steps.iter().filter(|step| step.from == state).filter_map(|step| step.outcome.ok()).collect()
+    }
+
+    /// States that alternate freely are one box, and an arrow that two others add up to is left out.
+    fn diagram(&self) -> String {
+        let mut groups: Vec<Vec<Name>> = Vec::new();
+        for &state in &self.states {
+            match groups.iter_mut().find(|group| self.reach(group[0]) == self.reach(state)) {
+                Some(group) => group.push(state),
+                None => groups.push(vec![state]),
+            }
+        }
+        let node = |group: &[Name]| if group.len() > 1 { format!("any_{}", group[0]) } else { group[0].into() };
+        let leads = |from: &[Name], to: &[Name]| from != to && self.reach(from[0]).contains(to[0]);
+
+        let mut text = String::from("```mermaid\nflowchart LR\n");
+        for group in &groups {
+            let states: String = group.iter().map(|state| format!("{state}([{state}]); ")).collect();
+            text += &match group.len() {
+                1 => format!("    {}\n", states.trim_end()),
+                _ => format!("    subgraph {} [in any order]\n        {}\n    end\n", node(group), states.trim_end()),
+            };
+        }
+        for from in &groups {
+            for to in groups.iter().filter(|to| leads(from, to)) {
+                if !groups.iter().any(|between| leads(from, between) && leads(between, to)) {
+                    text += &format!("    {} --> {}\n", node(from), node(to));
+                }
+            }
+        }
+        text += "```\n";
+        if !self.implied.is_empty() {
+            let implied: Vec<_> =
+                self.implied.iter().map(|(later, first)| format!("`{later}` implies `{first}`")).collect();
+            text += &format!("\nIn `first_reached`, {}.\n", implied.join("; "));
+        }
+        text
+    }
+}
+
+fn rejections_table() -> String {
+    let rows = Rejection::VARIANTS.iter().map(|rejection| format!("| `{}` | {rejection} |\n", rejection.name()));
+    format!("| Name | Meaning |\n|---|---|\n{}", rows.collect::<String>())
+}

@@ -1,0 +1,13 @@
+//! The decoders and the fold together, without servers.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod generic;
+mod histories;
+mod payments;
+mod run;
+mod samples;
+mod scenarios;
+mod script;
+mod stripe;
+mod ties;
