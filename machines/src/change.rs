@@ -3,6 +3,7 @@
 //! Invariant: a state is in `first_reached` at most once in an entity's life, since services do
 //! things that cannot be undone, such as shipping an order, when they see it there.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{Entity, Key, Time, Update, entity::Reached};
@@ -20,34 +21,56 @@ pub struct Change {
     pub previous: Option<Map<String, Value>>,
 }
 
+/// An entity's memory of what services were told.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Announced {
+    /// Every state that has been in `first_reached`. It never shrinks.
+    announced: Vec<String>,
+    /// Those of them that stand retracted.
+    retracted: Vec<String>,
+}
+
+impl Update {
+    pub fn change(&self, announced: &mut Announced, live_since: Option<Time>) -> Option<Change> {
+        let before = self.before.as_ref().map(|entity| entity.row.to_columns());
+        Change::of(&self.key, before, self.after.as_deref(), announced, live_since)
+    }
+}
+
 impl Change {
-    /// The change that `update` amounts to, if any. Adds its `first_reached` to `announced`, the
-    /// entity's memory. States reached before `live_since` are never announced.
-    pub fn of(update: &Update, announced: &mut Vec<String>, live_since: Option<Time>) -> Option<Self> {
-        let (before, after) = (update.before.as_deref(), update.after.as_deref());
-        let supports = |entity: Option<&Entity>, state: &str| entity.is_some_and(|it| it.history.supports(state));
-        let overturned = |state: &&String| supports(before, state) && !supports(after, state);
-        let retracted: Vec<_> = announced.iter().filter(overturned).cloned().collect();
+    /// The change from the columns `before` to the entity `after`, if services could tell them apart.
+    /// States reached before `live_since` are never announced.
+    pub fn of(
+        key: &Key,
+        before: Option<Map<String, Value>>,
+        after: Option<&Entity>,
+        memory: &mut Announced,
+        live_since: Option<Time>,
+    ) -> Option<Self> {
+        let is_overturned = |state: &&String| !after.is_some_and(|entity| entity.history.supports(state));
+        let overturned: Vec<_> = memory.announced.iter().filter(is_overturned).cloned().collect();
+        let retracted: Vec<_> = overturned.iter().filter(|state| !memory.retracted.contains(state)).cloned().collect();
+        memory.retracted = overturned;
 
         let first_reached: Vec<_> = after
             .into_iter()
             .flat_map(|entity| entity.history.reached.iter().filter(|reached| is_news(reached, entity, live_since)))
             .map(|reached| reached.state)
-            .filter(|state| !announced.iter().any(|known| known == state))
+            .filter(|state| !memory.announced.iter().any(|known| known == state))
             .collect();
-        announced.extend(first_reached.iter().map(ToString::to_string));
+        memory.announced.extend(first_reached.iter().map(ToString::to_string));
 
-        let row = after.map(public_columns);
-        let previous = before.map(public_columns).map(|mut old| {
-            old.retain(|column, value| row.as_ref().and_then(|row| row.get(column)) != Some(value));
+        let row = after.map(|entity| without_personal_data(entity.row.to_columns()));
+        let previous = before.map(without_personal_data).map(|mut old| {
+            old.retain(|column, value| row.as_ref().is_none_or(|row| row.get(column).is_some_and(|new| new != value)));
             old
         });
-        let unchanged = previous.as_ref().is_some_and(Map::is_empty);
+        let unchanged = previous.as_ref().map_or(row.is_none(), Map::is_empty);
         if unchanged && first_reached.is_empty() && retracted.is_empty() {
             return None;
         }
         let state = after.and_then(|entity| entity.row.state);
-        Some(Self { key: update.key.clone(), state, first_reached, retracted, row, previous })
+        Some(Self { key: key.clone(), state, first_reached, retracted, row, previous })
     }
 }
 
@@ -57,9 +80,8 @@ fn is_news(reached: &Reached, entity: &Entity, live_since: Option<Time>) -> bool
     live_since.is_none_or(|live_since| reached_at.is_some_and(|at| at >= live_since))
 }
 
-/// Without `metadata`, so that erasing a person never has to touch the feed.
-fn public_columns(entity: &Entity) -> Map<String, Value> {
-    let mut columns = entity.row.to_columns();
+/// So that erasing a person never has to touch the feed.
+fn without_personal_data(mut columns: Map<String, Value>) -> Map<String, Value> {
     columns.remove("metadata");
     columns
 }

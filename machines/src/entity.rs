@@ -74,6 +74,11 @@ impl Entity {
     pub fn transitions(&self) -> &[Transition] {
         &self.history.transitions
     }
+
+    /// Each state that the entity has been in, also those that a skip implies.
+    pub fn reached(&self) -> Vec<&'static str> {
+        self.history.reached.iter().map(|reached| reached.state).collect()
+    }
 }
 
 /// A row of an entity table. It serializes to the table's columns, less `source`.

@@ -19,7 +19,7 @@ mod payment;
 mod track;
 mod values;
 
-pub use change::Change;
+pub use change::{Announced, Change};
 pub use entity::{Entity, Key, Kind, Row, Transition};
 pub use fact::{Coverage, Entry, Fact, Occasion, Parent, Snapshot, Statement, View};
 pub use ledger::{Effect, Ledger, Update};

@@ -1,0 +1,99 @@
+//! Turns a record into an event, with today's code and the source's configuration.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use hookfold_log::{Mark, Origin, SourceName, Stored};
+use hookfold_machines::{Fact, Id, Time};
+use hookfold_projections::{EntityId, EventRow, Outcome};
+use hookfold_providers::{DecodeError, Event, Meaning, Options, Provider};
+use sha2::{Digest, Sha256};
+
+/// What the fold needs to know of a source.
+#[derive(Debug, Clone, Default)]
+pub struct Source {
+    pub options: Options,
+    /// States reached before this are not announced.
+    pub live_since: Option<Time>,
+}
+
+/// A source that is not here is folded with the defaults, so that removing one loses none of its history.
+#[derive(Debug, Clone, Default)]
+pub struct Sources {
+    named: BTreeMap<SourceName, Source>,
+    default: Source,
+}
+
+impl FromIterator<(SourceName, Source)> for Sources {
+    fn from_iter<I: IntoIterator<Item = (SourceName, Source)>>(named: I) -> Self {
+        Self { named: named.into_iter().collect(), default: Source::default() }
+    }
+}
+
+/// An event and its place in the log. It holds no payload.
+pub(crate) struct Decoded {
+    pub mark: Mark,
+    pub source: SourceName,
+    pub id: Id,
+    pub received_at: DateTime<Utc>,
+    pub event: Event,
+}
+
+impl Sources {
+    pub(crate) fn get(&self, name: &str) -> &Source {
+        self.named.get(name).unwrap_or(&self.default)
+    }
+
+    pub(crate) fn decode(&self, stored: &Stored) -> Decoded {
+        let record = &stored.record;
+        let unreadable = |reason: &str| Event::unreadable(DecodeError::new(reason));
+        let event = match (record.origin, record.provider.parse::<Provider>()) {
+            (Origin::Foreign, _) => {
+                unreadable("it was published to the log's subjects by something other than hookfold")
+            }
+            (_, Err(_)) => unreadable("its provider is unknown to this release; upgrade, then retry it"),
+            (_, Ok(provider)) => provider.decode(&record.body, &self.get(record.source.as_str()).options),
+        };
+        Decoded {
+            mark: stored.mark(),
+            source: record.source.clone(),
+            id: Id::new(&record.id).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&record.id).into())),
+            received_at: record.received_at,
+            event,
+        }
+    }
+}
+
+impl Decoded {
+    /// Its row in `events`, as far as decoding can tell.
+    pub fn row(&self) -> EventRow {
+        let (outcome, reason) = match &self.event.meaning {
+            Meaning::Facts(_) => (Outcome::Applied, None),
+            Meaning::Ignored(why) => (Outcome::Ignored, Some(<&str>::from(why).into())),
+            Meaning::Unreadable(error) => (Outcome::Dead, Some(error.to_string())),
+        };
+        EventRow {
+            source: self.source.to_string(),
+            event_id: self.id.clone(),
+            kind: self.event.kind.as_ref().map(|kind| kind.as_str().into()),
+            sequence: self.mark.sequence,
+            occurred_at: self.event.occurred_at.map(Time::get),
+            received_at: self.received_at,
+            outcome,
+            reason,
+            arrived_late: false,
+        }
+    }
+
+    pub fn facts(&self) -> &[Fact] {
+        match &self.event.meaning {
+            Meaning::Facts(facts) => facts,
+            _ => &[],
+        }
+    }
+
+    /// The objects that the event is about, and their parents.
+    pub fn objects(&self) -> impl Iterator<Item = EntityId> {
+        self.facts().iter().flat_map(Fact::keys).map(|key| EntityId::new(self.source.as_str(), key))
+    }
+}

@@ -1,0 +1,50 @@
+//! Logs and counts what became of each event, once it is committed.
+
+use chrono::Utc;
+use hookfold_projections::{Outcome, Writes};
+use opentelemetry::{KeyValue, global, metrics::Counter};
+
+pub(crate) struct Reporter {
+    events: Counter<u64>,
+}
+
+impl Reporter {
+    pub fn new() -> Self {
+        let meter = global::meter("hookfold");
+        let events = meter.u64_counter("hookfold.engine.events");
+        Self { events: events.with_description("Verdicts on distinct events, by outcome").build() }
+    }
+
+    pub fn report(&self, writes: &Writes) {
+        let now = Utc::now();
+        for event in &writes.events {
+            let (source, event_id, outcome) = (event.source.as_str(), event.event_id.as_str(), event.outcome.name());
+            let (sequence, reason) = (event.sequence, event.reason.as_deref());
+            let latency_ms = (now - event.received_at).num_milliseconds();
+            match event.outcome {
+                Outcome::Dead => {
+                    tracing::error!(source, event_id, sequence, outcome, reason, latency_ms, "dead letter")
+                }
+                Outcome::Rejected => {
+                    tracing::warn!(source, event_id, sequence, outcome, reason, latency_ms, "impossible")
+                }
+                _ => tracing::info!(source, event_id, sequence, outcome, reason, latency_ms, "folded"),
+            }
+            self.count(source, event.outcome);
+        }
+        for ((source, event_id), verdict) in &writes.verdicts {
+            let (source, event_id) = (source.as_str(), event_id.as_str());
+            let Some(rejection) = verdict else {
+                tracing::info!(source, event_id, "a late event has made this one possible");
+                continue;
+            };
+            let (outcome, reason) = (Outcome::Rejected.name(), rejection.name());
+            tracing::warn!(source, event_id, outcome, reason, "a late event has made this one impossible");
+            self.count(source, Outcome::Rejected);
+        }
+    }
+
+    fn count(&self, source: &str, outcome: Outcome) {
+        self.events.add(1, &[KeyValue::new("source", source.to_owned()), KeyValue::new("outcome", outcome.name())]);
+    }
+}

@@ -1,0 +1,58 @@
+//! The public port: verify, append, answer.
+//!
+//! Invariant: a 2xx leaves only after the log has acknowledged the event. Nothing here needs Postgres.
+
+mod receive;
+mod refusal;
+mod report;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use axum::{
+    Router,
+    extract::State,
+    http::StatusCode,
+    routing::{get, post},
+};
+use hookfold_log::{Log, SourceName};
+use hookfold_providers::{Provider, Secret};
+use tokio::sync::Semaphore;
+
+use report::Reporter;
+
+/// More deliveries than this at once are told to come back later.
+const MAX_WAITING: usize = 4096;
+
+pub struct Settings {
+    pub sources: BTreeMap<SourceName, Source>,
+    pub max_body_bytes: usize,
+}
+
+pub struct Source {
+    pub provider: Provider,
+    pub secrets: Vec<Secret>,
+}
+
+struct Node {
+    log: Log,
+    settings: Settings,
+    waiting: Semaphore,
+    reporter: Reporter,
+}
+
+pub fn router(log: Log, settings: Settings) -> Router {
+    let node = Node { log, settings, waiting: Semaphore::new(MAX_WAITING), reporter: Reporter::new() };
+    Router::new()
+        .route("/webhooks/{source}", post(receive::webhook))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .with_state(Arc::new(node))
+}
+
+/// Anyone may ask, so the answer does not say what is wrong.
+async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
+    match node.log.last_sequence().await {
+        Ok(_) => (StatusCode::OK, "ok\n"),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the log is unavailable\n"),
+    }
+}

@@ -1,0 +1,47 @@
+//! Every answer that is no acknowledgement.
+
+use axum::{
+    http::{StatusCode, header::RETRY_AFTER},
+    response::{IntoResponse, Response},
+};
+use hookfold_providers::SignatureError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("no source has this name; post to /webhooks/NAME, with a NAME from [sources] in the configuration")]
+    UnknownSource,
+    #[error("the body is over {limit} bytes; raise ingest.max_body to accept it")]
+    TooLarge { limit: usize },
+    #[error("the body did not arrive whole and in time; send it again")]
+    Incomplete,
+    #[error(transparent)]
+    Signature(#[from] SignatureError),
+    #[error("too many deliveries are waiting")]
+    Overloaded,
+    #[error(transparent)]
+    Log(#[from] hookfold_log::Error),
+}
+
+impl Refusal {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::UnknownSource => StatusCode::NOT_FOUND,
+            Self::TooLarge { .. } | Self::Log(hookfold_log::Error::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Incomplete => StatusCode::REQUEST_TIMEOUT,
+            Self::Signature(_) => StatusCode::BAD_REQUEST,
+            Self::Overloaded | Self::Log(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        match self.status() {
+            // The cause is ours, and is for our log.
+            status @ StatusCode::SERVICE_UNAVAILABLE => {
+                (status, [(RETRY_AFTER, "5")], "not stored; send it again later\n").into_response()
+            }
+            status => (status, format!("{self}\n")).into_response(),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The engine's checkpoint, broadcast on core NATS so that whoever waits for an event need not poll.
+//!
+//! A broadcast may be lost. The engine repeats it every second, so a loss only delays.
+
+use futures_util::StreamExt;
+use tokio::sync::watch;
+
+use crate::{Error, Log};
+
+const SUBJECT: &str = "hookfold.checkpoint";
+
+impl Log {
+    pub async fn broadcast_checkpoint(&self, sequence: u64) {
+        if self.require_connection().is_ok() {
+            self.client.publish(SUBJECT, sequence.to_string().into()).await.ok();
+        }
+    }
+
+    /// Holds the last sequence that was broadcast, and wakes its holders when that changes.
+    pub async fn watch_checkpoint(&self) -> Result<watch::Receiver<u64>, Error> {
+        let broadcasts = self.client.subscribe(SUBJECT).await.map_err(Error::unavailable)?;
+        let (sender, receiver) = watch::channel(0);
+        tokio::spawn(async move {
+            let mut broadcasts = std::pin::pin!(broadcasts.take_until(sender.closed()));
+            while let Some(message) = broadcasts.next().await {
+                if let Some(sequence) = str::from_utf8(&message.payload).ok().and_then(|text| text.parse().ok()) {
+                    sender.send_if_modified(|known| std::mem::replace(known, sequence) != sequence);
+                }
+            }
+        });
+        Ok(receiver)
+    }
+}

@@ -1,0 +1,62 @@
+//! Connecting to NATS.
+
+use std::time::Duration;
+
+use async_nats::{ConnectOptions, Event, ServerAddr, connection::State, jetstream::ContextBuilder};
+use percent_encoding::percent_decode_str;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{Error, Log};
+
+/// Providers give up after 5 s, and should hear our 503 before that.
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+impl Log {
+    /// For a command: fails if NATS cannot be reached now.
+    pub async fn connect(url: &SecretString) -> Result<Self, Error> {
+        Self::open(url, ConnectOptions::new()).await
+    }
+
+    /// For a role, which may start before NATS does: returns at once, and keeps trying.
+    pub async fn connect_in_background(url: &SecretString) -> Result<Self, Error> {
+        let options = ConnectOptions::new().retry_on_initial_connect().event_callback(|event| async move {
+            match event {
+                Event::Connected => tracing::info!("connected to NATS"),
+                Event::Disconnected | Event::ServerError(_) => tracing::warn!(%event, "lost NATS; reconnecting"),
+                _ => tracing::debug!(%event, "NATS"),
+            }
+        });
+        Self::open(url, options).await
+    }
+
+    async fn open(url: &SecretString, mut options: ConnectOptions) -> Result<Self, Error> {
+        let servers: Result<Vec<ServerAddr>, _> =
+            url.expose_secret().split(',').map(|url| url.trim().parse()).collect();
+        let servers = servers.map_err(|_| Error::BadUrl)?;
+
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
+            Some((user, Some(password))) => options.user_and_password(decode(user), decode(password)),
+            Some((token, None)) => options.token(decode(token)),
+            None => options,
+        };
+        let client = options
+            .name("hookfold")
+            .connection_timeout(TIMEOUT)
+            .ping_interval(Duration::from_secs(2))
+            .reconnect_delay_callback(|attempts| Duration::from_millis(100) * attempts.saturating_sub(1).min(10) as u32)
+            .connect(servers)
+            .await
+            .map_err(Error::unavailable)?;
+        let jetstream = ContextBuilder::new().timeout(TIMEOUT).ack_timeout(TIMEOUT).build(client.clone());
+        Ok(Self { client, jetstream })
+    }
+
+    /// The client would queue a request until it reconnects. Callers want to know now.
+    pub(crate) fn require_connection(&self) -> Result<(), Error> {
+        match self.client.connection_state() {
+            State::Connected => Ok(()),
+            _ => Err(Error::unavailable("not connected")),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What can go wrong with the log.
+
+use async_nats::jetstream::context::{PublishError, PublishErrorKind};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("nats.url is not an address; write it like nats://127.0.0.1:4222, with commas between servers")]
+    BadUrl,
+    #[error("NATS is unavailable ({0}); check that it runs at nats.url with JetStream on and has disk space")]
+    Unavailable(String),
+    #[error("hookfold's streams do not exist in NATS; run `hookfold migrate`")]
+    NotMigrated,
+    #[error("NATS {0} can lose a stream in a crash; upgrade it to 2.10.23 or newer")]
+    OldServer(String),
+    #[error("the record is larger than a NATS message; raise max_payload in the NATS server's configuration")]
+    TooLarge,
+    #[error(transparent)]
+    Damaged(#[from] Damage),
+}
+
+/// The log is not what a reader was promised. Waiting will not help.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Damage {
+    #[error("record {0} was removed from the log; restore the log from a backup")]
+    Gap(u64),
+    #[error(
+        "the log was recreated or truncated: it no longer holds record {0}, the last one read. \
+         Check nats.url, restore the log from a backup, or start again with an empty database"
+    )]
+    Replaced(u64),
+    #[error("record {sequence} has format {format}, which a newer hookfold wrote; upgrade this one")]
+    NewerFormat { sequence: u64, format: u32 },
+}
+
+impl Error {
+    pub(crate) fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+}
+
+impl From<PublishError> for Error {
+    fn from(error: PublishError) -> Self {
+        match error.kind() {
+            PublishErrorKind::StreamNotFound => Self::NotMigrated,
+            PublishErrorKind::MaxPayloadExceeded => Self::TooLarge,
+            _ => Self::unavailable(error),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Reads the log in order.
+//!
+//! Invariant: each record follows the last with no gap, in the same log that the reader's mark came
+//! from. NATS skips removed messages silently, so every sequence is checked.
+
+use std::time::Duration;
+
+use async_nats::jetstream::{
+    self,
+    consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
+    stream::RawMessageErrorKind,
+};
+use futures_util::StreamExt;
+use tokio::time::timeout;
+
+use crate::{
+    Damage, Error, Log, Mark, Stored,
+    streams::{EVENTS, StreamName},
+};
+
+const PREFETCH_RECORDS: usize = 2000;
+const PREFETCH_BYTES: usize = 16 << 20;
+/// After this much silence, the reader asks the server whether it is missing anything.
+const IDLE: Duration = Duration::from_secs(1);
+
+pub struct Reader {
+    log: Log,
+    /// The last record that was handed out.
+    mark: Mark,
+    tail: Option<Tail>,
+}
+
+/// A consumer of our own, which needs no acknowledgements: the caller's mark is the only position.
+struct Tail {
+    consumer: PullConsumer,
+    messages: pull::Stream,
+    delivered: u64,
+    /// A message that came after a gap, and waits for its turn.
+    ahead: Option<Stored>,
+}
+
+impl Log {
+    /// Reads what follows `mark`, having checked that this is the log that it marks.
+    pub async fn read_after(&self, mark: Mark) -> Result<Reader, Error> {
+        let mut reader = Reader { log: self.clone(), mark, tail: None };
+        reader.tail = Some(reader.open().await?);
+        Ok(reader)
+    }
+
+    /// The record at `sequence`, if the log holds one.
+    pub async fn get(&self, sequence: u64) -> Result<Option<Stored>, Error> {
+        self.get_from(EVENTS, sequence).await
+    }
+
+    async fn get_from(&self, stream: StreamName, sequence: u64) -> Result<Option<Stored>, Error> {
+        match self.stream(stream).await?.get_raw_message(sequence).await {
+            Ok(message) => Ok(Some(Stored::parse(sequence, &message.subject, &message.headers, message.payload)?)),
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+            Err(error) => Err(Error::unavailable(error)),
+        }
+    }
+}
+
+impl Reader {
+    /// Waits for the next record.
+    pub async fn next(&mut self) -> Result<Stored, Error> {
+        let stored = self.receive().await?;
+        self.mark = stored.mark();
+        Ok(stored)
+    }
+
+    async fn receive(&mut self) -> Result<Stored, Error> {
+        let wanted = self.mark.sequence + 1;
+        loop {
+            // On any error the tail is dropped, so that the next call starts from the mark.
+            let mut tail = match self.tail.take() {
+                Some(tail) => tail,
+                None => self.open().await?,
+            };
+            if tail.ahead.is_none() {
+                match timeout(IDLE, tail.messages.next()).await {
+                    Ok(Some(Ok(message))) if tail.accept(&message) => {}
+                    Ok(Some(Ok(_))) => return self.require(wanted).await,
+                    Ok(_) => continue,
+                    Err(_idle) if self.log.last_sequence().await? >= wanted => return self.require(wanted).await,
+                    Err(_idle) if tail.consumer.info().await.is_err() => continue,
+                    Err(_idle) => {}
+                }
+            }
+            let next = match tail.ahead.take_if(|stored| stored.sequence == wanted) {
+                None if tail.ahead.is_some() => Some(self.require(wanted).await?),
+                next => next,
+            };
+            self.tail = Some(tail);
+            if let Some(stored) = next {
+                return Ok(stored);
+            }
+        }
+    }
+
+    /// Asks for a record that the consumer should have brought, and did not.
+    async fn require(&self, sequence: u64) -> Result<Stored, Error> {
+        self.check_mark().await?;
+        Ok(self.log.get(sequence).await?.ok_or(Damage::Gap(sequence))?)
+    }
+
+    async fn check_mark(&self) -> Result<(), Error> {
+        let Mark { sequence, .. } = self.mark;
+        if sequence > 0 && self.log.get(sequence).await?.is_none_or(|stored| stored.mark() != self.mark) {
+            return Err(Damage::Replaced(sequence).into());
+        }
+        Ok(())
+    }
+
+    async fn open(&self) -> Result<Tail, Error> {
+        let config = pull::Config {
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: self.mark.sequence + 1 },
+            ack_policy: AckPolicy::None,
+            memory_storage: true,
+            num_replicas: 1,
+            inactive_threshold: Duration::from_secs(30),
+            ..Default::default()
+        };
+        let consumer = self.log.stream(EVENTS).await?.create_consumer(config).await.map_err(Error::unavailable)?;
+        // Checked second: a consumer dies with its stream, so this one reads the log that passes.
+        self.check_mark().await?;
+        let prefetch = consumer.stream().max_messages_per_batch(PREFETCH_RECORDS).max_bytes_per_batch(PREFETCH_BYTES);
+        let messages = prefetch.messages().await.map_err(Error::unavailable)?;
+        Ok(Tail { consumer, messages, delivered: 0, ahead: None })
+    }
+}
+
+impl Tail {
+    /// Keeps `message` as the one ahead. False if it is unreadable, or a delivery was lost before it.
+    fn accept(&mut self, message: &jetstream::Message) -> bool {
+        self.delivered += 1;
+        self.ahead = message.info().ok().filter(|info| info.consumer_sequence == self.delivered).and_then(|info| {
+            let none = async_nats::HeaderMap::new();
+            let headers = message.headers.as_ref().unwrap_or(&none);
+            Stored::parse(info.stream_sequence, &message.subject, headers, message.payload.clone()).ok()
+        });
+        self.ahead.is_some()
+    }
+}

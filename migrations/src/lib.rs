@@ -1,0 +1,17 @@
+//! The schema, as SQL files that name no schema: the caller sets `search_path`.
+//!
+//! Invariant: a released file never changes, and a new one leaves the previous release working.
+
+#[non_exhaustive]
+pub struct Migration {
+    pub version: i32,
+    pub name: &'static str,
+    /// A binary must know this version to use a schema that has this migration.
+    pub needs_version: i32,
+    pub sql: &'static str,
+}
+
+pub const ALL: &[Migration] = &[
+    Migration { version: 1, name: "entities", needs_version: 1, sql: include_str!("../sql/0001_entities.sql") },
+    Migration { version: 2, name: "engine", needs_version: 2, sql: include_str!("../sql/0002_engine.sql") },
+];

@@ -1,0 +1,67 @@
+//! Statements over many rows at once. The rows travel as one JSON array, and Postgres gives each
+//! value its column's type.
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::Value;
+use sqlx::query;
+
+use crate::{Error, Transaction};
+
+impl Transaction<'_> {
+    pub(crate) async fn insert(&mut self, table: &str, rows: &[impl Serialize]) -> Result<(), Error> {
+        self.execute(&insertion(table, &columns_of(rows)?), rows).await
+    }
+
+    /// Leaves alone a row that is already as given.
+    pub(crate) async fn upsert(&mut self, table: &str, key: &[&str], rows: &[impl Serialize]) -> Result<(), Error> {
+        let columns = columns_of(rows)?;
+        let others = columns.iter().filter(|column| !key.contains(&column.as_str()));
+        let sql = format!(
+            "{} on conflict ({}) do update set ({}) = row({new}) where row({}) is distinct from row({new})",
+            insertion(table, &columns),
+            list("", key),
+            list("", others.clone()),
+            list("stored.", others.clone()),
+            new = list("excluded.", others),
+        );
+        self.execute(&sql, rows).await
+    }
+
+    /// Deletes the rows that agree with one of `rows` in the columns of `key`.
+    pub(crate) async fn delete(&mut self, table: &str, key: &[&str], rows: &[impl Serialize]) -> Result<(), Error> {
+        let (stored, given) = (list("stored.", key), list("given.", key));
+        let sql =
+            format!("delete from $schema.{table} stored using {} given where ({stored}) = ({given})", typed(table));
+        self.execute(&sql, rows).await
+    }
+
+    /// Runs `sql` with the rows as `$1`, unless there are none.
+    pub(crate) async fn execute(&mut self, sql: &str, rows: &[impl Serialize]) -> Result<(), Error> {
+        if !rows.is_empty() {
+            query(self.schema.sql(sql)).bind(serde_json::to_string(rows)?).execute(&mut *self.db).await?;
+        }
+        Ok(())
+    }
+}
+
+fn insertion(table: &str, columns: &[String]) -> String {
+    let columns = list("", columns);
+    format!("insert into $schema.{table} as stored ({columns}) select {columns} from {}", typed(table))
+}
+
+fn typed(table: &str) -> String {
+    format!("json_populate_recordset(null::$schema.{table}, $1::json)")
+}
+
+/// The names are those of a struct's fields, never a sender's text.
+fn columns_of(rows: &[impl Serialize]) -> Result<Vec<String>, Error> {
+    Ok(match serde_json::to_value(rows.first())? {
+        Value::Object(columns) => columns.into_iter().map(|(column, _)| column).collect(),
+        _ => Vec::new(),
+    })
+}
+
+pub(crate) fn list(prefix: &str, columns: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    columns.into_iter().map(|column| format!("{prefix}\"{}\"", column.as_ref())).join(", ")
+}

@@ -1,0 +1,76 @@
+//! The checkpoint row: how far the tables reflect the log, and who may take them further.
+//!
+//! The lease only decides when a standby may try. Safety does not rest on its clock: every write
+//! names the holder and the sequence that it expects, under the row's lock.
+
+use sqlx::{FromRow, PgExecutor, query, query_as};
+
+use crate::{Database, Error, Schema};
+
+/// The last log record that the tables reflect.
+#[derive(Debug, Clone, Default, PartialEq, Eq, FromRow)]
+pub struct Checkpoint {
+    #[sqlx(try_from = "i64")]
+    pub sequence: u64,
+    pub fingerprint: String,
+}
+
+/// The right to write, from a known checkpoint on. It lapses 3 s after it was last used.
+#[derive(Debug)]
+pub struct Lease {
+    holder: String,
+    pub(crate) checkpoint: Checkpoint,
+}
+
+impl Lease {
+    pub fn checkpoint(&self) -> &Checkpoint {
+        &self.checkpoint
+    }
+
+    /// Renews the lease and moves the checkpoint, which locks its row until the transaction ends.
+    pub(crate) async fn advance(&self, to: &Checkpoint, schema: &Schema, db: impl PgExecutor<'_>) -> Result<(), Error> {
+        let sql = "
+            update $schema.checkpoint
+            set sequence = $3, fingerprint = $4, held_until = clock_timestamp() + interval '3 seconds'
+            where holder = $1 and sequence = $2";
+        let updated = query(schema.sql(sql))
+            .bind(&self.holder)
+            .bind(self.checkpoint.sequence.cast_signed())
+            .bind(to.sequence.cast_signed())
+            .bind(&to.fingerprint)
+            .execute(db)
+            .await?;
+        if updated.rows_affected() == 1 { Ok(()) } else { Err(Error::LeaseLost) }
+    }
+}
+
+impl Database {
+    pub async fn checkpoint(&self) -> Result<Checkpoint, Error> {
+        let sql = "select sequence, fingerprint from $schema.checkpoint";
+        Ok(query_as(self.schema.sql(sql)).fetch_one(&self.pool).await?)
+    }
+
+    /// `None` while another holder's lease runs, or while it is in the middle of a transaction.
+    pub async fn take_lease(&self, holder: &str) -> Result<Option<Lease>, Error> {
+        let sql = "
+            update $schema.checkpoint set holder = $1, held_until = clock_timestamp() + interval '3 seconds'
+            where only_row = (
+              select only_row from $schema.checkpoint
+              where holder is null or holder = $1 or held_until < clock_timestamp()
+              for update skip locked)
+            returning sequence, fingerprint";
+        let taken = query_as(self.schema.sql(sql)).bind(holder).fetch_optional(&self.pool).await?;
+        Ok(taken.map(|checkpoint| Lease { holder: holder.into(), checkpoint }))
+    }
+
+    pub async fn renew(&self, lease: &Lease) -> Result<(), Error> {
+        lease.advance(&lease.checkpoint, &self.schema, &self.pool).await
+    }
+
+    /// Lets a standby take over at once.
+    pub async fn release(&self, lease: Lease) -> Result<(), Error> {
+        let sql = "update $schema.checkpoint set holder = null, held_until = null where holder = $1";
+        query(self.schema.sql(sql)).bind(lease.holder).execute(&self.pool).await?;
+        Ok(())
+    }
+}

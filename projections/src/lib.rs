@@ -1,0 +1,58 @@
+//! Everything SQL: rows, history, the outbox and the checkpoint.
+//!
+//! Invariant: tables change only in a [`Transaction`], which holds the lock on the checkpoint row.
+//! Nothing outlives a transaction on its connection, so a pooler may stand in between.
+
+mod bulk;
+mod checkpoint;
+mod error;
+mod load;
+mod migrate;
+mod query;
+mod rows;
+mod schema;
+mod transaction;
+mod write;
+
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::{
+    ConnectOptions, PgPool,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+
+pub use checkpoint::{Checkpoint, Lease};
+pub use error::Error;
+pub use rows::{ChangeRow, Columns, DeadLetter, EntityId, EventRow, FactRow, Outcome, TransitionRow};
+pub use schema::{InvalidSchema, Schema};
+pub use transaction::Transaction;
+pub use write::{EntityWrite, Writes};
+
+const MAX_CONNECTIONS: u32 = 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// One schema of one database. Clones share a pool, which connects when it is first used.
+#[derive(Clone)]
+pub struct Database {
+    pool: PgPool,
+    schema: Schema,
+}
+
+impl Database {
+    pub fn new(url: &SecretString, schema: Schema) -> Result<Self, Error> {
+        let url = url.expose_secret();
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(Error::BadUrl);
+        }
+        let options: PgConnectOptions = url.parse().map_err(|_| Error::BadUrl)?;
+        // PgBouncer refuses `extra_float_digits`, and no column is a float.
+        let options = options.application_name("hookfold").extra_float_digits(None).disable_statement_logging();
+        let pool = PgPoolOptions::new().max_connections(MAX_CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
+        Ok(Self { pool: pool.connect_lazy_with(options), schema })
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+}

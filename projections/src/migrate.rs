@@ -1,0 +1,69 @@
+//! Brings the schema up to date, and tells whether this release can use it.
+
+use hookfold_migrations::ALL;
+use sqlx::{query, query_as, query_scalar, raw_sql};
+
+use crate::{Database, Error};
+
+impl Database {
+    /// Applies the missing migrations, all or none, and returns their names.
+    pub async fn migrate(&self) -> Result<Vec<&'static str>, Error> {
+        let mut tx = self.pool.begin().await?;
+        let encoding: String = query_scalar("select current_setting('server_encoding')").fetch_one(&mut *tx).await?;
+        if encoding != "UTF8" {
+            return Err(Error::Encoding(encoding));
+        }
+        let name = self.schema.to_string();
+        query("select pg_advisory_xact_lock(hashtext('hookfold ' || $1))").bind(&name).execute(&mut *tx).await?;
+
+        // `if not exists` would ask for a right that a role with a schema made for it need not have.
+        let exists = query("select from pg_namespace where nspname = $1").bind(&name).fetch_optional(&mut *tx).await?;
+        if exists.is_none() {
+            raw_sql(self.schema.sql("create schema $schema")).execute(&mut *tx).await?;
+        }
+        let prepare = "
+            set local search_path = $schema;
+            set local client_min_messages = warning;
+            set local lock_timeout = '30s';
+            create table if not exists migrations (
+              version integer primary key,
+              name text not null,
+              needs_version integer not null,
+              applied_at timestamptz not null default now()
+            );
+            comment on table migrations is 'Internal. The migrations that have been applied.'";
+        raw_sql(self.schema.sql(prepare)).execute(&mut *tx).await?;
+
+        let (version, needed) = query_as(self.schema.sql(VERSIONS)).fetch_one(&mut *tx).await?;
+        refuse_newer(needed)?;
+        let mut applied = Vec::new();
+        for migration in ALL.iter().filter(|migration| migration.version > version) {
+            raw_sql(migration.sql).execute(&mut *tx).await?;
+            query(self.schema.sql("insert into $schema.migrations (version, name, needs_version) values ($1, $2, $3)"))
+                .bind(migration.version)
+                .bind(migration.name)
+                .bind(migration.needs_version)
+                .execute(&mut *tx)
+                .await?;
+            applied.push(migration.name);
+        }
+        tx.commit().await?;
+        Ok(applied)
+    }
+
+    pub async fn check_schema(&self) -> Result<(), Error> {
+        let (version, needed): (i32, _) = query_as(self.schema.sql(VERSIONS)).fetch_one(&self.pool).await?;
+        refuse_newer(needed)?;
+        if version < latest_version() { Err(Error::NotMigrated) } else { Ok(()) }
+    }
+}
+
+const VERSIONS: &str = "select coalesce(max(version), 0), coalesce(max(needs_version), 0) from $schema.migrations";
+
+fn latest_version() -> i32 {
+    ALL.last().map_or(0, |migration| migration.version)
+}
+
+fn refuse_newer(needed: i32) -> Result<(), Error> {
+    if needed > latest_version() { Err(Error::NewerSchema) } else { Ok(()) }
+}

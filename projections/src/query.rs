@@ -1,0 +1,65 @@
+//! Reads for people and services. None takes a lock.
+
+use hookfold_machines::{Id, Kind};
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
+use sqlx::{Postgres, postgres::PgArguments, query::QueryScalar, query_scalar, types::Json};
+
+use crate::{Columns, Database, EntityId, Error, EventRow, rows::with_utc_times};
+
+/// A query whose one column is a row as JSON. Unlike `select *`, it survives a migration that adds a column.
+pub(crate) type JsonQuery<'q, T> = QueryScalar<'q, Postgres, Json<T>, PgArguments>;
+
+const MAX_FOUND: i64 = 100;
+
+impl Database {
+    pub async fn row(&self, entity: &EntityId) -> Result<Option<Columns>, Error> {
+        let sql = format!("select to_json(it) from $schema.{} it where source = $1 and id = $2", entity.kind.table());
+        let rows = self.all(self.select(&sql).bind(&entity.source).bind(entity.id.as_str())).await?;
+        Ok(rows.into_iter().next().map(with_utc_times))
+    }
+
+    /// The entities that `text` names: by their own id, their reference, or the id of a charge or an event.
+    pub async fn find(&self, text: &str) -> Result<Vec<EntityId>, Error> {
+        let rows_of = |kind: &Kind| {
+            let table = kind.table();
+            format!(
+                "select source, kind, id from named join $schema.{table} using (source, id) where kind = '{kind}'
+                 union select source, '{kind}', id from $schema.{table} where reference = $1"
+            )
+        };
+        let rows = Kind::ALL.iter().map(rows_of).join(" union ");
+        let sql = format!(
+            "with named (source, kind, id) as (
+               select source, kind, id from $schema.milestones where id = $1
+               union
+               select source, kind, parent_id from $schema.facts where object_id = $1 and kind = 'payment'
+               union
+               select source, kind, case kind when 'payment' then coalesce(parent_id, object_id) else object_id end
+               from $schema.facts where sequence in (select sequence from $schema.events where event_id = $1))
+             select to_json(found) from ({rows} order by 1, 2, 3 limit $2) found"
+        );
+        self.all(self.select(&sql).bind(text).bind(MAX_FOUND)).await
+    }
+
+    /// The events with these ids, in the order of the ids, in one source or in all.
+    pub async fn events(&self, source: Option<&str>, ids: &[Id]) -> Result<Vec<EventRow>, Error> {
+        let sql = "
+            select to_json(events)
+            from unnest($2::text[]) with ordinality as wanted (event_id, place) join $schema.events using (event_id)
+            where $1::text is null or source = $1
+            order by place, source";
+        self.all(self.select(sql).bind(source).bind(ids.iter().map(Id::as_str).collect_vec())).await
+    }
+
+    pub(crate) fn select<'q, T: DeserializeOwned + 'static>(&self, sql: &str) -> JsonQuery<'q, T> {
+        query_scalar(self.schema.sql(sql))
+    }
+
+    pub(crate) async fn all<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
+    where
+        T: DeserializeOwned + Send + Unpin + 'static,
+    {
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(|Json(row)| row).collect())
+    }
+}

@@ -1,0 +1,152 @@
+//! The rows of the tables. Each serializes to its table's columns.
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use hookfold_machines::{Fact, Id, Key, Kind};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A row of an entity table.
+pub type Columns = Map<String, Value>;
+
+/// Names an entity, or a provider's object.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntityId {
+    pub source: String,
+    pub kind: Kind,
+    pub id: Id,
+}
+
+impl EntityId {
+    pub fn new(source: &str, Key { kind, id }: Key) -> Self {
+        Self { source: source.into(), kind, id }
+    }
+
+    pub fn key(&self) -> Key {
+        Key { kind: self.kind, id: self.id.clone() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EventRow {
+    pub source: String,
+    pub event_id: Id,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub sequence: u64,
+    pub occurred_at: Option<DateTime<Utc>>,
+    pub received_at: DateTime<Utc>,
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub arrived_late: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    Applied,
+    /// It arrived after a newer event, and took its true place.
+    Late,
+    Rejected,
+    Ignored,
+    Dead,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct FactRow {
+    sequence: u64,
+    position: usize,
+    source: String,
+    event_id: Id,
+    kind: Kind,
+    object_id: Id,
+    parent_id: Option<Id>,
+    format: i16,
+    fact: Fact,
+}
+
+impl FactRow {
+    pub fn all_of<'a>(event: &'a EventRow, facts: &'a [Fact]) -> impl Iterator<Item = Self> + 'a {
+        facts.iter().enumerate().map(|(position, fact)| Self {
+            sequence: event.sequence,
+            position,
+            source: event.source.clone(),
+            event_id: event.event_id.clone(),
+            kind: fact.key().kind,
+            object_id: fact.id.clone(),
+            parent_id: fact.parent_id().cloned(),
+            format: Fact::FORMAT,
+            fact: fact.clone(),
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TransitionRow {
+    pub position: usize,
+    pub state: String,
+    pub occurred_at: DateTime<Utc>,
+    pub event_id: Id,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ChangeRow {
+    pub version: u64,
+    pub ordinal: u32,
+    pub source: String,
+    pub kind: Kind,
+    pub entity_id: Id,
+    pub state: Option<String>,
+    pub first_reached: Vec<String>,
+    pub retracted: Vec<String>,
+    pub correction: bool,
+    pub event_id: Option<Id>,
+    pub row: Option<Columns>,
+    pub previous: Option<Columns>,
+    pub recorded_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    pub id: String,
+    pub kind: String,
+    pub state: String,
+    pub source: String,
+    pub event_id: Option<Id>,
+    pub sequence: u64,
+    pub reason: String,
+    pub created_at: DateTime<Utc>,
+}
+
+impl DeadLetter {
+    pub(crate) fn of_event(event: &EventRow) -> Option<Self> {
+        (event.outcome == Outcome::Dead).then(|| Self {
+            id: format!("event-{}", event.sequence),
+            kind: "event".into(),
+            state: "open".into(),
+            source: event.source.clone(),
+            event_id: Some(event.event_id.clone()),
+            sequence: event.sequence,
+            reason: event.reason.clone().unwrap_or_default(),
+            created_at: event.received_at,
+        })
+    }
+}
+
+/// Postgres writes a time in JSON with an offset. The fold writes it with `Z`, and so do we.
+pub(crate) fn with_utc_times(mut columns: Columns) -> Columns {
+    let is_time = |column: &str| ["_at", "_start", "_end", "_by"].iter().any(|suffix| column.ends_with(suffix));
+    for (_, value) in columns.iter_mut().filter(|(column, _)| is_time(column)) {
+        if let Some(time) = value.as_str().and_then(|text| text.parse::<DateTime<Utc>>().ok()) {
+            *value = time.to_rfc3339_opts(SecondsFormat::AutoSi, true).into();
+        }
+    }
+    columns
+}

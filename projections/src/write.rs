@@ -1,0 +1,113 @@
+//! Writes what a batch of events has changed, in one statement for each table.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row, Transition};
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::{ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, Transaction, TransitionRow};
+
+#[derive(Default)]
+pub struct Writes {
+    /// A dead one also becomes a dead letter.
+    pub events: Vec<EventRow>,
+    /// New verdicts on events that were judged before, by source and id.
+    pub verdicts: BTreeMap<(String, Id), Option<Rejection>>,
+    pub facts: Vec<FactRow>,
+    pub entities: BTreeMap<EntityId, EntityWrite>,
+    pub changes: Vec<ChangeRow>,
+}
+
+pub struct EntityWrite {
+    /// What the tables hold, so that only the difference is written.
+    pub before: Option<Arc<Entity>>,
+    /// `None` removes the row.
+    pub after: Option<Arc<Entity>>,
+    pub announced: Announced,
+}
+
+/// The columns of two structs, side by side.
+#[derive(Serialize)]
+struct Both<A, B> {
+    #[serde(flatten)]
+    left: A,
+    #[serde(flatten)]
+    right: B,
+}
+
+impl Transaction<'_> {
+    pub async fn write(&mut self, writes: &Writes) -> Result<(), Error> {
+        self.insert("events", &writes.events).await?;
+        self.insert("facts", &writes.facts).await?;
+        self.insert("dead_letters", &writes.events.iter().filter_map(DeadLetter::of_event).collect_vec()).await?;
+        self.write_verdicts(&writes.verdicts).await?;
+        for &kind in Kind::ALL {
+            self.write_rows(kind, &writes.entities).await?;
+        }
+        self.write_transitions(&writes.entities).await?;
+        self.write_milestones(&writes.entities).await?;
+        self.insert("changes", &writes.changes).await
+    }
+
+    async fn write_verdicts(&mut self, verdicts: &BTreeMap<(String, Id), Option<Rejection>>) -> Result<(), Error> {
+        let sql = "
+            update $schema.events set reason = given.reason, outcome = case
+              when given.reason is not null then 'rejected' when arrived_late then 'late' else 'applied' end
+            from (select it->>0, it->>1, it->>2 from json_array_elements($1::json) it) as given (source, event_id, reason)
+            where (events.source, events.event_id) = (given.source, given.event_id)";
+        let rows = verdicts.iter().map(|((source, id), verdict)| (source, id, verdict.map(Rejection::name)));
+        self.execute(sql, &rows.collect_vec()).await
+    }
+
+    async fn write_rows(&mut self, kind: Kind, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
+        #[derive(Serialize)]
+        struct Sourced<'a> {
+            source: &'a str,
+            #[serde(flatten)]
+            row: &'a Row,
+        }
+        let (mut kept, mut removed) = (Vec::new(), Vec::new());
+        for (entity, write) in entities.iter().filter(|(entity, _)| entity.kind == kind) {
+            match &write.after {
+                Some(after) => kept.push(Sourced { source: &entity.source, row: &after.row }),
+                None => removed.push(entity),
+            }
+        }
+        self.upsert(kind.table(), &["source", "id"], &kept).await?;
+        self.delete(kind.table(), &["source", "id"], &removed).await
+    }
+
+    async fn write_transitions(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
+        fn of(entity: &Option<Arc<Entity>>) -> &[Transition] {
+            entity.as_deref().map(Entity::transitions).unwrap_or_default()
+        }
+        let (mut changed, mut removed) = (Vec::new(), Vec::new());
+        for (entity, write) in entities {
+            let row = |(index, it): (usize, &Transition)| {
+                let (state, occurred_at, event_id) = (it.state.into(), it.at.get(), it.event_id.clone());
+                Both { left: entity, right: TransitionRow { position: index + 1, state, occurred_at, event_id } }
+            };
+            let (before, after) = (of(&write.before), of(&write.after));
+            changed.extend(after.iter().enumerate().filter(|(index, it)| before.get(*index) != Some(it)).map(row));
+            removed.extend(before.iter().enumerate().skip(after.len()).map(row));
+        }
+        let key = ["source", "kind", "id", "position"];
+        self.upsert("transitions", &key, &changed).await?;
+        self.delete("transitions", &key, &removed).await
+    }
+
+    async fn write_milestones(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
+        #[derive(Serialize)]
+        struct Milestones<'a> {
+            reached: Vec<&'static str>,
+            #[serde(flatten)]
+            announced: &'a Announced,
+        }
+        let rows = entities.iter().map(|(entity, write)| {
+            let reached = write.after.as_deref().map(Entity::reached).unwrap_or_default();
+            Both { left: entity, right: Milestones { reached, announced: &write.announced } }
+        });
+        self.upsert("milestones", &["source", "kind", "id"], &rows.collect_vec()).await
+    }
+}
