@@ -1,7 +1,5 @@
 //! The histories in `tests/scenarios`, the orders to deliver them in, and the rows that they must give.
 
-#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
-
 use std::{fs, path::Path};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};

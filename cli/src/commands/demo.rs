@@ -1,0 +1,43 @@
+//! `hookfold dev --demo`: the worst that a provider does, and what comes of it.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use anyhow::{Context, Result};
+use hookfold_engine::Story;
+use hookfold_machines::Kind;
+use tokio::time::timeout;
+
+use super::{fold::print_tables, send::Sender, show::print_events};
+use crate::{config::Config, output::say};
+
+pub const SOURCE: &str = "demo";
+pub const REFERENCE: &str = "order-1001";
+const REFERENCES: [&str; 3] = [REFERENCE, "order-1002", "order-1003"];
+const HISTORY: &str = include_str!("demo.jsonl");
+
+pub async fn run(config: &Config) -> Result<()> {
+    let (log, database, sender) = (config.log().await?, config.database()?, Sender::new(config, SOURCE, None)?);
+    let mut checkpoint = log.watch_checkpoint().await?;
+    say!("Sending {} Stripe events backwards, and then all of them again.\n", HISTORY.lines().count())?;
+    for event in HISTORY.lines().rev().chain(HISTORY.lines().rev()) {
+        sender.post(event.into()).await?;
+    }
+    let last = log.last_sequence().await?;
+    let folded = timeout(Duration::from_secs(30), checkpoint.wait_for(|sequence| *sequence >= last)).await.map(drop);
+    folded.context("the engine did not fold the demo; its log lines above say why")?;
+
+    let mut entities = BTreeSet::new();
+    for reference in REFERENCES {
+        entities.extend(database.find(reference).await?.into_iter().filter(|entity| entity.source == SOURCE));
+    }
+    let mut stories = Vec::new();
+    for entity in entities {
+        stories.extend(Story::of(&entity, &database).await?.map(|story| (entity, story)));
+    }
+    print_tables(stories.iter().map(|(entity, story)| (entity.kind, story.row.clone())))?;
+    if let Some((entity, story)) = stories.iter().find(|(entity, _)| entity.kind == Kind::Payment) {
+        say!("The events behind {}, each counted once and put back in order:", entity.id.as_str())?;
+        print_events(&story.events)?;
+    }
+    Ok(say!()?)
+}

@@ -1,0 +1,124 @@
+//! `hookfold dev`
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use hookfold_sandbox::{Nats, Postgres, port_or_free};
+use secrecy::ExposeSecret;
+use toml::{Table, Value, toml};
+
+use super::{demo, init::write_private, migrate::migrate};
+use crate::{
+    config::{self, Config, location},
+    output::say,
+    roles::{Role, Roles, stop_signal},
+    telemetry,
+};
+
+const STRIPE_SECRET: &str = "STRIPE_WEBHOOK_SECRET";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Send an example history twice and backwards, and show the rows
+    #[arg(long)]
+    demo: bool,
+    /// Where the servers keep their data
+    #[arg(long, default_value = location::DEV_FOLDER)]
+    dir: PathBuf,
+}
+
+pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
+    let stop = stop_signal()?;
+    let _claim = location::claim_for_dev(&args.dir)?;
+    fs::write(args.dir.join(".gitignore"), "*\n")?;
+    let path = args.dir.join(location::DEV_FILE);
+    let users_file = location::named_or_default(named);
+    let mut table = settings(&args, users_file.as_deref())?;
+    // So that a mistake is told by the name of the user's file, before any server starts.
+    Config::from_table(table.clone(), users_file.as_deref().unwrap_or(&path))?.ingest_settings()?;
+
+    let nats = Nats::start(&args.dir.join("nats"), port_or_free(14222)?)?;
+    let postgres = Postgres::start(&args.dir.join("postgres"), port_or_free(15432)?)?;
+    table.insert("nats".into(), toml! { url = (nats.url()) }.into());
+    table.insert("postgres".into(), toml! { url = (postgres.url()) }.into());
+    write_private(&path, &format!("# Written by `hookfold dev` at each start.\n\n{table}"))?;
+    let config = Config::load(&path)?;
+    let is_private =
+        config.nats_url()?.expose_secret() == nats.url() && config.postgres_url()?.expose_secret() == postgres.url();
+    ensure!(is_private, "`dev` runs its own servers; unset HOOKFOLD_NATS__URL and HOOKFOLD_POSTGRES__URL");
+    migrate(&config).await?;
+
+    // The demo's rows are easier to read without a log line for each delivery.
+    telemetry::start_logs(if args.demo { "warn" } else { "info" }, config.telemetry.log_format);
+    let roles = Roles::start(&config, &[Role::Ingest, Role::Engine], stop).await?;
+    if args.demo {
+        demo::run(&config).await?;
+    }
+    print_guide(&config, &nats, &postgres, &args)?;
+    roles.finish().await
+}
+
+/// The user's file if there is one, with free ports and sources to try wherever it is silent.
+fn settings(args: &Args, users_file: Option<&Path>) -> Result<Table> {
+    let mut table = users_file.map(config::read_table).transpose()?.unwrap_or_default();
+    for (name, port) in [("ingest", 8080), ("admin", 8081)] {
+        let address = format!("127.0.0.1:{}", port_or_free(port)?);
+        section(&mut table, name)?.entry("listen").or_insert(address.into());
+    }
+
+    let secret = lasting_secret(&args.dir.join("secret"))?;
+    let source = |provider: &str, secrets: Vec<Value>| Value::from(toml! { provider = provider secrets = secrets });
+    let sources = section(&mut table, "sources")?;
+    if sources.is_empty() {
+        let from_stripe = env::var_os(STRIPE_SECRET).map(|_| toml! { env = STRIPE_SECRET }.into());
+        sources.insert("stripe".into(), source("stripe", [secret.clone()].into_iter().chain(from_stripe).collect()));
+        sources.insert("generic".into(), source("generic", vec![secret.clone()]));
+    }
+    if args.demo {
+        sources.insert(demo::SOURCE.into(), source("stripe", vec![secret]));
+    }
+    Ok(table)
+}
+
+fn section<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Table> {
+    let section = table.entry(name).or_insert(Table::new().into()).as_table_mut();
+    section.with_context(|| format!("`{name}` in the configuration is no table; write it as [{name}]"))
+}
+
+fn lasting_secret(path: &Path) -> Result<Value> {
+    if !path.exists() {
+        write_private(path, &format!("whsec_{:032x}", rand::random::<u128>()))?;
+    }
+    Ok(fs::read_to_string(path)?.into())
+}
+
+fn print_guide(config: &Config, nats: &Nats, postgres: &Postgres, args: &Args) -> Result<()> {
+    say!("hookfold is running, with its data in {}. Ctrl-C stops it.\n", args.dir.display())?;
+    for name in config.sources.keys() {
+        say!("  Webhooks  http://{}/webhooks/{name}", config.ingest.listen)?;
+    }
+    say!("  Admin     http://{}", config.admin.listen)?;
+    say!("  NATS      {}", nats.url())?;
+    say!("  Postgres  {}", postgres.url())?;
+    say!("  Secrets   {}\n", config.path.display())?;
+
+    let program = env::args().next().unwrap_or_else(|| "hookfold".into());
+    let is_shadowed = location::named_or_default(None).is_some();
+    let flag = if is_shadowed { format!(" --config {}", config.path.display()) } else { String::new() };
+    say!("Try, in another terminal:\n")?;
+    if args.demo {
+        say!("  {program} show{flag} {}", demo::REFERENCE)?;
+    }
+    let source = config.sources.keys().find(|name| name.as_str() == "generic");
+    match source.filter(|_| Path::new("examples/events/generic.jsonl").exists()) {
+        Some(name) => say!(
+            "  {program} send{flag} --source {name} --shuffle --repeat 2 examples/events/generic.jsonl\n  \
+             {program} show{flag} pay_1\n"
+        )?,
+        None => say!("  {program} send{flag} --source NAME FILE\n  {program} show{flag} ID\n")?,
+    }
+    Ok(())
+}

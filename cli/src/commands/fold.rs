@@ -1,0 +1,109 @@
+//! `hookfold fold`
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use hookfold_engine::{Offline, Unfolded};
+use hookfold_machines::Kind;
+use hookfold_projections::{Columns, Outcome};
+use hookfold_providers::{Options, Provider};
+use itertools::Itertools;
+
+use crate::{
+    config::Config,
+    event_files,
+    output::{self, printable, remark, say},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose events these are
+    #[arg(long, required_unless_present = "source")]
+    provider: Option<Provider>,
+    /// Fold with the provider and the settings of this source
+    #[arg(long, conflicts_with = "provider")]
+    source: Option<String>,
+    /// Print one row a line, with every column
+    #[arg(long)]
+    json: bool,
+    /// One event, an array, a provider's list page or JSON Lines; `-` is stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
+    let (provider, options) = match args.provider {
+        Some(provider) => (provider, Options::default()),
+        None => {
+            config()?.source(args.source.as_deref().unwrap_or_default()).map(|(_, it)| (it.provider, it.options()))?
+        }
+    };
+    let mut offline = Offline::new(provider, options);
+    let (mut count, mut dead) = (0, 0);
+    for path in &args.files {
+        for event in event_files::read(path)? {
+            let event = event?;
+            if let Err(error) = offline.add(event.json.as_bytes()) {
+                remark!("{}: dead: {error}", event.place);
+                dead += 1;
+            }
+            count += 1;
+        }
+    }
+    ensure!(count > 0, "there are no events in {}", args.files.iter().map(|path| path.display()).join(", "));
+
+    let (rows, unfolded) = offline.finish();
+    if args.json {
+        for (kind, mut row) in rows {
+            row.insert("table".into(), kind.table().into());
+            output::json_line(&row)?;
+        }
+    } else {
+        print_tables(rows)?;
+    }
+    report(&unfolded);
+    ensure!(dead == 0, "{dead} of the events could not be read; check that they are {provider:?} events, and whole");
+    Ok(())
+}
+
+/// The rows come sorted by kind.
+pub fn print_tables(rows: impl Iterator<Item = (Kind, Columns)>) -> Result<()> {
+    const SHOWN: &[&str] = &[
+        "id",
+        "state",
+        "payment_id",
+        "plan_id",
+        "currency",
+        "amount",
+        "amount_captured",
+        "amount_refunded",
+        "amount_due",
+        "amount_paid",
+        "monthly_amount",
+        "dispute_state",
+        "reference",
+        "in_doubt",
+    ];
+    for (kind, rows) in &rows.chunk_by(|(kind, _)| *kind) {
+        let rows = rows.map(|(_, row)| row).collect_vec();
+        let has_value = |name: &&str| rows.iter().any(|row| row.get(*name).is_some_and(|value| !value.is_null()));
+        let header = SHOWN.iter().copied().filter(has_value).collect_vec();
+        say!("{}", kind.table())?;
+        output::table(&header, rows.iter().map(|row| header.iter().map(|name| row.get(*name).cloned().into())))?;
+        say!()?;
+    }
+    Ok(())
+}
+
+fn report(unfolded: &[Unfolded]) {
+    let mut ignored = BTreeMap::<_, usize>::new();
+    for Unfolded { event_id, outcome, reason } in unfolded {
+        match outcome {
+            Outcome::Ignored => *ignored.entry(reason).or_default() += 1,
+            _ => remark!("{}: {}: {reason}", printable(event_id.as_str()), outcome.name()),
+        }
+    }
+    for (reason, count) in ignored {
+        remark!("{count} ignored: {reason}");
+    }
+}

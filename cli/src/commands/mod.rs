@@ -1,0 +1,76 @@
+//! The command line.
+
+mod demo;
+mod dev;
+mod fold;
+mod init;
+mod migrate;
+mod send;
+mod show;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{
+    config::{Config, location},
+    roles::{Role, Roles, stop_signal},
+    telemetry,
+};
+
+/// Receives payment webhooks, and gets their order and their repeats right.
+#[derive(Parser)]
+#[command(name = "hookfold", version)]
+pub struct Cli {
+    /// The configuration file [default: hookfold.toml, else that of the running `dev`]
+    #[arg(long, global = true, value_name = "FILE", env = "HOOKFOLD_CONFIG")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run everything on this machine, with private NATS and Postgres servers
+    Dev(dev::Args),
+    /// Write a commented configuration file
+    Init(init::Args),
+    /// Create or upgrade the tables and the streams; safe to repeat
+    Migrate,
+    /// Run the public port: verify webhooks and append them to the log
+    Ingest,
+    /// Run the engine and the admin port: fold the log into Postgres
+    Engine,
+    /// Run ingest and the engine in one process
+    Serve,
+    /// Sign and post events as the provider would
+    Send(send::Args),
+    /// Fold events from files into rows, with no server
+    Fold(fold::Args),
+    /// Show a row, and every event behind it in true order
+    Show(show::Args),
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<()> {
+        let named = self.config.as_deref();
+        let config = || Config::load(&location::find(named)?);
+        match self.command {
+            Command::Dev(args) => dev::run(args, named).await,
+            Command::Init(args) => init::run(&args, named),
+            Command::Migrate => migrate::run(&config()?).await,
+            Command::Ingest => serve(&config()?, &[Role::Ingest]).await,
+            Command::Engine => serve(&config()?, &[Role::Engine]).await,
+            Command::Serve => serve(&config()?, &[Role::Ingest, Role::Engine]).await,
+            Command::Send(args) => send::run(args, &config()?).await,
+            Command::Fold(args) => fold::run(&args, config),
+            Command::Show(args) => show::run(&args, &config()?).await,
+        }
+    }
+}
+
+async fn serve(config: &Config, roles: &[Role]) -> Result<()> {
+    telemetry::start_logs("info", config.telemetry.log_format);
+    Roles::start(config, roles, stop_signal()?).await?.finish().await
+}

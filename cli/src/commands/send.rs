@@ -1,0 +1,140 @@
+//! `hookfold send`
+
+use std::{
+    fs,
+    net::{Ipv4Addr, SocketAddr},
+    num::NonZeroU16,
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use chrono::Utc;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hookfold_providers::{Provider, Secret};
+use indicatif::ProgressBar;
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
+use reqwest::{Client, Url, header::CONTENT_TYPE, redirect::Policy};
+
+use crate::{
+    config::Config,
+    event_files,
+    output::{printable, say},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The source to post to
+    #[arg(long)]
+    source: String,
+    /// Send in a random order
+    #[arg(long)]
+    shuffle: bool,
+    /// Makes --shuffle give the same order again
+    #[arg(long, requires = "shuffle")]
+    seed: Option<u64>,
+    /// Send each event this many times
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU16,
+    /// How many requests may be in flight; above 1, the order is not kept
+    #[arg(long, value_name = "N", default_value = "1")]
+    concurrency: NonZeroU16,
+    /// Send each file as one body, whatever it holds
+    #[arg(long)]
+    raw: bool,
+    /// Where ingest listens [default: ingest.listen]
+    #[arg(long)]
+    url: Option<Url>,
+    /// Send even to a source with `livemode = true`
+    #[arg(long)]
+    yes: bool,
+    /// One event, an array, a provider's list page or JSON Lines; `-` is stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub async fn run(args: Args, config: &Config) -> Result<()> {
+    let is_live = config.source(&args.source)?.1.livemode == Some(true);
+    ensure!(
+        args.yes || !is_live,
+        "`{}` is live, and services will act on what you send; add --yes to go on",
+        args.source
+    );
+    let sender = Sender::new(config, &args.source, args.url.clone())?;
+
+    let events = read_all(&args)?;
+    ensure!(!events.is_empty(), "there are no events in those files");
+    let mut deliveries: Vec<_> = (0..args.repeat.get()).flat_map(|_| &events).collect();
+    if args.shuffle {
+        deliveries.shuffle(&mut StdRng::seed_from_u64(args.seed.unwrap_or_else(rand::random)));
+    }
+
+    let progress = ProgressBar::new(deliveries.len() as u64);
+    stream::iter(progress.wrap_iter(deliveries.iter()))
+        .map(async |(place, body)| sender.post(body.clone()).await.with_context(|| place.clone()))
+        .buffered(args.concurrency.get().into())
+        .try_collect::<()>()
+        .await?;
+    progress.finish_and_clear();
+    Ok(say!("Acknowledged: {} deliveries of {} events, at {}", deliveries.len(), events.len(), sender.url)?)
+}
+
+/// All are read first, so that a bad file sends nothing.
+fn read_all(args: &Args) -> Result<Vec<(String, Bytes)>> {
+    let mut events = Vec::new();
+    for path in &args.files {
+        if args.raw {
+            let name = path.display().to_string();
+            let body = fs::read(path).with_context(|| format!("cannot read {name}"))?;
+            events.push((name, body.into()));
+        } else {
+            for event in event_files::read(path)? {
+                events.push(event.map(|event| (event.place, event.json.into()))?);
+            }
+        }
+    }
+    Ok(events)
+}
+
+pub struct Sender {
+    client: Client,
+    url: Url,
+    provider: Provider,
+    secret: Secret,
+}
+
+impl Sender {
+    pub fn new(config: &Config, name: &str, base: Option<Url>) -> Result<Self> {
+        let (name, source) = config.source(name)?;
+        let usable =
+            config.secrets_of(name, source).find(|it| it.as_ref().map_or(true, |it| it.is_valid_at(Utc::now())));
+        let expired = || config.fault(&format!("sources.{name}.secrets"), "all have expired; add a current one");
+        let secret = usable.ok_or_else(expired)??;
+
+        let base = base.map_or_else(|| local_url(config.ingest.listen), Ok)?;
+        let client = Client::builder().no_proxy().redirect(Policy::none()).timeout(Duration::from_secs(30)).build()?;
+        Ok(Self { client, url: base.join(&format!("/webhooks/{name}"))?, provider: source.provider, secret })
+    }
+
+    pub async fn post(&self, body: Bytes) -> Result<()> {
+        let mut request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
+        for (name, value) in self.provider.sign(&body, &self.secret, Utc::now()) {
+            request = request.header(name, value);
+        }
+        let url = &self.url;
+        let answer = request.body(body).send().await.ok();
+        let answer =
+            answer.with_context(|| format!("no answer from {url}; start `hookfold serve` or `dev`, or give --url"))?;
+        let status = answer.status();
+        ensure!(status.is_success(), "{url} answered {status}: {}", printable(answer.text().await?.trim()));
+        Ok(())
+    }
+}
+
+fn local_url(mut address: SocketAddr) -> Result<Url> {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(format!("http://{address}").parse()?)
+}

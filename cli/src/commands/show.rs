@@ -1,0 +1,73 @@
+//! `hookfold show`
+
+use anyhow::{Result, ensure};
+use hookfold_engine::Story;
+use hookfold_machines::Id;
+use hookfold_projections::{EntityId, EventRow};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::{
+    config::Config,
+    output::{self, printable, say},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The id of an entity, a charge or an event, or an order's reference
+    id: String,
+    /// Look in this source only
+    #[arg(long)]
+    source: Option<String>,
+    /// Print each row as a line of JSON, with its `events`
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: &Args, config: &Config) -> Result<()> {
+    let database = config.database()?;
+    let (id, source) = (args.id.trim(), args.source.as_deref());
+    let mut found = database.find(id).await?;
+    found.retain(|entity| source.is_none_or(|source| source == entity.source));
+    for entity in &found {
+        match Story::of(entity, &database).await? {
+            Some(Story { mut row, events }) if args.json => {
+                row.extend([("table".into(), entity.kind.table().into()), ("events".into(), json!(events))]);
+                output::json_line(&row)?;
+            }
+            Some(story) => print_story(entity, &story)?,
+            None => {}
+        }
+    }
+    if found.is_empty() {
+        // An event that is ignored or dead is behind no row.
+        let events = database.events(source, Id::new(id).ok().as_slice()).await?;
+        ensure!(!events.is_empty(), "nothing is known as `{id}`; check the id, and that an engine is running");
+        if args.json {
+            events.iter().try_for_each(output::json_line)?;
+        } else {
+            print_events(&events)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn print_story(entity: &EntityId, Story { row, events }: &Story) -> Result<()> {
+    let state = output::cell(row.get("state").unwrap_or(&Value::Null));
+    say!("{} {} of {}: {state}\n", entity.kind, printable(entity.id.as_str()), entity.source)?;
+    let known =
+        row.iter().filter(|(name, value)| !value.is_null() && !["id", "source", "state"].contains(&name.as_str()));
+    output::table(&[], known.map(|(name, value)| [json!(name), value.clone()]))?;
+    say!()?;
+    print_events(events)?;
+    Ok(say!()?)
+}
+
+pub fn print_events(events: &[EventRow]) -> Result<()> {
+    let arrivals = events.iter().map(|event| event.sequence).sorted().collect_vec();
+    let rows = events.iter().map(|it| {
+        let arrived = arrivals.partition_point(|sequence| *sequence <= it.sequence);
+        [json!(it.occurred_at), json!(it.kind), json!(it.event_id), json!(arrived), json!(it.outcome), json!(it.reason)]
+    });
+    Ok(output::table(&["occurred", "type", "event", "arrived", "outcome", "reason"], rows)?)
+}

@@ -1,0 +1,212 @@
+//! The configuration file. `docs/configuration.md` describes every key.
+
+mod load;
+pub mod location;
+mod secret;
+mod source;
+
+use std::{
+    collections::BTreeMap,
+    net::{Ipv4Addr, SocketAddr},
+    num::NonZeroU16,
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use bytesize::ByteSize;
+use hookfold_log::{Log, SourceName, StreamSettings};
+use hookfold_projections::{Database, Schema};
+use itertools::Itertools;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+pub use load::read_table;
+use secret::Secret;
+pub use source::Source;
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    #[serde(skip)]
+    pub path: PathBuf,
+    pub nats: Nats,
+    pub postgres: Postgres,
+    pub ingest: Ingest,
+    pub admin: Admin,
+    pub engine: Engine,
+    pub telemetry: Telemetry,
+    pub sources: BTreeMap<SourceName, Source>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+pub struct Nats {
+    url: Option<Secret>,
+    replicas: usize,
+    #[serde(with = "humantime_serde")]
+    duplicate_window: Duration,
+}
+
+impl Default for Nats {
+    fn default() -> Self {
+        Self { url: None, replicas: 1, duplicate_window: Duration::from_hours(24) }
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+pub struct Postgres {
+    url: Option<Secret>,
+    pub schema: Schema,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+pub struct Ingest {
+    pub listen: SocketAddr,
+    pub metrics_listen: Option<SocketAddr>,
+    pub max_body: ByteSize,
+}
+
+impl Default for Ingest {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 8080).into(), metrics_listen: None, max_body: ByteSize::mib(1) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+pub struct Admin {
+    pub listen: SocketAddr,
+    token: Option<Secret>,
+}
+
+impl Default for Admin {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 8081).into(), token: None }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+pub struct Engine {
+    batch_size: NonZeroU16,
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self { batch_size: NonZeroU16::MIN.saturating_add(999) }
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+pub struct Telemetry {
+    pub log_format: Option<LogFormat>,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+impl Config {
+    pub fn source(&self, name: &str) -> Result<(&SourceName, &Source)> {
+        self.sources.get_key_value(name).with_context(|| {
+            let (path, known) = (self.path.display(), self.sources.keys().join(", "));
+            format!("{path} has no source `{name}`; add [sources.{name}], or use one of: {known}")
+        })
+    }
+
+    pub fn nats_url(&self) -> Result<SecretString> {
+        self.require("nats.url", &self.nats.url, "nats://127.0.0.1:4222")
+    }
+
+    pub fn postgres_url(&self) -> Result<SecretString> {
+        self.require("postgres.url", &self.postgres.url, "postgres://user@127.0.0.1/database")
+    }
+
+    pub async fn log(&self) -> Result<Log> {
+        Log::connect(&self.nats_url()?).await.with_context(|| self.path.display().to_string())
+    }
+
+    pub fn database(&self) -> Result<Database> {
+        Database::new(&self.postgres_url()?, self.postgres.schema.clone())
+            .with_context(|| self.path.display().to_string())
+    }
+
+    pub fn stream_settings(&self) -> StreamSettings {
+        StreamSettings { replicas: self.nats.replicas, duplicate_window: self.nats.duplicate_window }
+    }
+
+    pub fn ingest_settings(&self) -> Result<hookfold_ingest::Settings> {
+        if self.sources.is_empty() {
+            return Err(self.fault("sources", "there are none; add [sources.NAME] with a provider and secrets"));
+        }
+        let sources = self.sources.iter().map(|(name, source)| {
+            let secrets = self.secrets_of(name, source).try_collect()?;
+            anyhow::Ok((name.clone(), hookfold_ingest::Source { provider: source.provider, secrets }))
+        });
+        let max_body_bytes = self.ingest.max_body.as_u64().try_into()?;
+        Ok(hookfold_ingest::Settings { sources: sources.try_collect()?, max_body_bytes })
+    }
+
+    pub fn engine_settings(&self) -> hookfold_engine::Settings {
+        let sources = self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine())).collect();
+        hookfold_engine::Settings { sources, batch_size: self.engine.batch_size.get().into() }
+    }
+
+    pub fn admin_token(&self) -> Result<Option<SecretString>> {
+        if self.admin.token.is_none() && !self.admin.listen.ip().is_loopback() {
+            return Err(self.fault("admin.token", "it is needed off loopback; set it, or listen on 127.0.0.1"));
+        }
+        self.admin.token.as_ref().map(|token| self.reveal("admin.token", token)).transpose()
+    }
+
+    /// Each is read only when it is asked for.
+    pub fn secrets_of(
+        &self,
+        name: &SourceName,
+        source: &Source,
+    ) -> impl Iterator<Item = Result<hookfold_providers::Secret>> {
+        source.secrets.iter().map(move |secret| {
+            let key = format!("sources.{name}.secrets");
+            let text = secret.read().map_err(|problem| self.fault(&key, problem))?;
+            hookfold_providers::Secret::new(text, secret.expires()).map_err(|problem| self.fault(&key, problem))
+        })
+    }
+
+    fn require(&self, key: &str, secret: &Option<Secret>, example: &str) -> Result<SecretString> {
+        let missing = || self.fault(key, format!("it is missing; set it like \"{example}\""));
+        self.reveal(key, secret.as_ref().ok_or_else(missing)?)
+    }
+
+    fn reveal(&self, key: &str, secret: &Secret) -> Result<SecretString> {
+        if secret.expires().is_some() {
+            return Err(self.fault(key, "only a secret in a list can expire; remove `expires`"));
+        }
+        secret.read().map_err(|problem| self.fault(key, problem))
+    }
+
+    pub fn fault(&self, key: &str, problem: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{}: {key}: {problem}", self.path.display())
+    }
+
+    /// The rules that types do not express.
+    fn check(&self) -> Result<()> {
+        if let Some((name, _)) = self.sources.iter().find(|(_, source)| source.secrets.is_empty()) {
+            let advice = "a source needs a secret, or anyone could post to it; add secrets = [\"whsec_…\"]";
+            return Err(self.fault(&format!("sources.{name}.secrets"), advice));
+        }
+        if !(ByteSize::kib(1)..=ByteSize::mib(8)).contains(&self.ingest.max_body) {
+            return Err(self.fault("ingest.max_body", "set it between \"1 KiB\" and \"8 MiB\""));
+        }
+        if !(1..=5).contains(&self.nats.replicas) {
+            return Err(self.fault("nats.replicas", "set it to 1 for one server, or 3 or 5 for a cluster"));
+        }
+        Ok(())
+    }
+}

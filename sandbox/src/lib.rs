@@ -1,0 +1,18 @@
+//! Private NATS and Postgres servers for `hookfold dev`, tests and benchmarks, and histories to feed them.
+//!
+//! Invariant: a server listens on loopback only, and does not outlive the process that started it.
+
+mod error;
+pub mod history;
+mod nats;
+mod ports;
+mod postgres;
+mod process;
+mod programs;
+
+pub use error::Error;
+pub use nats::Nats;
+pub use ports::{free_port, port_or_free};
+pub use postgres::Postgres;
+pub use process::Process;
+pub use programs::postgres_program;

@@ -1,0 +1,242 @@
+//! The real binary on real servers, private to one test.
+
+use std::{
+    env,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
+
+use async_nats::jetstream;
+use chrono::{DateTime, Utc};
+use hookfold_machines::Kind;
+use hookfold_providers::{Provider, Secret};
+use hookfold_sandbox::{Nats, Postgres, Process, free_port};
+use reqwest::{Client, RequestBuilder, Response};
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, types::Json};
+use tempfile::TempDir;
+
+use crate::until;
+
+pub const SECRET: &str = "whsec_test";
+
+/// The binary, as `cargo test --workspace` has just built it.
+pub fn hookfold() -> Command {
+    let mut command = Command::new(env::current_exe().unwrap().parent().unwrap().with_file_name("hookfold"));
+    command.env_remove("RUST_LOG");
+    command
+}
+
+pub struct System {
+    pub nats: Nats,
+    pub postgres: Postgres,
+    folder: TempDir,
+}
+
+/// A running role.
+pub struct Node {
+    pub process: Process,
+    pub ingest: String,
+    pub admin: String,
+    pub http: Client,
+}
+
+impl System {
+    /// Migrated, with the sources `stripe` and `generic`, and whatever `settings` adds in dotted keys.
+    pub async fn start(settings: &str) -> Self {
+        let system = Self::unmigrated(settings);
+        system.run(&["migrate"]).await;
+        system
+    }
+
+    pub fn unmigrated(settings: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
+        let nats = Nats::start(&folder.path().join("nats"), free_port().unwrap()).unwrap();
+        let postgres = Postgres::start(&folder.path().join("postgres"), free_port().unwrap()).unwrap();
+        let system = Self { nats, postgres, folder };
+        system.configure(settings);
+        system
+    }
+
+    /// Takes effect for what starts afterwards.
+    pub fn configure(&self, settings: &str) {
+        let (nats, postgres) = (self.nats.url(), self.postgres.url());
+        let sources = Self::source("stripe", "stripe") + &Self::source("generic", "generic");
+        self.write("hookfold.toml", format!("nats.url = '{nats}'\npostgres.url = '{postgres}'\n{sources}{settings}"));
+    }
+
+    /// The settings of one more source.
+    pub fn source(name: &str, provider: &str) -> String {
+        format!("sources.{name}.provider = '{provider}'\nsources.{name}.secrets = ['{SECRET}']\n")
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder().join(name);
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = hookfold();
+        command.current_dir(self.folder()).args(args);
+        command
+    }
+
+    /// Runs a command that must succeed, and returns its stdout.
+    pub async fn run(&self, args: &[&str]) -> String {
+        let output = self.output(args).await;
+        assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Runs a command that must fail, and returns its stderr.
+    pub async fn refusal(&self, args: &[&str]) -> String {
+        let output = self.output(args).await;
+        assert!(matches!(output.status.code(), Some(1 | 2)), "{args:?} ended with {}", output.status);
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    pub async fn output(&self, args: &[&str]) -> Output {
+        let mut command = tokio::process::Command::from(self.command(args));
+        let output = tokio::time::timeout(Duration::from_secs(120), command.kill_on_drop(true).output());
+        output.await.unwrap_or_else(|_| panic!("{args:?} did not end")).unwrap()
+    }
+
+    /// Starts a command in the background.
+    pub fn background(&self, command: &mut Command) -> Process {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        Process::spawn(command, &self.folder().join(format!("{}.log", STARTED.fetch_add(1, Ordering::Relaxed))))
+            .unwrap()
+    }
+
+    /// Starts `ingest`, `engine` or `serve` on ports of its own, and waits until it is ready.
+    pub async fn spawn(&self, role: &str) -> Node {
+        let node = self.spawn_unready(role);
+        for address in [(role != "engine").then_some(&node.ingest), (role != "ingest").then_some(&node.admin)] {
+            let Some(address) = address else { continue };
+            until("the role is ready", async || node.status_of(&format!("{address}/readyz")).await == Some(200)).await;
+        }
+        node
+    }
+
+    pub fn spawn_unready(&self, role: &str) -> Node {
+        let [ingest, admin] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port().unwrap()));
+        let mut command = self.command(&[role]);
+        command.env("HOOKFOLD_INGEST__LISTEN", &ingest).env("HOOKFOLD_ADMIN__LISTEN", &admin);
+        let mut process = self.background(&mut command);
+        let ports = if role == "serve" { 2 } else { 1 };
+        process.wait_until("hookfold", |process| process.log().matches("listening").count() >= ports).unwrap();
+        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(60)).build().unwrap();
+        Node { process, ingest: format!("http://{ingest}"), admin: format!("http://{admin}"), http }
+    }
+
+    pub async fn jetstream(&self) -> jetstream::Context {
+        jetstream::new(async_nats::connect(self.nats.url()).await.unwrap())
+    }
+
+    pub async fn last_sequence(&self) -> u64 {
+        self.jetstream().await.get_stream("HOOKFOLD_EVENTS").await.unwrap().cached_info().state.last_sequence
+    }
+
+    /// Waits until the tables reflect the whole log.
+    pub async fn settle(&self) {
+        let last = self.last_sequence().await;
+        let sql = format!("select sequence >= {last} from hookfold.checkpoint");
+        until("the engine has caught up", async || self.value(&sql).await == true).await;
+    }
+
+    pub async fn connect(&self) -> PgConnection {
+        PgConnection::connect(&self.postgres.url()).await.unwrap()
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.connect().await).await.unwrap();
+    }
+
+    /// The rows of a query as JSON, with times as hookfold writes them.
+    pub async fn query(&self, sql: &str) -> Vec<Value> {
+        let sql = format!("select replace(to_json(it)::text, '+00:00\"', 'Z\"')::json from ({sql}) it");
+        let rows = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut self.connect().await).await;
+        rows.unwrap().into_iter().map(|Json(row)| row).collect()
+    }
+
+    /// The one column of a query's rows.
+    pub async fn column(&self, sql: &str) -> Vec<Value> {
+        let rows = self.query(&format!("select * from ({sql}) as it (value)")).await;
+        rows.into_iter().map(|mut row| row["value"].take()).collect()
+    }
+
+    /// The one value that a query gives, or null.
+    pub async fn value(&self, sql: &str) -> Value {
+        self.column(sql).await.pop().unwrap_or_default()
+    }
+
+    /// Every entity of every source, each with its `table`, in a fixed order.
+    pub async fn rows(&self) -> Vec<Value> {
+        self.rows_in("hookfold").await
+    }
+
+    pub async fn rows_in(&self, schema: &str) -> Vec<Value> {
+        let mut rows = Vec::new();
+        for table in Kind::ALL.iter().map(|kind| kind.table()) {
+            rows.extend(
+                self.query(&format!("select '{table}' as table, * from {schema}.{table} order by source, id")).await,
+            );
+        }
+        rows
+    }
+}
+
+impl Node {
+    /// A request signed as of `at`. The source's name starts with its provider's.
+    pub fn signed(&self, source: &str, body: &[u8], secret: &str, at: DateTime<Utc>) -> RequestBuilder {
+        let provider = Provider::ALL.iter().find(|provider| source.starts_with(provider.name())).unwrap();
+        let headers = provider.sign(body, &Secret::new(secret.into(), None).unwrap(), at);
+        let request = self.http.post(format!("{}/webhooks/{source}", self.ingest)).body(body.to_vec());
+        headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))
+    }
+
+    pub async fn post(&self, source: &str, body: impl AsRef<[u8]>) -> Response {
+        self.signed(source, body.as_ref(), SECRET, Utc::now()).send().await.unwrap()
+    }
+
+    /// Posts the events one after another. Each must be acknowledged.
+    pub async fn deliver<'a>(&self, source: &str, events: impl IntoIterator<Item = &'a Value>) {
+        for event in events {
+            assert_eq!(self.post(source, event.to_string()).await.status(), 204);
+        }
+    }
+
+    pub async fn get(&self, path: &str) -> Response {
+        self.http.get(format!("{}{path}", self.admin)).send().await.unwrap()
+    }
+
+    pub async fn status_of(&self, url: &str) -> Option<u16> {
+        Some(self.http.get(url).send().await.ok()?.status().as_u16())
+    }
+
+    /// Waits for a line of its log that has all of `words`.
+    pub async fn logged(&self, words: &[&str]) {
+        let has_all = |line: &str| words.iter().all(|word| line.contains(word));
+        until(&format!("the log has {words:?}"), async || self.process.log().lines().any(has_all)).await;
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.process.log();
+            let troubles: Vec<_> = log.lines().filter(|line| !line.contains("\"INFO\"")).collect();
+            eprintln!("--- {}\n{}", self.admin, troubles.rchunks(20).next().unwrap_or_default().join("\n"));
+        }
+    }
+}

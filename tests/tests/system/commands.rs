@@ -1,0 +1,51 @@
+//! `send` and `show`, and the tables as an analyst meets them.
+
+use hookfold_tests::{System, events::generic, json_lines};
+use serde_json::json;
+
+#[tokio::test]
+async fn show_tells_the_story_of_what_send_sent() {
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/events/generic.jsonl");
+    let send = ["send", "--url", &node.ingest, "--source", "generic", "--shuffle", "--repeat", "3", file];
+    assert!(system.run(&send).await.contains("9 deliveries of 3 events"));
+    let steering = generic("payment.captured", 0, json!({"id": "pay_2", "reference": "\u{1b}[2J"}));
+    node.deliver("generic", [&steering, &generic("customer.updated", 0, json!({"id": "cus_1"}))]).await;
+    system.settle().await;
+
+    for name in ["pay_1", "order-1", "evt_2"] {
+        let shown = json_lines(&system.run(&["show", name, "--json"]).await);
+        assert_eq!((&shown[0]["id"], &shown[0]["state"]), (&json!("pay_1"), &json!("refunded")));
+        assert_eq!(shown[0]["updated_at"], "2026-01-06T09:10:00Z");
+        let events: Vec<_> = shown[0]["events"].as_array().unwrap().iter().map(|event| &event["event_id"]).collect();
+        assert_eq!(events, ["evt_1", "evt_2", "evt_3"]);
+    }
+    assert!(system.run(&["show", "pay_2"]).await.contains(r"\u{1b}[2J"));
+    assert!(system.run(&["show", "cus_1-customer.updated-0"]).await.contains("ignored"));
+    assert!(system.refusal(&["show", "pay_9"]).await.contains("nothing is known as `pay_9`"));
+}
+
+#[tokio::test]
+async fn a_live_source_needs_yes_and_ignores_test_events() {
+    let system = System::start("sources.generic.livemode = true").await;
+    let node = system.spawn("serve").await;
+    system.write("event.json", generic("payment.captured", 0, json!({"id": "pay_1", "livemode": false})).to_string());
+    let send = ["send", "--url", &node.ingest, "--source", "generic", "event.json", "--yes"];
+
+    assert!(system.refusal(&send[..6]).await.contains("--yes"));
+    assert_eq!(system.last_sequence().await, 0);
+    system.run(&send).await;
+    system.settle().await;
+    assert_eq!(system.column("select reason from hookfold.events").await, ["other_mode"]);
+}
+
+#[tokio::test]
+async fn every_public_column_has_a_comment() {
+    let system = System::start("").await;
+    let uncommented = "
+        select relname || '.' || attname from pg_class join pg_attribute on attrelid = pg_class.oid
+        where relnamespace = 'hookfold'::regnamespace and relkind in ('r', 'v') and attnum > 0 and attname <> 'only_row'
+          and coalesce(obj_description(pg_class.oid), '') not like 'Internal%' and col_description(attrelid, attnum) is null";
+    assert_eq!(system.column(uncommented).await, [""; 0]);
+}

@@ -1,0 +1,55 @@
+//! `hookfold dev`, as a new user meets it.
+
+use std::{
+    fs::{self, Permissions},
+    net::TcpStream,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::{Command, Output},
+};
+
+use hookfold_sandbox::Process;
+use hookfold_tests::{hookfold, until};
+use tempfile::TempDir;
+
+fn command(folder: &Path, args: &[&str]) -> Command {
+    let mut command = hookfold();
+    command.current_dir(folder).env("XDG_STATE_HOME", folder.join("state")).args(args);
+    command
+}
+
+fn start(folder: &Path, args: &[&str]) -> Process {
+    fs::remove_file(folder.join("output")).ok();
+    let mut dev = Process::spawn(&mut command(folder, args), &folder.join("output")).unwrap();
+    dev.wait_until("dev", |dev| dev.log().contains("Try, in another terminal")).unwrap();
+    dev
+}
+
+fn addresses(dev: &Process) -> Vec<String> {
+    let port_in = |rest: &str| rest.chars().take_while(char::is_ascii_digit).collect::<String>();
+    dev.log().split("127.0.0.1:").skip(1).map(|rest| format!("127.0.0.1:{}", port_in(rest))).collect()
+}
+
+#[tokio::test]
+async fn the_demo_comes_out_right_survives_a_restart_and_leaves_no_process() {
+    let folder = TempDir::new().unwrap();
+    let folder = folder.path();
+    fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
+    let run = |args: &[&str]| -> Output { command(folder, args).output().unwrap() };
+
+    let mut dev = start(folder, &["dev", "--demo"]);
+    let rows = dev.log().split_whitespace().collect::<Vec<_>>().join(" ");
+    for row in ["pi_1001 refunded EUR 4900 4900 4900", "pi_1002 captured EUR 1250", "sub_1003 active", "cs_1002 paid"] {
+        assert!(rows.contains(row), "{row} is not in {rows}");
+    }
+    assert!(String::from_utf8_lossy(&run(&["dev"]).stderr).contains("another `hookfold dev`"));
+    assert!(dev.terminate().unwrap().success());
+    assert!(addresses(&dev).iter().all(|address| TcpStream::connect(address).is_err()));
+    assert!(String::from_utf8_lossy(&run(&["show", "pi_1001"]).stderr).contains("no `hookfold dev` is running"));
+
+    let mut dev = start(folder, &["dev"]);
+    let from_elsewhere = command(folder, &["show", "pi_1001"]).current_dir("/").output().unwrap();
+    assert!(String::from_utf8_lossy(&from_elsewhere.stdout).starts_with("payment pi_1001 of demo: refunded"));
+    dev.kill();
+    until("the servers have stopped", async || addresses(&dev).iter().all(|it| TcpStream::connect(it).is_err())).await;
+}
