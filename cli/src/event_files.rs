@@ -29,7 +29,11 @@ pub struct FileEvent {
 pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<FileEvent>> + Send + use<>> {
     let name = path.display().to_string();
     let position = Arc::<Position>::default();
-    let text = Tracked { text: open(path).with_context(|| format!("cannot read {name}"))?, position: position.clone() };
+    let text = Tracked {
+        text: open(path).with_context(|| format!("cannot read {name}"))?,
+        position: position.clone(),
+        last: 0,
+    };
     let values = Deserializer::from_reader(text).into_iter::<Box<RawValue>>();
     let events = values.map(move |value| {
         let value = value.map_err(|error| match error.is_io() {
@@ -96,14 +100,18 @@ struct Position {
 struct Tracked<R> {
     text: R,
     position: Arc<Position>,
+    last: u8,
 }
 
 impl<R: Read> Read for Tracked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Position { line_ends, value_bytes } = &*self.position;
         let count = self.text.read(buffer)?;
-        for _ in buffer.iter().take(count).filter(|byte| **byte == b'\n') {
-            line_ends.fetch_add(1, Relaxed);
+        for &byte in buffer.iter().take(count) {
+            // A line end counts once it is passed: the parser looks one byte beyond a number.
+            if std::mem::replace(&mut self.last, byte) == b'\n' {
+                line_ends.fetch_add(1, Relaxed);
+            }
         }
         let so_far = value_bytes.load(Relaxed) + count;
         value_bytes.store(so_far, Relaxed);

@@ -1,0 +1,77 @@
+//! As many Stripe events as are wanted, of about 5 KB each: generated histories, again and again under fresh ids.
+
+use hookfold_tests::{System, events::histories, scenario::check_rows};
+use serde_json::{Value, json};
+
+const ROUND: &str = "@round@";
+
+pub struct Corpus {
+    events: Vec<String>,
+    rows: String,
+}
+
+impl Corpus {
+    pub fn new() -> Self {
+        let mut history = histories(0..100);
+        history.events.iter_mut().chain(&mut history.rows).for_each(mark_ids);
+        history.events.iter_mut().for_each(pad);
+        let events = history.events.iter().map(|event| serde_json::to_string_pretty(event).unwrap()).collect();
+        Self { events, rows: json!(history.rows).to_string() }
+    }
+
+    pub fn event(&self, number: usize) -> String {
+        self.events[number % self.events.len()].replace(ROUND, &format!("r{}", number / self.events.len()))
+    }
+
+    pub fn mean_bytes(&self) -> usize {
+        self.events.iter().map(String::len).sum::<usize>() / self.events.len()
+    }
+
+    /// That the first `count` events are recorded, and that the last whole round of them gave the true rows.
+    pub async fn check(&self, system: &System, count: usize) {
+        let recorded = system.value("select count(*) from hookfold.events where outcome not in ('dead', 'rejected')");
+        assert_eq!(recorded.await, count);
+        let round = format!("r{}", count / self.events.len() - 1);
+        let expected: Vec<Value> = serde_json::from_str(&self.rows.replace(ROUND, &round)).unwrap();
+        let mut rows = Vec::new();
+        for table in hookfold_machines::Kind::ALL.iter().map(|kind| kind.table()) {
+            let sql = format!("select '{table}' as table, * from hookfold.{table} where id like '%{round}'");
+            rows.extend(system.query(&sql).await);
+        }
+        check_rows(&expected, &rows).unwrap();
+    }
+}
+
+fn mark_ids(value: &mut Value) {
+    match value {
+        Value::String(text)
+            if text.split_once('_').is_some_and(|(_, rest)| rest.contains(|c: char| c.is_ascii_digit())) =>
+        {
+            text.push_str(ROUND);
+        }
+        Value::Array(items) => items.iter_mut().for_each(mark_ids),
+        Value::Object(fields) => fields.values_mut().for_each(mark_ids),
+        _ => {}
+    }
+}
+
+/// Real objects are mostly small nested fields that hookfold has no use for.
+fn pad(event: &mut Value) {
+    let address = json!({
+        "city": "Exampleton", "country": "DE", "line1": "1 Example Street", "line2": null, "postal_code": "10115",
+        "state": null,
+    });
+    let party = json!({"address": address, "email": "buyer@example.com", "name": "Example Buyer", "phone": null});
+    let card = json!({
+        "brand": "visa", "country": "DE", "exp_month": 12, "exp_year": 2030, "fingerprint": "AbCdEfGhIjKlMnOp",
+        "funding": "credit", "last4": "4242", "network": "visa", "wallet": null, "three_d_secure": null,
+        "checks": {"address_line1_check": "pass", "address_postal_code_check": "pass", "cvc_check": "pass"},
+    });
+    event["data"]["object"]["billing_details"] = party.clone();
+    for number in 0.. {
+        if serde_json::to_string_pretty(event).unwrap().len() > 4500 {
+            break;
+        }
+        event["data"]["object"][format!("unread_{number}")] = json!({"card": card, "party": party});
+    }
+}

@@ -1,0 +1,68 @@
+//! Posts signed events as fast as they are answered. It speaks bare HTTP, since it shares its cores with the servers.
+
+use std::{
+    cell::Cell,
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use futures_util::future::join_all;
+use hookfold_providers::{Provider, Secret};
+use hookfold_tests::SECRET;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
+
+pub struct Connection {
+    stream: BufReader<TcpStream>,
+    provider: Provider,
+    secret: Secret,
+}
+
+impl Connection {
+    pub async fn to(url: &str) -> Self {
+        let stream = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        let secret = Secret::new(SECRET.into(), None).unwrap();
+        Self { stream: BufReader::new(stream), provider: "stripe".parse().unwrap(), secret }
+    }
+
+    /// Returns how long the answer took. It must be a 2xx.
+    pub async fn post(&mut self, body: &str) -> Duration {
+        let (name, signature) = self.provider.sign(body.as_bytes(), &self.secret, chrono::Utc::now()).remove(0);
+        let request = format!(
+            "POST /webhooks/stripe HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n\
+             {name}: {signature}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        let started = Instant::now();
+        self.stream.write_all(request.as_bytes()).await.unwrap();
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            assert!(self.stream.read_line(&mut head).await.unwrap() > 0, "the connection was closed");
+        }
+        assert!(head.starts_with("HTTP/1.1 2"), "{head}");
+        let length = head.lines().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+        self.stream.read_exact(&mut vec![0; length.unwrap_or(0)]).await.unwrap();
+        started.elapsed()
+    }
+}
+
+/// Posts the body of each number, and returns how long each answer took.
+pub async fn flood(
+    url: &str,
+    connections: usize,
+    numbers: Range<usize>,
+    body: impl Fn(usize) -> String,
+) -> Vec<Duration> {
+    let next = Cell::new(numbers.start);
+    let sender = async |_| {
+        let (mut connection, mut answers) = (Connection::to(url).await, Vec::new());
+        while next.get() < numbers.end {
+            answers.push(connection.post(&body(next.replace(next.get() + 1))).await);
+        }
+        answers
+    };
+    join_all((0..connections).map(sender)).await.concat()
+}
