@@ -1,26 +1,51 @@
-//! The private port: health and metrics.
+//! The private port: health, metrics, the read API and the change feed.
+//!
+//! Invariant: every route but the two for health passes `access::guard`.
 
+mod access;
+mod api;
 mod health;
+mod problem;
+mod waiting;
 
 use std::sync::Arc;
 
-use axum::{Router, routing::get};
+use axum::{Router, http::StatusCode, middleware, routing::get};
 use hookfold_engine::Engine;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use access::Tokens;
+use problem::Problem;
+use waiting::Waiters;
+
+const MAX_STREAMS: usize = 256;
 
 pub struct Settings {
+    pub tokens: Tokens,
     /// The process's metrics, in Prometheus's text format.
     pub render_metrics: Arc<dyn Fn() -> String + Send + Sync>,
+    /// Ends streams and waits, which would otherwise hold up a shutdown.
+    pub stop: CancellationToken,
 }
 
 struct Admin {
     engine: Engine,
     settings: Settings,
+    waiters: Arc<Waiters>,
+    streams: Arc<Semaphore>,
 }
 
+/// Give it an engine [with a pool of its own](Engine::for_readers), so that readers cannot starve the fold.
 pub fn router(engine: Engine, settings: Settings) -> Router {
-    Router::new()
+    let waiters = Waiters::start(engine.clone(), settings.stop.clone());
+    let admin = Arc::new(Admin { engine, settings, waiters, streams: Arc::new(Semaphore::new(MAX_STREAMS)) });
+    api::routes()
+        .route("/metrics", get(health::metrics))
+        .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
+        .method_not_allowed_fallback(async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "see /v1/openapi.json"))
+        .layer(middleware::from_fn_with_state(admin.clone(), access::guard))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(health::ready))
-        .route("/metrics", get(health::metrics))
-        .with_state(Arc::new(Admin { engine, settings }))
+        .with_state(admin)
 }

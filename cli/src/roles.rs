@@ -64,7 +64,7 @@ impl Roles {
     }
 
     async fn start_ingest(&mut self, config: &Config, log: Log) -> Result<()> {
-        let router = hookfold_ingest::router(log, config.ingest_settings()?);
+        let router = hookfold_ingest::router(log, config.ingest_settings()?).await?;
         self.serve(config, "ingest.listen", config.ingest.listen, router).await?;
         if let Some(address) = config.ingest.metrics_listen {
             let render = self.render_metrics.clone();
@@ -75,11 +75,11 @@ impl Roles {
     }
 
     async fn start_engine(&mut self, config: &Config, log: Log) -> Result<()> {
-        let engine = Engine::new(log, config.database()?, config.engine_settings());
-        config.admin_token()?;
-        let settings = hookfold_admin::Settings { render_metrics: self.render_metrics.clone() };
-        self.serve(config, "admin.listen", config.admin.listen, hookfold_admin::router(engine.clone(), settings))
-            .await?;
+        let engine = Engine::new(log, config.database()?, config.engine_settings()?);
+        let (render_metrics, stop) = (self.render_metrics.clone(), self.stop.clone());
+        let settings = hookfold_admin::Settings { tokens: config.tokens()?, render_metrics, stop };
+        let router = hookfold_admin::router(engine.for_readers(), settings);
+        self.serve(config, "admin.listen", config.admin.listen, router).await?;
         let stop = self.stop.clone();
         self.tasks.spawn(async move { Ok(engine.run(stop).await?) });
         Ok(())

@@ -40,6 +40,10 @@ pub(crate) struct Decoded {
 }
 
 impl Sources {
+    pub fn names(&self) -> impl Iterator<Item = &SourceName> {
+        self.named.keys()
+    }
+
     pub(crate) fn get(&self, name: &str) -> &Source {
         self.named.get(name).unwrap_or(&self.default)
     }

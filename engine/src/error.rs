@@ -12,13 +12,24 @@ pub enum Error {
     Database(#[from] projections::Error),
     #[error("Postgres did not finish a transaction in time; look for a lock on hookfold's tables, or a stalled disk")]
     Stalled,
-    #[error("the task that reads the log has ended; please report this as a bug")]
-    ReaderEnded,
+    #[error("one of the engine's tasks has ended; please report this as a bug")]
+    TaskEnded,
+    #[error("cursor {0} is beyond the end of the log, so it is from another log; check nats.url and the cursor")]
+    CursorAhead(projections::Cursor),
+    #[error("record {0} is a command that only a newer hookfold knows; upgrade this one")]
+    UnknownCommand(u64),
+    #[error("no HTTP client can be made ({0}); install the system's CA certificates")]
+    Client(String),
 }
 
 impl Error {
     /// Whether a person must act before there is any point in trying again.
     pub(crate) fn is_fatal(&self) -> bool {
-        matches!(self, Self::Log(log::Error::Damaged(_)) | Self::Database(projections::Error::NewerSchema))
+        matches!(
+            self,
+            Self::Log(log::Error::Damaged(_))
+                | Self::Database(projections::Error::NewerSchema)
+                | Self::UnknownCommand(_)
+        )
     }
 }

@@ -7,15 +7,16 @@ use tokio::{
     select,
     time::{sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Engine, Error, projector::Projector, report::Reporter};
+use crate::{Engine, Error, duties::Duties, projector::Projector};
 
 /// How long a standby, or an engine that waits for a server, rests between tries.
-const RETRY: Duration = Duration::from_millis(250);
+pub(crate) const RETRY: Duration = Duration::from_millis(250);
 /// A third of the lease.
 pub(crate) const RENEWAL: Duration = Duration::from_secs(1);
 const LEASE_TIMEOUT: Duration = Duration::from_secs(10);
+const PART: &str = "fold";
 
 /// Tells this process from every other that might hold the lease.
 pub(crate) fn holder_name() -> String {
@@ -25,15 +26,44 @@ pub(crate) fn holder_name() -> String {
 impl Engine {
     /// Runs until `stop`, and finishes the batch in hand. Fails only if waiting cannot help.
     pub async fn run(&self, stop: CancellationToken) -> Result<(), Error> {
-        let holder = holder_name();
+        let (holder, _listening) = (holder_name(), self.listen().await?);
         while !stop.is_cancelled() {
             match self.take_turn(&holder, &stop).await {
-                Ok(()) => self.note_trouble(None),
+                Ok(()) => self.troubles.clear(),
                 Err(Error::Database(projections::Error::LeaseLost)) => tracing::warn!("lost the lease; standing by"),
                 Err(error) if error.is_fatal() => return Err(error),
-                Err(error) => self.note_trouble(Some(&error)),
+                Err(error) => self.troubles.note(PART, Some(&error)),
             }
             stop.run_until_cancelled(sleep(RETRY)).await;
+        }
+        Ok(())
+    }
+
+    /// Lets the commits of another process wake this one's followers, for as long as the handle lives.
+    pub async fn listen(&self) -> Result<AbortOnDropHandle<()>, Error> {
+        let (mut broadcasts, engine) = (self.log.watch_checkpoint().await?, self.clone());
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            while broadcasts.changed().await.is_ok() {
+                engine.note_progress(*broadcasts.borrow_and_update());
+            }
+        })))
+    }
+
+    /// Returns once the tables reflect record `sequence`. If no engine is running, this does the work.
+    pub async fn reach(&self, sequence: u64) -> Result<(), Error> {
+        let holder = holder_name();
+        while self.database.checkpoint().await?.sequence < sequence {
+            let Some(lease) = in_time(self.take_lease(&holder)).await? else {
+                sleep(RETRY / 5).await;
+                continue;
+            };
+            match self
+                .with_lease(lease, async |projector| projector.follow(sequence, &CancellationToken::new()).await)
+                .await
+            {
+                Err(Error::Database(projections::Error::LeaseLost)) => {}
+                result => result?,
+            }
         }
         Ok(())
     }
@@ -41,8 +71,23 @@ impl Engine {
     async fn take_turn(&self, holder: &str, stop: &CancellationToken) -> Result<(), Error> {
         let taken = stop.run_until_cancelled(in_time(self.take_lease(holder))).await;
         let Some(lease) = taken.transpose()?.flatten() else { return Ok(()) };
-        let mut projector = Projector { engine: self, lease };
-        let result = self.lead(&mut projector, stop).await;
+        let duties = Duties::start(self.clone(), lease.fence());
+        tracing::info!(checkpoint = lease.checkpoint().sequence, "this engine is active");
+        self.with_lease(lease, async |projector| {
+            projector.follow(u64::MAX, stop).await?;
+            duties.finish().await;
+            Ok(())
+        })
+        .await
+    }
+
+    async fn with_lease(
+        &self,
+        lease: Lease,
+        work: impl AsyncFnOnce(&mut Projector) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut projector = Projector::new(self.clone(), lease);
+        let result = work(&mut projector).await;
         // Whatever went wrong here may not be wrong for a standby. If this fails, the lease lapses.
         timeout(RENEWAL, self.database.release(projector.lease)).await.ok();
         result
@@ -54,19 +99,28 @@ impl Engine {
         Ok(self.database.take_lease(holder).await?)
     }
 
-    async fn lead(&self, projector: &mut Projector<'_>, stop: &CancellationToken) -> Result<(), Error> {
-        let mut intake = projector.intake().await?;
-        let reporter = Reporter::new();
-        tracing::info!(checkpoint = projector.sequence(), "this engine is active");
+    fn note_progress(&self, sequence: u64) {
+        self.progress.send_if_modified(|known| std::mem::replace(known, sequence) != sequence);
+    }
+}
+
+impl Projector {
+    /// Projects the log up to and including `last`, or until `stop`.
+    async fn follow(&mut self, last: u64, stop: &CancellationToken) -> Result<(), Error> {
+        let mut intake = self.intake(last).await?;
         loop {
-            self.log.broadcast_checkpoint(projector.sequence()).await;
+            self.engine.note_progress(self.sequence());
+            self.engine.log.broadcast_checkpoint(self.sequence()).await;
+            if self.sequence() >= last {
+                return Ok(());
+            }
             select! {
                 biased;
                 () = stop.cancelled() => return Ok(()),
-                batch = intake.next_batch() => projector.project(batch?, |writes| reporter.report(writes)).await?,
-                () = sleep(RENEWAL) => in_time(self.database.renew(&projector.lease)).await?,
+                batch = intake.next_batch() => self.project(batch?).await?,
+                () = sleep(RENEWAL) => in_time(self.engine.database.renew(&self.lease)).await?,
             }
-            self.note_trouble(None);
+            self.engine.troubles.note(PART, None);
         }
     }
 }

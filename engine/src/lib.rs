@@ -3,31 +3,44 @@
 //! Invariant: one transaction claims a batch's event ids, writes its rows and changes, and moves the
 //! checkpoint. What cannot be understood is dead-lettered; a server that is down is waited for.
 
+mod control;
 mod decode;
+mod duties;
 mod error;
+mod feed;
 mod fold;
 mod intake;
 mod leader;
 mod offline;
+mod outbound;
 mod projector;
+mod push;
 mod report;
 mod story;
+mod troubles;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{sync::Arc, time::Duration};
 
 use hookfold_log::Log;
 use hookfold_projections::Database;
+use tokio::sync::watch;
 
 pub use decode::{Source, Sources};
 pub use error::Error;
+pub use feed::{ChangeData, CloudEvent, Follower, InvalidFilter, Start, check_state};
 pub use offline::{Offline, Unfolded};
+pub use push::Destination;
 pub use story::Story;
+use troubles::Troubles;
 
 #[derive(Clone)]
 pub struct Settings {
     pub sources: Sources,
     /// The most records in one transaction.
     pub batch_size: usize,
+    /// How long a change is kept after it was published.
+    pub change_retention: Duration,
+    pub destinations: Vec<Destination>,
 }
 
 /// Clones are handles on the same engine.
@@ -36,13 +49,23 @@ pub struct Engine {
     log: Log,
     database: Database,
     settings: Arc<Settings>,
-    /// What [`Engine::run`] is waiting for, if anything.
-    trouble: Arc<Mutex<Option<String>>>,
+    troubles: Arc<Troubles>,
+    /// The last checkpoint that this process has heard of.
+    progress: watch::Sender<u64>,
 }
 
 impl Engine {
     pub fn new(log: Log, database: Database, settings: Settings) -> Self {
-        Self { log, database, settings: Arc::new(settings), trouble: Arc::default() }
+        Self { log, database, settings: Arc::new(settings), troubles: Arc::default(), progress: watch::Sender::new(0) }
+    }
+
+    /// A handle whose queries use connections of their own.
+    pub fn for_readers(&self) -> Self {
+        Self { database: self.database.with_own_pool(), ..self.clone() }
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.settings.sources
     }
 
     pub fn log(&self) -> &Log {
@@ -63,18 +86,6 @@ impl Engine {
     pub async fn check_ready(&self) -> Result<(), String> {
         self.database.check_schema().await.map_err(|error| error.to_string())?;
         self.log.last_sequence().await.map_err(|error| error.to_string())?;
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone().map_or(Ok(()), Err)
-    }
-
-    /// Logs a trouble once, however often it is met, and again when it is over.
-    fn note_trouble(&self, error: Option<&Error>) {
-        let now = error.map(ToString::to_string);
-        let mut known = self.trouble.lock().unwrap_or_else(PoisonError::into_inner);
-        match &now {
-            _ if *known == now => return,
-            Some(error) => tracing::error!(error, "the engine is waiting, and will try again"),
-            None => tracing::info!("the engine is working again"),
-        }
-        *known = now;
+        self.troubles.first().map_or(Ok(()), Err)
     }
 }

@@ -7,31 +7,58 @@ use hookfold_projections::{self as projections, Checkpoint, Lease, Writes};
 use hookfold_providers::{DecodeError, Meaning};
 use tokio::time::timeout;
 
-use crate::{Engine, Error, decode::Decoded, fold::Fold, intake::Intake};
+use crate::{
+    Engine, Error,
+    control::Control,
+    decode::Decoded,
+    fold::Fold,
+    intake::{Batch, Command, Intake},
+    report::Reporter,
+};
 
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) struct Projector<'a> {
-    pub engine: &'a Engine,
+pub(crate) struct Projector {
+    pub engine: Engine,
     pub lease: Lease,
+    reporter: Reporter,
 }
 
-impl Projector<'_> {
+impl Projector {
+    pub fn new(engine: Engine, lease: Lease) -> Self {
+        Self { engine, lease, reporter: Reporter::new() }
+    }
+
     pub fn sequence(&self) -> u64 {
         self.lease.checkpoint().sequence
     }
 
     /// Starts reading where the tables stand.
-    pub async fn intake(&self) -> Result<Intake, Error> {
+    pub async fn intake(&self, last: u64) -> Result<Intake, Error> {
         let Checkpoint { sequence, fingerprint } = self.lease.checkpoint().clone();
-        Intake::after(Mark { sequence, fingerprint }, &self.engine.log, self.engine.settings.clone()).await
+        Intake::between(Mark { sequence, fingerprint }, last, self.engine.clone()).await
     }
 
-    /// Commits the batch, and hands what each transaction wrote to `committed`.
-    pub async fn project(&mut self, batch: Vec<Decoded>, mut committed: impl FnMut(&Writes)) -> Result<(), Error> {
+    pub async fn project(&mut self, batch: Batch) -> Result<(), Error> {
+        match batch {
+            Batch::Events(events) => self.project_events(events).await,
+            Batch::Command(command) => self.obey(command).await,
+        }
+    }
+
+    async fn obey(&mut self, Command { mark: Mark { sequence, fingerprint }, control }: Command) -> Result<(), Error> {
+        let mut tx = self.engine.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
+        match control {
+            Control::Retry { dead_letters } => tx.retry_dead_letters(&dead_letters).await?,
+            Control::Dismiss { dead_letters } => tx.dismiss_dead_letters(&dead_letters).await?,
+        }
+        Ok(tx.commit().await?)
+    }
+
+    async fn project_events(&mut self, batch: Vec<Decoded>) -> Result<(), Error> {
         match self.commit(&batch).await {
             Err(Error::Database(projections::Error::Data(_))) => {}
-            result => return result.map(|writes| committed(&writes)),
+            result => return result.map(|writes| self.reporter.report(&writes)),
         }
         // Postgres refused something in one of the events. Only that one may suffer for it.
         for mut event in batch {
@@ -42,7 +69,7 @@ impl Projector<'_> {
                 }
                 result => result?,
             };
-            committed(&writes);
+            self.reporter.report(&writes);
         }
         Ok(())
     }

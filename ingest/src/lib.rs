@@ -16,7 +16,7 @@ use axum::{
 };
 use hookfold_log::{Log, SourceName};
 use hookfold_providers::{Provider, Secret};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 use report::Reporter;
 
@@ -31,6 +31,19 @@ pub struct Settings {
 pub struct Source {
     pub provider: Provider,
     pub secrets: Vec<Secret>,
+    pub respond: Respond,
+}
+
+/// When a delivery is answered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Respond {
+    /// As soon as it is in the log.
+    #[default]
+    Stored,
+    /// With 200 once it is in the tables too, or with 202 if that takes too long.
+    Processed,
 }
 
 struct Node {
@@ -38,15 +51,19 @@ struct Node {
     settings: Settings,
     waiting: Semaphore,
     reporter: Reporter,
+    /// The engine's checkpoint, as it is broadcast.
+    checkpoint: watch::Receiver<u64>,
 }
 
-pub fn router(log: Log, settings: Settings) -> Router {
-    let node = Node { log, settings, waiting: Semaphore::new(MAX_WAITING), reporter: Reporter::new() };
-    Router::new()
+pub async fn router(log: Log, settings: Settings) -> Result<Router, hookfold_log::Error> {
+    let is_needed = settings.sources.values().any(|source| source.respond == Respond::Processed);
+    let checkpoint = if is_needed { log.watch_checkpoint().await? } else { watch::channel(0).1 };
+    let node = Node { log, settings, waiting: Semaphore::new(MAX_WAITING), reporter: Reporter::new(), checkpoint };
+    Ok(Router::new()
         .route("/webhooks/{source}", post(receive::webhook))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .with_state(Arc::new(node))
+        .with_state(Arc::new(node)))
 }
 
 /// Anyone may ask, so the answer does not say what is wrong.

@@ -16,9 +16,10 @@ use hookfold_log::{Appended, Origin, Record, SourceName};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::timeout;
 
-use crate::{Node, Source, refusal::Refusal};
+use crate::{Node, Respond, Source, refusal::Refusal};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+const PROCESSING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) async fn webhook(
     State(node): State<Arc<Node>>,
@@ -31,14 +32,18 @@ pub(crate) async fn webhook(
     let (event_id, appended) =
         node.store(name, source, &headers, body).await.inspect_err(|refusal| node.reporter.refused(name, refusal))?;
     node.reporter.stored(name, &event_id, appended, started.elapsed());
-    Ok(StatusCode::NO_CONTENT)
+    Ok(match source.respond {
+        Respond::Stored => StatusCode::NO_CONTENT,
+        Respond::Processed if node.is_processed_soon(appended.sequence).await => StatusCode::OK,
+        Respond::Processed => StatusCode::ACCEPTED,
+    })
 }
 
 impl Node {
     async fn store(
         &self,
         name: &SourceName,
-        Source { provider, secrets }: &Source,
+        Source { provider, secrets, .. }: &Source,
         headers: &HeaderMap,
         body: Body,
     ) -> Result<(String, Appended), Refusal> {
@@ -58,6 +63,11 @@ impl Node {
         };
         let appended = self.log.append(&record).await?;
         Ok((record.id, appended))
+    }
+
+    async fn is_processed_soon(&self, sequence: u64) -> bool {
+        let mut checkpoint = self.checkpoint.clone();
+        matches!(timeout(PROCESSING_TIMEOUT, checkpoint.wait_for(|done| *done >= sequence)).await, Ok(Ok(_)))
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, Refusal> {

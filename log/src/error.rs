@@ -15,6 +15,8 @@ pub enum Error {
     OldServer(String),
     #[error("the record is larger than a NATS message; raise max_payload in the NATS server's configuration")]
     TooLarge,
+    #[error("another process has written to the stream meanwhile; try again")]
+    Overtaken,
     #[error(transparent)]
     Damaged(#[from] Damage),
 }
@@ -32,6 +34,8 @@ pub enum Damage {
     Replaced(u64),
     #[error("record {sequence} has format {format}, which a newer hookfold wrote; upgrade this one")]
     NewerFormat { sequence: u64, format: u32 },
+    #[error("the position hookfold.positions.{0} in NATS cannot be read; upgrade hookfold, or purge that subject")]
+    Position(String),
 }
 
 impl Error {
@@ -45,6 +49,7 @@ impl From<PublishError> for Error {
         match error.kind() {
             PublishErrorKind::StreamNotFound => Self::NotMigrated,
             PublishErrorKind::MaxPayloadExceeded => Self::TooLarge,
+            PublishErrorKind::WrongLastSequence => Self::Overtaken,
             _ => Self::unavailable(error),
         }
     }

@@ -3,17 +3,23 @@
 //! Invariant: an append succeeds only once JetStream has acknowledged it, and a reader gets every
 //! sequence in order or an error. Nothing here knows what a record's body means.
 
+mod batch;
 mod checkpoint;
 mod connection;
 mod error;
+mod feed;
+mod messages;
+mod positions;
 mod reader;
 mod record;
 mod source;
 mod streams;
 
-use async_nats::jetstream::{self, message::PublishMessage};
+use async_nats::jetstream;
 
 pub use error::{Damage, Error};
+pub use feed::{FeedMessage, FeedPlace, Subscriber};
+pub use positions::Position;
 pub use reader::Reader;
 pub use record::{Mark, Origin, Record, Stored};
 pub use source::{InvalidSourceName, SourceName};
@@ -37,19 +43,13 @@ impl Log {
     pub async fn append(&self, record: &Record) -> Result<Appended, Error> {
         let mut headers = record.headers();
         headers.insert(async_nats::header::NATS_MESSAGE_ID, record.message_id());
-        let message = PublishMessage::build().headers(headers).payload(record.body.clone());
-        let ack = self.publish(streams::EVENTS.subject(&record.source), message).await?;
+        let subject = streams::EVENTS.subject(&record.source);
+        let ack = self.publish(batch::Outgoing { subject, headers, body: record.body.clone() }).await?;
         Ok(Appended { sequence: ack.sequence, is_repeat: ack.duplicate })
     }
 
     /// The sequence of the newest record, or 0.
     pub async fn last_sequence(&self) -> Result<u64, Error> {
         Ok(self.state_of(streams::EVENTS).await?.last_sequence)
-    }
-
-    async fn publish(&self, subject: String, message: PublishMessage) -> Result<jetstream::publish::PublishAck, Error> {
-        self.require_connection()?;
-        // The first await only hands the message to the client. The second is the server's word.
-        Ok(self.jetstream.send_publish(subject, message).await?.await?)
     }
 }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use async_nats::jetstream::{
     self,
     consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
-    stream::RawMessageErrorKind,
 };
 use futures_util::StreamExt;
 use tokio::time::timeout;
@@ -53,11 +52,8 @@ impl Log {
     }
 
     async fn get_from(&self, stream: StreamName, sequence: u64) -> Result<Option<Stored>, Error> {
-        match self.stream(stream).await?.get_raw_message(sequence).await {
-            Ok(message) => Ok(Some(Stored::parse(sequence, &message.subject, &message.headers, message.payload)?)),
-            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-            Err(error) => Err(Error::unavailable(error)),
-        }
+        let message = self.message(stream, sequence).await?;
+        Ok(message.map(|it| Stored::parse(sequence, &it.subject, &it.headers, it.payload)).transpose()?)
     }
 }
 

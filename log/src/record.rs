@@ -35,6 +35,8 @@ pub struct Record {
 #[non_exhaustive]
 pub enum Origin {
     Webhook,
+    /// An operator's command.
+    Control,
     /// Something other than hookfold published to the log's subjects, so no signature was checked.
     Foreign,
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub struct SourceName(Arc<str>);
 
 #[derive(Debug, thiserror::Error)]
-#[error("a source's name has 1 to 64 letters, digits, `-` or `_`")]
+#[error("a name has 1 to 64 letters, digits, `-` or `_`")]
 pub struct InvalidSourceName;
 
 impl SourceName {

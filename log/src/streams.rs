@@ -12,11 +12,14 @@ use crate::{Error, Log};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StreamName {
-    name: &'static str,
+    pub name: &'static str,
     prefix: &'static str,
 }
 
 pub(crate) const EVENTS: StreamName = StreamName { name: "HOOKFOLD_EVENTS", prefix: "hookfold.events" };
+pub(crate) const CHANGES: StreamName = StreamName { name: "HOOKFOLD_CHANGES", prefix: "hookfold.changes" };
+pub(crate) const POSITIONS: StreamName = StreamName { name: "HOOKFOLD_POSITIONS", prefix: "hookfold.positions" };
+const ALL: [StreamName; 3] = [EVENTS, CHANGES, POSITIONS];
 
 impl StreamName {
     pub fn subject(self, rest: impl Display) -> String {
@@ -37,12 +40,19 @@ impl Log {
         if !self.client.is_server_compatible(2, 10, 23) {
             return Err(Error::OldServer(self.client.server_info().version));
         }
-        self.migrate_stream(EVENTS, settings).await
+        for stream in ALL {
+            self.migrate_stream(stream, settings).await?;
+        }
+        Ok(())
     }
 
     async fn migrate_stream(&self, stream: StreamName, settings: &StreamSettings) -> Result<(), Error> {
-        let with_settings =
-            |config| Config { num_replicas: settings.replicas, duplicate_window: settings.duplicate_window, ..config };
+        let with_settings = |config: Config| Config {
+            num_replicas: settings.replicas,
+            duplicate_window: if stream == EVENTS { settings.duplicate_window } else { config.duplicate_window },
+            allow_atomic_publish: self.has_atomic_batches(),
+            ..config
+        };
         match self.stream(stream).await {
             Ok(existing) => {
                 let config = with_settings(existing.cached_info().config.clone());
@@ -55,6 +65,7 @@ impl Log {
                     storage: StorageType::File,
                     // A full stream refuses the new record, and never drops an old one.
                     discard: DiscardPolicy::New,
+                    max_messages_per_subject: if stream == POSITIONS { 1 } else { -1 },
                     ..Config::default()
                 });
                 self.jetstream.create_stream(config).await.map_err(Error::unavailable)?;

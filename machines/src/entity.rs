@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::{
     Amount, Currency, Entry, Id, Text, Time,
     details::{Checkout, Common, Dispute, Invoice, Refund, Subscription},
-    lifecycle::{DisputeState, Lifecycle},
+    lifecycle::{CheckoutState, DisputeState, InvoiceState, Lifecycle, PaymentState, RefundState, SubscriptionState},
 };
 
 #[derive(
@@ -42,6 +42,20 @@ impl Kind {
 
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    pub fn states(self) -> Vec<&'static str> {
+        fn names<S: strum::VariantArray + Copy + Into<&'static str>>() -> Vec<&'static str> {
+            S::VARIANTS.iter().map(|&state| state.into()).collect()
+        }
+        match self {
+            Self::Payment => names::<PaymentState>(),
+            Self::Refund => names::<RefundState>(),
+            Self::Dispute => names::<DisputeState>(),
+            Self::Subscription => names::<SubscriptionState>(),
+            Self::Invoice => names::<InvoiceState>(),
+            Self::Checkout => names::<CheckoutState>(),
+        }
     }
 
     pub fn table(self) -> &'static str {

@@ -74,6 +74,14 @@ comment on column changes."row" is 'The row after the change, without personal d
 comment on column changes.previous is 'The old values of the changed columns. Null if the row is new.';
 comment on column changes.recorded_at is 'When the log record arrived.';
 
+create table changes_pruned (
+  only_row boolean primary key default true check (only_row),
+  version bigint not null default 0,
+  ordinal integer not null default 0
+);
+insert into changes_pruned default values;
+comment on table changes_pruned is 'Internal. The newest change that retention has removed.';
+
 create table dead_letters (
   id text collate "C" primary key,
   kind text not null,
@@ -81,18 +89,21 @@ create table dead_letters (
   source text collate "C" not null,
   event_id text collate "C",
   sequence bigint not null,
+  destination text,
   reason text not null,
   created_at timestamptz not null
 );
+create index on dead_letters (sequence, id);
 comment on table dead_letters is 'What needs a person. Rejected events are not here.';
 comment on column dead_letters.id is 'What the dead-letters command calls it.';
-comment on column dead_letters.kind is 'event: it could not be understood.';
-comment on column dead_letters.state is 'open.';
+comment on column dead_letters.kind is 'event: it could not be understood. push: a destination would not take a change.';
+comment on column dead_letters.state is 'open; or for a moment retrying or dismissing. A letter that is resolved or dismissed is removed.';
 comment on column dead_letters.source is 'The source of the event.';
 comment on column dead_letters.event_id is 'Its row in events.';
 comment on column dead_letters.sequence is 'Where the event is in the log.';
+comment on column dead_letters.destination is 'For a push, the destination in hookfold''s configuration.';
 comment on column dead_letters.reason is 'What was wrong. It never quotes the payload.';
-comment on column dead_letters.created_at is 'When the event arrived.';
+comment on column dead_letters.created_at is 'When the event arrived, or the last attempt failed.';
 
 create table facts (
   sequence bigint not null,

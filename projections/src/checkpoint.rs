@@ -22,7 +22,24 @@ pub struct Lease {
     pub(crate) checkpoint: Checkpoint,
 }
 
+/// Lets the active engine write what does not follow from the log, and a stale one write nothing.
+#[derive(Debug, Clone)]
+pub struct Fence(String);
+
+impl Fence {
+    /// A condition for a statement whose `$1` is the holder.
+    pub(crate) const HELD: &str = "exists (select from $schema.checkpoint where holder = $1 for share)";
+
+    pub(crate) fn holder(&self) -> &str {
+        &self.0
+    }
+}
+
 impl Lease {
+    pub fn fence(&self) -> Fence {
+        Fence(self.holder.clone())
+    }
+
     pub fn checkpoint(&self) -> &Checkpoint {
         &self.checkpoint
     }

@@ -17,6 +17,8 @@ pub enum Error {
     NewerSchema,
     #[error("stored fact {0} cannot be read; run `hookfold rebuild`")]
     UnreadableFact(i64),
+    #[error("changes after that cursor were pruned; start again from current rows, or accept the gap and use {oldest}")]
+    Pruned { oldest: crate::Cursor },
     #[error("another engine has taken over")]
     LeaseLost,
     /// The data itself is at fault, so trying again will not help. Postgres's message would quote it.

@@ -1,13 +1,16 @@
 //! Everything SQL: rows, history, the outbox and the checkpoint.
 //!
-//! Invariant: tables change only in a [`Transaction`], which holds the lock on the checkpoint row.
+//! Invariant: tables change only under a lock on the checkpoint row, in a [`Transaction`] or behind a [`Fence`].
 //! Nothing outlives a transaction on its connection, so a pooler may stand in between.
 
 mod bulk;
 mod checkpoint;
+mod dead_letters;
 mod error;
+mod listing;
 mod load;
 mod migrate;
+mod outbox;
 mod query;
 mod rows;
 mod schema;
@@ -22,9 +25,12 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
-pub use checkpoint::{Checkpoint, Lease};
+pub use checkpoint::{Checkpoint, Fence, Lease};
+pub use dead_letters::{DeadLetter, LetterKind, LetterState};
 pub use error::Error;
-pub use rows::{ChangeRow, Columns, DeadLetter, EntityId, EventRow, FactRow, Outcome, TransitionRow};
+pub use listing::{By, ColumnInfo, Listing};
+pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};
+pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow};
 pub use schema::{InvalidSchema, Schema};
 pub use transaction::Transaction;
 pub use write::{EntityWrite, Writes};
@@ -50,6 +56,12 @@ impl Database {
         let options = options.application_name("hookfold").extra_float_digits(None).disable_statement_logging();
         let pool = PgPoolOptions::new().max_connections(MAX_CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
         Ok(Self { pool: pool.connect_lazy_with(options), schema })
+    }
+
+    /// The same database, through connections of its own.
+    pub fn with_own_pool(&self) -> Self {
+        let pool = self.pool.options().clone().connect_lazy_with((*self.pool.connect_options()).clone());
+        Self { pool, schema: self.schema.clone() }
     }
 
     pub fn schema(&self) -> &Schema {

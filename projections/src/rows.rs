@@ -113,30 +113,9 @@ pub struct ChangeRow {
     pub recorded_at: DateTime<Utc>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct DeadLetter {
-    pub id: String,
-    pub kind: String,
-    pub state: String,
-    pub source: String,
-    pub event_id: Option<Id>,
-    pub sequence: u64,
-    pub reason: String,
-    pub created_at: DateTime<Utc>,
-}
-
-impl DeadLetter {
-    pub(crate) fn of_event(event: &EventRow) -> Option<Self> {
-        (event.outcome == Outcome::Dead).then(|| Self {
-            id: format!("event-{}", event.sequence),
-            kind: "event".into(),
-            state: "open".into(),
-            source: event.source.clone(),
-            event_id: Some(event.event_id.clone()),
-            sequence: event.sequence,
-            reason: event.reason.clone().unwrap_or_default(),
-            created_at: event.received_at,
-        })
+impl ChangeRow {
+    pub fn entity(&self) -> EntityId {
+        EntityId { source: self.source.clone(), kind: self.kind, id: self.entity_id.clone() }
     }
 }
 

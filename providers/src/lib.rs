@@ -9,6 +9,7 @@ mod generic;
 mod json;
 mod recurring;
 mod signature;
+mod standard_webhooks;
 mod stripe;
 
 use std::{fmt, str::FromStr};
@@ -20,6 +21,7 @@ use sha2::{Digest, Sha256};
 
 pub use event::{DecodeError, Event, Ignored, Meaning, Options};
 pub use signature::{BlankSecret, Secret, SignatureError, TOLERANCE_SECONDS};
+pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
 
 trait Dialect: Sync {
     fn name(&self) -> &'static str;

@@ -33,15 +33,23 @@ impl Secret {
         self.expires.is_none_or(|expires| now < expires)
     }
 
+    pub(crate) fn text(&self) -> &str {
+        self.value.expose_secret()
+    }
+
     fn hmac(&self, timestamp: &str, body: &[u8]) -> [u8; 32] {
-        #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
-        let mac = Hmac::<Sha256>::new_from_slice(self.value.expose_secret().as_bytes()).expect("any key");
-        mac.chain_update(timestamp).chain_update(".").chain_update(body).finalize().into_bytes().into()
+        hmac_sha256(self.text().as_bytes(), &[timestamp.as_bytes(), b".", body])
     }
 
     pub(crate) fn sign_timestamped(&self, timestamp: &str, body: &[u8]) -> String {
         hex::encode(self.hmac(timestamp, body))
     }
+}
+
+pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
+    #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
+    let mac = Hmac::<Sha256>::new_from_slice(key).expect("any key");
+    parts.iter().fold(mac, Mac::chain_update).finalize().into_bytes().into()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]

@@ -25,6 +25,7 @@ pub struct Process {
     /// Waits on a pipe from us, which the system closes however we end, and then interrupts the child.
     watchdog: Child,
     log: PathBuf,
+    is_reaped: bool,
 }
 
 impl Process {
@@ -40,7 +41,7 @@ impl Process {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { child, watchdog, log: log.into() })
+        Ok(Self { is_reaped: false, child, watchdog, log: log.into() })
     }
 
     pub fn id(&self) -> u32 {
@@ -53,20 +54,21 @@ impl Process {
 
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
         let status = self.child.try_wait().ok()??;
-        // The id may now be given to a stranger, whom the watchdog must not signal.
+        // The id may now be given to a stranger, whom neither we nor the watchdog may signal.
+        self.is_reaped = true;
         self.watchdog.kill().ok();
         Some(status)
     }
 
-    pub fn freeze(&mut self) {
+    pub fn freeze(&self) {
         self.signal(Signal::SIGSTOP);
     }
 
-    pub fn thaw(&mut self) {
+    pub fn thaw(&self) {
         self.signal(Signal::SIGCONT);
     }
 
-    pub fn hang_up(&mut self) {
+    pub fn hang_up(&self) {
         self.signal(Signal::SIGHUP);
     }
 
@@ -102,8 +104,8 @@ impl Process {
         Err(Error::DidNotStart { name, log: self.log.clone(), last_words })
     }
 
-    fn signal(&mut self, signal: Signal) {
-        if self.exit_status().is_none() {
+    fn signal(&self, signal: Signal) {
+        if !self.is_reaped {
             kill(Pid::from_raw(self.id().cast_signed()), signal).ok();
         }
     }

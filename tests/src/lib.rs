@@ -3,12 +3,19 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 pub mod events;
+pub mod feed;
+mod receiver;
 pub mod scenario;
 mod system;
 
 use std::time::{Duration, Instant};
 
+pub use receiver::{Received, Receiver};
 pub use system::{Node, SECRET, System, hookfold};
+
+/// [`events::START`], as hookfold writes it.
+pub const START_TIME: &str = "2026-01-01T00:00:00Z";
+pub const PUSH_SECRET: &str = "whsec_dGVzdHMgb25seSwgYW5kIG5vdCBhIHNlY3JldA==";
 
 /// Polls until `check` gives a value, and fails the test after a minute.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {

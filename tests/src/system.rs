@@ -220,6 +220,13 @@ impl Node {
         self.http.get(format!("{}{path}", self.admin)).send().await.unwrap()
     }
 
+    /// The body of an answer that must be a 200.
+    pub async fn json(&self, path: &str) -> Value {
+        let answer = self.get(path).await;
+        assert!(answer.status() == 200, "{path}: {}", answer.text().await.unwrap());
+        answer.json().await.unwrap()
+    }
+
     pub async fn status_of(&self, url: &str) -> Option<u16> {
         Some(self.http.get(url).send().await.ok()?.status().as_u16())
     }

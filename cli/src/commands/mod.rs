@@ -1,5 +1,6 @@
 //! The command line.
 
+mod changes;
 mod demo;
 mod dev;
 mod fold;
@@ -50,6 +51,8 @@ enum Command {
     Fold(fold::Args),
     /// Show a row, and every event behind it in true order
     Show(show::Args),
+    /// Print the change feed
+    Changes(changes::Args),
 }
 
 impl Cli {
@@ -65,6 +68,7 @@ impl Cli {
             Command::Serve => serve(&config()?, &[Role::Ingest, Role::Engine]).await,
             Command::Send(args) => send::run(args, &config()?).await,
             Command::Fold(args) => fold::run(&args, config),
+            Command::Changes(args) => changes::run(&args, &config()?).await,
             Command::Show(args) => show::run(&args, &config()?).await,
         }
     }

@@ -1,9 +1,11 @@
 //! The configuration file. `docs/configuration.md` describes every key.
 
+mod destination;
 mod load;
 pub mod location;
 mod secret;
 mod source;
+mod values;
 
 use std::{
     collections::BTreeMap,
@@ -13,7 +15,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use hookfold_log::{Log, SourceName, StreamSettings};
 use hookfold_projections::{Database, Schema};
@@ -21,9 +23,12 @@ use itertools::Itertools;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use destination::Destination;
 pub use load::read_table;
 use secret::Secret;
 pub use source::Source;
+
+const CENTURY: Duration = Duration::from_hours(100 * 8766);
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default)]
@@ -36,7 +41,9 @@ pub struct Config {
     pub admin: Admin,
     pub engine: Engine,
     pub telemetry: Telemetry,
+    changes: Changes,
     pub sources: BTreeMap<SourceName, Source>,
+    destinations: BTreeMap<SourceName, Destination>,
 }
 
 #[derive(Deserialize)]
@@ -80,11 +87,12 @@ impl Default for Ingest {
 pub struct Admin {
     pub listen: SocketAddr,
     token: Option<Secret>,
+    read_tokens: Vec<Secret>,
 }
 
 impl Default for Admin {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 8081).into(), token: None }
+        Self { listen: (Ipv4Addr::LOCALHOST, 8081).into(), token: None, read_tokens: Vec::new() }
     }
 }
 
@@ -97,6 +105,19 @@ pub struct Engine {
 impl Default for Engine {
     fn default() -> Self {
         Self { batch_size: NonZeroU16::MIN.saturating_add(999) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+struct Changes {
+    #[serde(with = "humantime_serde")]
+    retention: Duration,
+}
+
+impl Default for Changes {
+    fn default() -> Self {
+        Self { retention: Duration::from_hours(30 * 24) }
     }
 }
 
@@ -148,22 +169,47 @@ impl Config {
         }
         let sources = self.sources.iter().map(|(name, source)| {
             let secrets = self.secrets_of(name, source).try_collect()?;
-            anyhow::Ok((name.clone(), hookfold_ingest::Source { provider: source.provider, secrets }))
+            anyhow::Ok((
+                name.clone(),
+                hookfold_ingest::Source { provider: source.provider, secrets, respond: source.respond },
+            ))
         });
         let max_body_bytes = self.ingest.max_body.as_u64().try_into()?;
         Ok(hookfold_ingest::Settings { sources: sources.try_collect()?, max_body_bytes })
     }
 
-    pub fn engine_settings(&self) -> hookfold_engine::Settings {
-        let sources = self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine())).collect();
-        hookfold_engine::Settings { sources, batch_size: self.engine.batch_size.get().into() }
+    /// For a command, which pushes nothing and so reads no destination's secrets.
+    pub async fn engine(&self) -> Result<hookfold_engine::Engine> {
+        Ok(hookfold_engine::Engine::new(self.log().await?, self.database()?, self.fold_settings()))
     }
 
-    pub fn admin_token(&self) -> Result<Option<SecretString>> {
+    fn fold_settings(&self) -> hookfold_engine::Settings {
+        hookfold_engine::Settings {
+            sources: self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine())).collect(),
+            batch_size: self.engine.batch_size.get().into(),
+            change_retention: self.changes.retention,
+            destinations: Vec::new(),
+        }
+    }
+
+    pub fn engine_settings(&self) -> Result<hookfold_engine::Settings> {
+        let settings = self.fold_settings();
+        Ok(hookfold_engine::Settings { destinations: self.destinations(&settings.sources)?, ..settings })
+    }
+
+    pub fn tokens(&self) -> Result<hookfold_admin::Tokens> {
         if self.admin.token.is_none() && !self.admin.listen.ip().is_loopback() {
             return Err(self.fault("admin.token", "it is needed off loopback; set it, or listen on 127.0.0.1"));
         }
-        self.admin.token.as_ref().map(|token| self.reveal("admin.token", token)).transpose()
+        Ok(hookfold_admin::Tokens {
+            admin: self.admin.token.as_ref().map(|token| self.reveal("admin.token", token)).transpose()?,
+            read_only: self
+                .admin
+                .read_tokens
+                .iter()
+                .map(|token| self.reveal("admin.read_tokens", token))
+                .try_collect()?,
+        })
     }
 
     /// Each is read only when it is asked for.
@@ -172,27 +218,7 @@ impl Config {
         name: &SourceName,
         source: &Source,
     ) -> impl Iterator<Item = Result<hookfold_providers::Secret>> {
-        source.secrets.iter().map(move |secret| {
-            let key = format!("sources.{name}.secrets");
-            let text = secret.read().map_err(|problem| self.fault(&key, problem))?;
-            hookfold_providers::Secret::new(text, secret.expires()).map_err(|problem| self.fault(&key, problem))
-        })
-    }
-
-    fn require(&self, key: &str, secret: &Option<Secret>, example: &str) -> Result<SecretString> {
-        let missing = || self.fault(key, format!("it is missing; set it like \"{example}\""));
-        self.reveal(key, secret.as_ref().ok_or_else(missing)?)
-    }
-
-    fn reveal(&self, key: &str, secret: &Secret) -> Result<SecretString> {
-        if secret.expires().is_some() {
-            return Err(self.fault(key, "only a secret in a list can expire; remove `expires`"));
-        }
-        secret.read().map_err(|problem| self.fault(key, problem))
-    }
-
-    pub fn fault(&self, key: &str, problem: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("{}: {key}: {problem}", self.path.display())
+        source.secrets.iter().map(move |secret| self.signing_secret(&format!("sources.{name}.secrets"), secret))
     }
 
     /// The rules that types do not express.
@@ -204,6 +230,7 @@ impl Config {
         if !(ByteSize::kib(1)..=ByteSize::mib(8)).contains(&self.ingest.max_body) {
             return Err(self.fault("ingest.max_body", "set it between \"1 KiB\" and \"8 MiB\""));
         }
+        self.within("changes.retention", self.changes.retention, Duration::from_secs(1), CENTURY)?;
         if !(1..=5).contains(&self.nats.replicas) {
             return Err(self.fault("nats.replicas", "set it to 1 for one server, or 3 or 5 for a cluster"));
         }

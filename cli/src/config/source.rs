@@ -17,6 +17,8 @@ pub struct Source {
     #[serde(default, deserialize_with = "time")]
     pub live_since: Option<Time>,
     reference_key: Option<String>,
+    #[serde(default)]
+    pub(super) respond: hookfold_ingest::Respond,
 }
 
 impl Source {

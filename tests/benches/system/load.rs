@@ -66,3 +66,27 @@ pub async fn flood(
     };
     join_all((0..connections).map(sender)).await.concat()
 }
+
+pub struct Sent {
+    pub number: usize,
+    /// Times count from here, so that a stall is not hidden by the requests that it holds back.
+    pub due: Instant,
+}
+
+/// Posts the body of each number at a steady rate, whether or not earlier ones are answered.
+pub async fn paced(url: &str, per_second: u32, numbers: Range<usize>, body: impl Fn(usize) -> String) -> Vec<Sent> {
+    let connections = join_all((0..256).map(|_| Connection::to(url))).await;
+    let (next, started) = (Cell::new(numbers.start), Instant::now());
+    let sender = async |mut connection: Connection| {
+        let mut sent = Vec::new();
+        while next.get() < numbers.end {
+            let number = next.replace(next.get() + 1);
+            let due = started + Duration::from_secs(1) * (number - numbers.start) as u32 / per_second;
+            tokio::time::sleep_until(due.into()).await;
+            connection.post(&body(number)).await;
+            sent.push(Sent { number, due });
+        }
+        sent
+    };
+    join_all(connections.into_iter().map(sender)).await.into_iter().flatten().collect()
+}

@@ -6,9 +6,11 @@ mod backlog;
 mod corpus;
 mod load;
 mod measure;
+mod subscribers;
 
 const USAGE: &str = "\
-scripts/bench backlog [EVENTS]   ingest alone, then the engine on that backlog, then both together";
+scripts/bench backlog [EVENTS]   ingest alone, then the engine on that backlog, then both together
+scripts/bench subscribers        from POST to subscriber; the cost of waiters and of unread streams";
 
 #[tokio::main]
 async fn main() {
@@ -16,6 +18,7 @@ async fn main() {
     let events = args.get(1).map_or(100_000, |count| count.parse().expect("a number of events"));
     match args.first().map(String::as_str) {
         Some("backlog") => backlog::run(events).await,
+        Some("subscribers") => subscribers::run().await,
         _ => println!("{USAGE}"),
     }
 }

@@ -1,0 +1,97 @@
+//! Who may ask what.
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::{
+    extract::{Request, State},
+    http::{
+        HeaderMap, StatusCode,
+        header::{AUTHORIZATION, HOST, ORIGIN},
+        uri::Authority,
+    },
+    middleware::Next,
+    response::Response,
+};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::{Admin, problem::Problem};
+
+/// With no token at all, the port is open to whoever is on this machine.
+#[derive(Default)]
+pub struct Tokens {
+    pub admin: Option<SecretString>,
+    pub read_only: Vec<SecretString>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Right {
+    Read,
+    Act,
+}
+
+impl Tokens {
+    pub(crate) fn are_set(&self) -> bool {
+        self.admin.is_some() || !self.read_only.is_empty()
+    }
+
+    pub(crate) fn right_of(&self, offered: &str) -> Option<Right> {
+        // Digests, so that not even a token's length shows in the time taken.
+        let offered = Sha256::digest(offered);
+        let matches = |token: &SecretString| bool::from(Sha256::digest(token.expose_secret()).ct_eq(&offered));
+        match self.admin.iter().any(matches) {
+            true => Some(Right::Act),
+            false => self.read_only.iter().any(matches).then_some(Right::Read),
+        }
+    }
+}
+
+pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, next: Next) -> Result<Response, Problem> {
+    let (tokens, headers) = (&admin.settings.tokens, request.headers());
+    let right = if tokens.are_set() {
+        let missing = || Problem::new(StatusCode::UNAUTHORIZED, "send a valid token, as `Authorization: Bearer TOKEN`");
+        bearer(headers).and_then(|token| tokens.right_of(token)).ok_or_else(missing)?
+    } else {
+        require_local_host(headers)?;
+        Right::Act
+    };
+    if !request.method().is_safe() {
+        require_same_origin(headers)?;
+        if right != Right::Act {
+            return Err(Problem::new(StatusCode::FORBIDDEN, "this token can only read; use admin.token"));
+        }
+    }
+    Ok(next.run(request).await)
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn host(headers: &HeaderMap) -> Option<&str> {
+    headers.get(HOST)?.to_str().ok()
+}
+
+/// A web page can make its own name resolve to loopback. It cannot make a browser send one of these.
+pub(crate) fn require_local_host(headers: &HeaderMap) -> Result<(), Problem> {
+    let is_local =
+        |name: &str| name.eq_ignore_ascii_case("localhost") || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    if host(headers).is_none_or(|host| host.parse().is_ok_and(|host: Authority| is_local(host.host()))) {
+        return Ok(());
+    }
+    Err(Problem::new(StatusCode::FORBIDDEN, "without admin.token, use localhost or an IP address as the host"))
+}
+
+/// Browsers say where a request comes from. Other clients say nothing, and carry no one's cookies.
+pub(crate) fn require_same_origin(headers: &HeaderMap) -> Result<(), Problem> {
+    let is_ours = match (headers.get("sec-fetch-site"), headers.get(ORIGIN)) {
+        (Some(site), _) => site == "same-origin",
+        (None, Some(origin)) => {
+            origin.to_str().ok().and_then(|it| it.split_once("://")).is_some_and(|(_, it)| Some(it) == host(headers))
+        }
+        (None, None) => true,
+    };
+    is_ours.then_some(()).ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "another site may not act here"))
+}

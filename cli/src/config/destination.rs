@@ -1,0 +1,60 @@
+//! `[destinations.NAME]`: a service that takes changes as POSTs.
+
+use std::{num::NonZeroU8, time::Duration};
+
+use anyhow::Result;
+use hookfold_engine::Sources;
+use hookfold_providers::StandardSigner;
+use serde::Deserialize;
+
+use super::{Config, Secret};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a url and secrets")]
+pub struct Destination {
+    url: Secret,
+    secrets: Vec<Secret>,
+    #[serde(default)]
+    sources: Vec<String>,
+    #[serde(default)]
+    kinds: Vec<String>,
+    #[serde(default)]
+    reached: Vec<String>,
+    max_attempts: Option<NonZeroU8>,
+    #[serde(default, with = "humantime_serde")]
+    first_retry: Option<Duration>,
+    #[serde(default, with = "humantime_serde")]
+    timeout: Option<Duration>,
+    concurrency: Option<NonZeroU8>,
+}
+
+impl Config {
+    pub(super) fn destinations(&self, sources: &Sources) -> Result<Vec<hookfold_engine::Destination>> {
+        let read = |(name, it): (_, &Destination)| {
+            let key = format!("destinations.{name}");
+            let span = |field, given: Option<Duration>, default| {
+                let (least, most) = (Duration::from_millis(1), Duration::from_mins(10));
+                self.within(&format!("{key}.{field}"), given.unwrap_or(Duration::from_secs(default)), least, most)
+            };
+            Ok(hookfold_engine::Destination {
+                name: format!("{name}"),
+                url: self.url(&format!("{key}.url"), &it.url)?,
+                signer: self.signer(&format!("{key}.secrets"), &it.secrets)?,
+                filter: sources.filter(&it.sources, &it.kinds, &it.reached).map_err(|error| self.fault(&key, error))?,
+                max_attempts: it.max_attempts.map_or(30, NonZeroU8::get).into(),
+                first_retry: span("first_retry", it.first_retry, 1)?,
+                timeout: span("timeout", it.timeout, 15)?,
+                concurrency: it.concurrency.map_or(16, NonZeroU8::get).into(),
+            })
+        };
+        self.destinations.iter().map(read).collect()
+    }
+
+    pub(super) fn signer(&self, key: &str, secrets: &[Secret]) -> Result<StandardSigner> {
+        if secrets.is_empty() {
+            return Err(self.fault(key, "the receiver needs one to know that it is us; add secrets = [\"whsec_…\"]"));
+        }
+        let secrets = secrets.iter().map(|secret| self.signing_secret(key, secret)).collect::<Result<_>>()?;
+        StandardSigner::new(secrets).map_err(|problem| self.fault(key, problem))
+    }
+}

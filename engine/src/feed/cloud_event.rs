@@ -1,0 +1,104 @@
+//! A change as a CloudEvent 1.0, the same on NATS, over HTTP and in a push.
+
+use chrono::{DateTime, Utc};
+use hookfold_machines::{Id, Kind};
+use hookfold_projections::{ChangeRow, Columns, Cursor};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+/// Longer lists are left out, so that every change fits in a NATS message.
+const MAX_LIST_BYTES: usize = 200 << 10;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct CloudEvent {
+    pub specversion: &'static str,
+    /// The same in every delivery of this change, also after a restore or a rebuild.
+    pub id: String,
+    /// `/hookfold/sources/<source>`
+    pub source: String,
+    /// `hookfold.<kind>.changed`
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// The entity's id.
+    #[schema(value_type = String)]
+    pub subject: Id,
+    /// When hookfold received the cause.
+    pub time: DateTime<Utc>,
+    pub datacontenttype: &'static str,
+    /// Pass it as `after` to get what follows.
+    #[schema(value_type = String)]
+    pub cursor: Cursor,
+    pub data: ChangeData,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct ChangeData {
+    pub source: String,
+    #[schema(value_type = String)]
+    pub kind: Kind,
+    pub state: Option<String>,
+    /// States that were never announced for this entity before.
+    pub first_reached: Vec<String>,
+    /// States that were announced, and that have been overturned.
+    pub retracted: Vec<String>,
+    /// A rebuild or a replay made the change, and no new event.
+    pub correction: bool,
+    /// Rises with each change of the entity.
+    pub version: u64,
+    #[schema(value_type = Option<String>)]
+    pub event_id: Option<Id>,
+    /// The row without `metadata` and `extra`. Null if it was removed.
+    #[schema(value_type = Option<Object>)]
+    pub row: Option<Columns>,
+    /// The old values of the changed columns. Null if the row is new.
+    #[schema(value_type = Option<Object>)]
+    pub previous: Option<Columns>,
+}
+
+impl From<ChangeRow> for CloudEvent {
+    fn from(change: ChangeRow) -> Self {
+        // The id goes into a header, and Standard Webhooks forbids a full stop in it.
+        const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
+        let cursor = change.cursor();
+        let ChangeRow { version, source, kind, entity_id, state, first_reached, retracted, correction, .. } = change;
+        let (event_id, row, previous) = (change.event_id, change.row.map(bounded), change.previous.map(bounded));
+        Self {
+            specversion: "1.0",
+            id: format!("{version}:{source}:{kind}:{}", utf8_percent_encode(entity_id.as_str(), UNSAFE)),
+            source: format!("/hookfold/sources/{source}"),
+            event_type: format!("hookfold.{kind}.changed"),
+            subject: entity_id,
+            time: change.recorded_at,
+            datacontenttype: "application/json",
+            cursor,
+            data: ChangeData {
+                source,
+                kind,
+                state,
+                first_reached,
+                retracted,
+                correction,
+                version,
+                event_id,
+                row,
+                previous,
+            },
+        }
+    }
+}
+
+impl CloudEvent {
+    pub fn to_json(&self) -> String {
+        // Strings, numbers and JSON always serialize.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+fn bounded(mut columns: Columns) -> Columns {
+    columns.retain(|_, value| !matches!(value, Value::Array(_)) || value.to_string().len() <= MAX_LIST_BYTES);
+    columns
+}

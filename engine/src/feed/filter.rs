@@ -1,0 +1,46 @@
+//! Checks a filter. A misspelt name would otherwise give a feed that is silent for ever.
+
+use hookfold_machines::Kind;
+use hookfold_projections::ChangeFilter;
+use itertools::Itertools;
+
+use crate::Sources;
+
+#[derive(Debug, thiserror::Error)]
+#[error("unknown {what}; use one of: {known}")]
+pub struct InvalidFilter {
+    what: &'static str,
+    known: String,
+}
+
+impl Sources {
+    pub fn filter(
+        &self,
+        sources: &[String],
+        kinds: &[String],
+        reached: &[String],
+    ) -> Result<ChangeFilter, InvalidFilter> {
+        sources.iter().try_for_each(|source| self.check_name(source))?;
+        let unknown_kind = |_| InvalidFilter { what: "kind", known: Kind::ALL.iter().join(", ") };
+        let kinds: Vec<Kind> = kinds.iter().map(|kind| kind.parse().map_err(unknown_kind)).try_collect()?;
+        reached.iter().try_for_each(|state| check_state(if kinds.is_empty() { Kind::ALL } else { &kinds }, state))?;
+        Ok(ChangeFilter { sources: sources.into(), kinds, reached: reached.into() })
+    }
+
+    /// An engine that is configured with no sources accepts any name.
+    pub fn check_name(&self, source: &str) -> Result<(), InvalidFilter> {
+        if self.names().next().is_none() || self.names().any(|name| name.as_str() == source) {
+            return Ok(());
+        }
+        Err(InvalidFilter { what: "source", known: self.names().join(", ") })
+    }
+}
+
+/// That one of `kinds` has this state.
+pub fn check_state(kinds: &[Kind], state: &str) -> Result<(), InvalidFilter> {
+    let states = || kinds.iter().flat_map(|kind| kind.states());
+    if states().any(|known| known == state) {
+        return Ok(());
+    }
+    Err(InvalidFilter { what: "state", known: states().unique().join(", ") })
+}

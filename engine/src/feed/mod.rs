@@ -1,0 +1,11 @@
+//! The change feed: the outbox as services see it.
+
+mod cloud_event;
+mod filter;
+mod follower;
+pub(crate) mod relay;
+pub(crate) mod retention;
+
+pub use cloud_event::{ChangeData, CloudEvent};
+pub use filter::{InvalidFilter, check_state};
+pub use follower::{Follower, Start};

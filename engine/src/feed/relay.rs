@@ -1,0 +1,49 @@
+//! Publishes the outbox to NATS, in order and with no gap.
+//!
+//! Invariant: the relay's position lives in NATS, so a database that was restored or rebuilt, and
+//! that works out the same changes again, announces none of them twice.
+
+use hookfold_log::{FeedMessage, FeedPlace, Position};
+use hookfold_projections::{ChangeFilter, ChangeRow, Cursor};
+
+use crate::{CloudEvent, Engine, Error};
+
+const PAGE: u16 = 500;
+
+impl Engine {
+    pub(crate) async fn relay(&self, working: impl Fn()) -> Result<(), Error> {
+        let mut end = self.log.feed_end().await?;
+        let mut follower = self.resume("relay", self.relayed(&end).await?, ChangeFilter::default()).await?;
+        loop {
+            let changes = follower.next(PAGE).await?;
+            self.log.extend_feed(&mut end, changes.into_iter().map(message).collect()).await?;
+            working();
+        }
+    }
+
+    /// How far the feed is published.
+    pub(crate) async fn relayed(&self, end: &FeedPlace) -> Result<Cursor, Error> {
+        let noted = self.relay_note().await?.get().copied();
+        Ok(cursor_of(end).max(noted).unwrap_or_default())
+    }
+
+    /// Keeps the position apart from the feed too, in case someone empties or deletes that stream.
+    pub(crate) async fn note_relayed(&self) -> Result<(), Error> {
+        let mut note = self.relay_note().await?;
+        let relayed = self.relayed(&self.log.feed_end().await?).await?;
+        Ok(self.log.save(&mut note, relayed).await?)
+    }
+
+    async fn relay_note(&self) -> Result<Position<Cursor>, Error> {
+        Ok(self.log.position("relay").await?)
+    }
+}
+
+pub(crate) fn cursor_of(place: &FeedPlace) -> Option<Cursor> {
+    place.cursor.as_ref()?.parse().ok()
+}
+
+fn message(change: ChangeRow) -> FeedMessage {
+    let (source, kind, cursor) = (change.source.clone(), change.kind.name(), change.cursor().to_string());
+    FeedMessage { source, kind, cursor, body: CloudEvent::from(change).to_json().into() }
+}

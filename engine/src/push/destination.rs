@@ -1,0 +1,74 @@
+//! A service that takes changes as POSTs, and one change's way to it.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use chrono::Utc;
+use hookfold_projections::{ChangeFilter, ChangeRow};
+use hookfold_providers::StandardSigner;
+use opentelemetry::{KeyValue, global, metrics::Counter};
+use reqwest::{Client, Url, header::CONTENT_TYPE};
+use tokio::sync::Semaphore;
+
+use crate::{CloudEvent, Error, outbound};
+
+#[derive(Clone)]
+pub struct Destination {
+    pub name: String,
+    /// It may hold a secret, so it is never logged.
+    pub url: Url,
+    pub signer: StandardSigner,
+    pub filter: ChangeFilter,
+    pub max_attempts: usize,
+    /// The wait after a first failure. It doubles with each further one, up to an hour.
+    pub first_retry: Duration,
+    pub timeout: Duration,
+    pub concurrency: usize,
+}
+
+pub(super) struct Courier {
+    destination: Destination,
+    client: Client,
+    slots: Semaphore,
+    attempts: Counter<u64>,
+}
+
+impl Courier {
+    pub fn new(destination: &Destination) -> Result<Self, Error> {
+        let meter = global::meter("hookfold");
+        let attempts = meter.u64_counter("hookfold.push.attempts");
+        Ok(Self {
+            destination: destination.clone(),
+            client: outbound::client(destination.timeout)?,
+            slots: Semaphore::new(destination.concurrency),
+            attempts: attempts.with_description("Requests to destinations, by result").build(),
+        })
+    }
+
+    /// Tries until the change is taken, or gives the cause of the last failure.
+    pub async fn deliver(&self, change: ChangeRow) -> Result<(), String> {
+        let Destination { name, first_retry, max_attempts, .. } = &self.destination;
+        let event = CloudEvent::from(change);
+        let backoff = ExponentialBuilder::new().with_min_delay(*first_retry).with_max_delay(Duration::from_hours(1));
+        (|| self.attempt(&event))
+            .retry(backoff.with_jitter().with_max_times(max_attempts.saturating_sub(1)))
+            .notify(|cause, retry_in| {
+                tracing::warn!(destination = name, change = event.id, cause, ?retry_in, "push failed")
+            })
+            .await
+    }
+
+    async fn attempt(&self, event: &CloudEvent) -> Result<(), String> {
+        let _slot = self.slots.acquire().await;
+        let Destination { name, url, signer, .. } = &self.destination;
+        let body = event.to_json();
+        let mut request = self.client.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        for (header, value) in signer.headers(&event.id, body.as_bytes(), Utc::now()) {
+            request = request.header(header, value);
+        }
+        let sent = outbound::send(request.body(body)).await;
+        let result = if sent.is_ok() { "delivered" } else { "failed" };
+        self.attempts.add(1, &[KeyValue::new("destination", name.clone()), KeyValue::new("result", result)]);
+        sent
+    }
+}

@@ -1,0 +1,91 @@
+//! Publishes several messages to one stream, sharing the server's disk syncs where it can.
+
+use async_nats::{
+    HeaderMap,
+    header::{NATS_BATCH_COMMIT, NATS_BATCH_ID, NATS_BATCH_SEQUENCE, NATS_EXPECTED_LAST_SEQUENCE},
+    jetstream::{message::PublishMessage, publish::PublishAck},
+};
+use bytes::Bytes;
+
+use crate::{Error, Log};
+
+/// An atomic batch costs about four syncs, so fewer messages than this are faster one by one.
+const MIN_ATOMIC: usize = 6;
+/// The server's limit.
+pub(crate) const MAX_ATOMIC: usize = 1000;
+
+#[derive(Clone)]
+pub(crate) struct Outgoing {
+    pub subject: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Outgoing {
+    fn into_parts(self) -> (String, PublishMessage) {
+        (self.subject, PublishMessage::build().headers(self.headers).payload(self.body))
+    }
+
+    fn after(mut self, last_sequence: u64) -> Self {
+        self.headers.insert(NATS_EXPECTED_LAST_SEQUENCE, last_sequence.to_string());
+        self
+    }
+}
+
+impl Log {
+    pub(crate) async fn publish(&self, message: Outgoing) -> Result<PublishAck, Error> {
+        self.require_connection()?;
+        let (subject, message) = message.into_parts();
+        // The first await only hands the message to the client. The second is the server's word.
+        Ok(self.jetstream.send_publish(subject, message).await?.await?)
+    }
+
+    /// Stores the messages right after `last_sequence`. If the stream has moved on, none is stored out of its place.
+    pub(crate) async fn publish_after(&self, mut last_sequence: u64, messages: &[Outgoing]) -> Result<(), Error> {
+        for chunk in messages.chunks(MAX_ATOMIC) {
+            if self.gains_from_atomic(chunk.len()) {
+                let (first, rest) = (chunk.iter().take(1), chunk.iter().skip(1));
+                let batch = first.map(|first| first.clone().after(last_sequence)).chain(rest.cloned());
+                self.publish_atomic(batch.collect()).await?;
+            } else {
+                self.require_connection()?;
+                let mut acks = Vec::new();
+                for (message, before) in chunk.iter().zip(last_sequence..) {
+                    let (subject, message) = message.clone().after(before).into_parts();
+                    acks.push(self.jetstream.send_publish(subject, message).await?);
+                }
+                for ack in acks {
+                    ack.await?;
+                }
+            }
+            last_sequence += chunk.len() as u64;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn gains_from_atomic(&self, count: usize) -> bool {
+        count >= MIN_ATOMIC && self.has_atomic_batches()
+    }
+
+    /// Before 2.15, each message of a batch still costs a sync.
+    pub(crate) fn has_atomic_batches(&self) -> bool {
+        self.client.is_server_compatible(2, 15, 0)
+    }
+
+    /// Stores all of the messages or none, and returns the sequence of the last.
+    pub(crate) async fn publish_atomic(&self, messages: Vec<Outgoing>) -> Result<u64, Error> {
+        self.require_connection()?;
+        let (id, count) = (format!("{:032x}", rand::random::<u128>()), messages.len());
+        for (mut message, place) in messages.into_iter().zip(1..) {
+            message.headers.insert(NATS_BATCH_ID, id.as_str());
+            message.headers.insert(NATS_BATCH_SEQUENCE, place.to_string());
+            if place == count {
+                message.headers.insert(NATS_BATCH_COMMIT, "1");
+                return Ok(self.publish(message).await?.sequence);
+            }
+            let Outgoing { subject, headers, body } = message;
+            self.client.publish_with_headers(subject, headers, body).await.map_err(Error::unavailable)?;
+        }
+        Err(Error::unavailable("an empty batch"))
+    }
+}

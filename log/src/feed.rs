@@ -1,0 +1,109 @@
+//! The change feed's stream.
+//!
+//! Invariant: each message names its cursor, and is stored only right after the one before it. So
+//! the stream itself says how far the relay has come, and two relays cannot repeat each other.
+
+use std::time::Duration;
+
+use async_nats::{HeaderMap, jetstream::message::StreamMessage};
+use bytes::Bytes;
+use chrono::Utc;
+use futures_util::TryStreamExt;
+
+use crate::{Error, Log, batch::Outgoing, streams::CHANGES};
+
+const CURSOR_HEADER: &str = "Hookfold-Cursor";
+
+pub struct FeedMessage {
+    pub source: String,
+    pub kind: &'static str,
+    pub cursor: String,
+    pub body: Bytes,
+}
+
+/// A message of the feed, or the place before the first.
+#[derive(Debug)]
+pub struct FeedPlace {
+    sequence: u64,
+    pub cursor: Option<String>,
+}
+
+/// A durable consumer of the feed, and how long its oldest unacknowledged change has waited.
+#[derive(Debug)]
+pub struct Subscriber {
+    pub name: String,
+    pub behind: Duration,
+}
+
+impl Log {
+    pub async fn feed_end(&self) -> Result<FeedPlace, Error> {
+        let sequence = self.state_of(CHANGES).await?.last_sequence;
+        let last = if sequence == 0 { None } else { self.message(CHANGES, sequence).await? };
+        Ok(FeedPlace { sequence, cursor: last.as_ref().and_then(cursor_of) })
+    }
+
+    /// Fails with [`Error::Overtaken`] if `end` is no longer the end.
+    pub async fn extend_feed(&self, end: &mut FeedPlace, messages: Vec<FeedMessage>) -> Result<(), Error> {
+        let Some(cursor) = messages.last().map(|last| last.cursor.clone()) else { return Ok(()) };
+        let outgoing = |FeedMessage { source, kind, cursor, body }| {
+            let mut headers = HeaderMap::new();
+            headers.insert("Content-Type", "application/cloudevents+json");
+            headers.insert(CURSOR_HEADER, cursor);
+            Outgoing { subject: CHANGES.subject(format_args!("{source}.{kind}")), headers, body }
+        };
+        let messages: Vec<_> = messages.into_iter().map(outgoing).collect();
+        self.publish_after(end.sequence, &messages).await?;
+        *end = FeedPlace { sequence: end.sequence + messages.len() as u64, cursor: Some(cursor) };
+        Ok(())
+    }
+
+    /// Drops what was published more than `age` ago, but for the newest of it, whose place is returned.
+    pub async fn trim_feed(&self, age: Duration) -> Result<Option<FeedPlace>, Error> {
+        let state = self.state_of(CHANGES).await?;
+        let (mut low, mut high, mut newest_old) = (state.first_sequence.max(1), state.last_sequence, None);
+        while low <= high {
+            let middle = low.midpoint(high);
+            match self.next_message(CHANGES, &CHANGES.subject(">"), middle).await? {
+                Some(message) if age_of(&message) > age => {
+                    low = message.sequence + 1;
+                    newest_old = Some(FeedPlace { sequence: message.sequence, cursor: cursor_of(&message) });
+                }
+                _ => high = middle - 1,
+            }
+        }
+        if let Some(place) = newest_old.as_ref().filter(|place| place.sequence > state.first_sequence) {
+            self.purge_before(CHANGES, place.sequence).await?;
+        }
+        Ok(newest_old)
+    }
+
+    pub async fn feed_subscribers(&self) -> Result<Vec<Subscriber>, Error> {
+        let consumers: Vec<_> =
+            self.stream(CHANGES).await?.consumers().try_collect().await.map_err(Error::unavailable)?;
+        let mut subscribers = Vec::new();
+        for consumer in consumers.into_iter().filter(|consumer| consumer.config.durable_name.is_some()) {
+            let mut filters = consumer.config.filter_subjects;
+            if filters.is_empty() {
+                let only = Some(consumer.config.filter_subject).filter(|filter| !filter.is_empty());
+                filters.push(only.unwrap_or_else(|| CHANGES.subject(">")));
+            }
+            let done = if consumer.num_ack_pending > 0 { consumer.ack_floor } else { consumer.delivered };
+            let mut behind = Duration::ZERO;
+            for filter in filters {
+                let oldest = self.next_message(CHANGES, &filter, done.stream_sequence + 1).await?;
+                behind = behind.max(oldest.as_ref().map(age_of).unwrap_or_default());
+            }
+            subscribers.push(Subscriber { name: consumer.name, behind });
+        }
+        Ok(subscribers)
+    }
+}
+
+fn cursor_of(message: &StreamMessage) -> Option<String> {
+    Some(message.headers.get(CURSOR_HEADER)?.to_string())
+}
+
+fn age_of(message: &StreamMessage) -> Duration {
+    let millis = i128::from(Utc::now().timestamp_millis()) - message.time.unix_timestamp_nanos() / 1_000_000;
+    Duration::from_millis(millis.try_into().unwrap_or(0))
+}

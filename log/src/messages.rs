@@ -1,0 +1,48 @@
+//! Single messages of a stream. The stream's leader answers, so none is stale.
+
+use async_nats::jetstream::{
+    ErrorCode,
+    message::StreamMessage,
+    stream::{RawMessageError, RawMessageErrorKind, Stream},
+};
+
+use crate::{Error, Log, streams::StreamName};
+
+impl Log {
+    pub(crate) async fn message(&self, stream: StreamName, sequence: u64) -> Result<Option<StreamMessage>, Error> {
+        found(self.handle(stream).await?.get_raw_message(sequence).await)
+    }
+
+    /// The first message on `subject` at or after `sequence`.
+    pub(crate) async fn next_message(
+        &self,
+        stream: StreamName,
+        subject: &str,
+        sequence: u64,
+    ) -> Result<Option<StreamMessage>, Error> {
+        found(self.handle(stream).await?.get_first_raw_message_by_subject(subject, sequence).await)
+    }
+
+    pub(crate) async fn last_message(&self, stream: StreamName, subject: &str) -> Result<Option<StreamMessage>, Error> {
+        found(self.handle(stream).await?.get_last_raw_message_by_subject(subject).await)
+    }
+
+    pub(crate) async fn purge_before(&self, stream: StreamName, sequence: u64) -> Result<(), Error> {
+        self.stream(stream).await?.purge().sequence(sequence).await.map(drop).map_err(Error::unavailable)
+    }
+
+    async fn handle(&self, stream: StreamName) -> Result<Stream<()>, Error> {
+        self.require_connection()?;
+        self.jetstream.get_stream_no_info(stream.name).await.map_err(Error::unavailable)
+    }
+}
+
+fn found(answer: Result<StreamMessage, RawMessageError>) -> Result<Option<StreamMessage>, Error> {
+    answer.map(Some).or_else(|error| match error.kind() {
+        RawMessageErrorKind::NoMessageFound => Ok(None),
+        RawMessageErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
+            Err(Error::NotMigrated)
+        }
+        _ => Err(Error::unavailable(error)),
+    })
+}

@@ -1,0 +1,43 @@
+//! Small named values that must outlive the database, such as how far a destination was pushed.
+//!
+//! They never expire. A write names the revision that it replaces, so a stale engine's is refused.
+
+use async_nats::{HeaderMap, header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Damage, Error, Log, batch::Outgoing, streams::POSITIONS};
+
+#[derive(Debug)]
+pub struct Position<T> {
+    name: String,
+    revision: u64,
+    value: Option<T>,
+}
+
+impl<T> Position<T> {
+    /// `None` until it is first saved.
+    pub fn get(&self) -> Option<&T> {
+        self.value.as_ref()
+    }
+}
+
+impl Log {
+    pub async fn position<T: DeserializeOwned>(&self, name: &str) -> Result<Position<T>, Error> {
+        let stored = self.last_message(POSITIONS, &POSITIONS.subject(name)).await?;
+        let value = stored.as_ref().map(|message| serde_json::from_slice(&message.payload)).transpose();
+        let value = value.map_err(|_| Damage::Position(name.into()))?;
+        Ok(Position { name: name.into(), revision: stored.map_or(0, |message| message.sequence), value })
+    }
+
+    /// Fails with [`Error::Overtaken`] if someone else has saved it since it was read.
+    pub async fn save<T: Serialize + PartialEq>(&self, position: &mut Position<T>, value: T) -> Result<(), Error> {
+        if position.get() != Some(&value) {
+            let mut headers = HeaderMap::new();
+            headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, position.revision.to_string());
+            let body = serde_json::to_vec(&value).map_err(Error::unavailable)?.into();
+            let ack = self.publish(Outgoing { subject: POSITIONS.subject(&position.name), headers, body }).await?;
+            (position.revision, position.value) = (ack.sequence, Some(value));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! What needs a person. A letter leaves the table when it is resolved or dismissed.
+
+use chrono::{DateTime, Utc};
+use hookfold_machines::Id;
+use serde::{Deserialize, Serialize};
+use sqlx::query;
+
+use crate::{ChangeRow, Database, Error, EventRow, Fence, Outcome, Transaction};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    pub id: String,
+    pub kind: LetterKind,
+    pub state: LetterState,
+    pub source: String,
+    pub event_id: Option<Id>,
+    pub sequence: u64,
+    pub destination: Option<String>,
+    pub reason: String,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum LetterKind {
+    /// It could not be understood.
+    Event,
+    /// A destination would not take a change.
+    Push,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum LetterState {
+    Open,
+    /// A person has decided, and the letter's owner has yet to act on it.
+    Retrying,
+    Dismissing,
+}
+
+impl DeadLetter {
+    pub(crate) fn of_event(event: &EventRow) -> Option<Self> {
+        (event.outcome == Outcome::Dead).then(|| Self {
+            id: format!("event-{}", event.sequence),
+            kind: LetterKind::Event,
+            state: LetterState::Open,
+            source: event.source.clone(),
+            event_id: Some(event.event_id.clone()),
+            sequence: event.sequence,
+            destination: None,
+            reason: event.reason.clone().unwrap_or_default(),
+            created_at: event.received_at,
+        })
+    }
+
+    pub fn of_push(destination: &str, change: &ChangeRow, reason: String) -> Self {
+        Self {
+            id: format!("push-{destination}-{}", change.cursor()),
+            kind: LetterKind::Push,
+            state: LetterState::Open,
+            source: change.source.clone(),
+            event_id: change.event_id.clone(),
+            sequence: change.version,
+            destination: Some(destination.into()),
+            reason,
+            created_at: Utc::now(),
+        }
+    }
+}
+
+impl Database {
+    /// A page of the letters, oldest first, after the one with this sequence and id.
+    pub async fn dead_letters(&self, after: Option<(u64, String)>, limit: u16) -> Result<Vec<DeadLetter>, Error> {
+        let sql = "
+            select to_json(it) from $schema.dead_letters it
+            where (sequence, id) > ($1, $2) order by sequence, id limit $3";
+        let (sequence, id) = after.unwrap_or_default();
+        self.all(self.select(sql).bind(sequence.cast_signed()).bind(id).bind(i64::from(limit))).await
+    }
+
+    pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadLetter>, Error> {
+        let sql = "select to_json(it) from $schema.dead_letters it where id = $1";
+        Ok(self.all(self.select(sql).bind(id)).await?.pop())
+    }
+
+    /// The destination's letters that a person has retried or dismissed.
+    pub async fn decided_pushes(&self, destination: &str) -> Result<Vec<DeadLetter>, Error> {
+        let sql = "select to_json(it) from $schema.dead_letters it where destination = $1 and state <> 'open'";
+        self.all(self.select(sql).bind(destination)).await
+    }
+
+    /// Makes the table hold `letters` for the destination, and no others. A decision on one is kept.
+    pub async fn mirror_pushes(&self, fence: &Fence, destination: &str, letters: &[&DeadLetter]) -> Result<(), Error> {
+        let sql = format!(
+            "with given as (select * from json_populate_recordset(null::$schema.dead_letters, $3::json)),
+             gone as (
+               delete from $schema.dead_letters where destination = $2 and id not in (select id from given) and {held})
+             insert into $schema.dead_letters select * from given where {held} on conflict do nothing",
+            held = Fence::HELD
+        );
+        let mirror = query(self.schema.sql(&sql)).bind(fence.holder()).bind(destination);
+        mirror.bind(serde_json::to_string(letters)?).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Removes the letters of destinations that are no longer configured.
+    pub async fn keep_destinations(&self, fence: &Fence, names: &[&str]) -> Result<(), Error> {
+        let sql = format!(
+            "delete from $schema.dead_letters where kind = 'push' and destination <> all($2) and {}",
+            Fence::HELD
+        );
+        query(self.schema.sql(&sql)).bind(fence.holder()).bind(names).execute(&self.pool).await?;
+        Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    pub async fn retry_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
+        let sql = "
+            update $schema.dead_letters set state = 'retrying'
+            where kind = 'push' and id in (select json_array_elements_text($1::json))";
+        self.execute(sql, ids).await
+    }
+
+    pub async fn dismiss_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
+        let sql = "
+            with given as (select json_array_elements_text($1::json)),
+            pushes as (update $schema.dead_letters set state = 'dismissing' where kind = 'push' and id in (table given))
+            delete from $schema.dead_letters where kind <> 'push' and id in (table given)";
+        self.execute(sql, ids).await
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads and prunes the outbox.
+//!
+//! Invariant: a page is read in one statement, together with the checkpoint and with what was
+//! pruned, so its `next` cursor never steps over a change.
+
+use std::{fmt, str::FromStr};
+
+use hookfold_machines::Kind;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sqlx::{query, types::Json};
+
+use crate::{ChangeRow, Database, Error, Fence};
+
+/// A narrow filter gets an empty page after this many log records, and not a long scan.
+const WINDOW: i64 = 100_000;
+const PRUNED_AT_ONCE: u64 = 5000;
+
+/// A place in the feed. Everything up to and including it has been seen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Cursor {
+    version: i64,
+    ordinal: i32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("not a cursor; use the `next` of a page or the `cursor` of a change, such as 42-1")]
+pub struct InvalidCursor;
+
+impl Cursor {
+    /// After every change of the records up to `sequence`.
+    pub fn after_record(sequence: u64) -> Self {
+        Self { version: sequence.cast_signed().saturating_add(1), ordinal: 0 }
+    }
+
+    pub fn just_before(self) -> Self {
+        Self { ordinal: (self.ordinal - 1).max(0), ..self }
+    }
+
+    /// The newest log record that had to exist for this cursor to be handed out.
+    pub fn record(self) -> u64 {
+        self.version.cast_unsigned().saturating_sub((self.ordinal == 0).into())
+    }
+}
+
+impl ChangeRow {
+    pub fn cursor(&self) -> Cursor {
+        Cursor { version: self.version.cast_signed(), ordinal: self.ordinal.cast_signed() }
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = InvalidCursor;
+
+    fn from_str(text: &str) -> Result<Self, InvalidCursor> {
+        let (version, ordinal) = if text == "0" { ("0", "0") } else { text.split_once('-').ok_or(InvalidCursor)? };
+        let (version, ordinal) = version.parse().ok().zip(ordinal.parse().ok()).ok_or(InvalidCursor)?;
+        ((0..1 << 62).contains(&version) && ordinal >= 0).then_some(Self { version, ordinal }).ok_or(InvalidCursor)
+    }
+}
+
+impl TryFrom<String> for Cursor {
+    type Error = InvalidCursor;
+
+    fn try_from(text: String) -> Result<Self, InvalidCursor> {
+        text.parse()
+    }
+}
+
+impl From<Cursor> for String {
+    fn from(cursor: Cursor) -> Self {
+        cursor.to_string()
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.version, self.ordinal)
+    }
+}
+
+/// An empty list allows everything.
+#[derive(Debug, Clone, Default)]
+pub struct ChangeFilter {
+    pub sources: Vec<String>,
+    pub kinds: Vec<Kind>,
+    /// One of these must be in `first_reached`.
+    pub reached: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct ChangePage {
+    pub changes: Vec<ChangeRow>,
+    pub next: Cursor,
+    pub has_more: bool,
+}
+
+impl Database {
+    /// Fails with [`Error::Pruned`] if a change after `after` is gone.
+    pub async fn changes(&self, after: Cursor, filter: &ChangeFilter, limit: u16) -> Result<ChangePage, Error> {
+        let sql = "
+            select json_build_array(sequence, least(sequence, $1 + $3), pruned.version || '-' || pruned.ordinal, (
+              select coalesce(json_agg(page order by version, ordinal), '[]') from (
+                select * from $schema.changes
+                where (version, ordinal) > ($1, $2) and version <= $1 + $3
+                  and (cardinality($4::text[]) = 0 or source = any($4))
+                  and (cardinality($5::text[]) = 0 or kind = any($5))
+                  and (cardinality($6::text[]) = 0 or first_reached && $6)
+                order by version, ordinal limit $7) page))
+            from $schema.checkpoint, $schema.changes_pruned pruned";
+        // Planned afresh each time, since a plan made for an empty outbox would scan a full one.
+        let query = self.select(sql).persistent(false).bind(after.version).bind(after.ordinal).bind(WINDOW);
+        let kinds = filter.kinds.iter().map(|kind| kind.name()).collect_vec();
+        let query = query.bind(&filter.sources).bind(kinds).bind(&filter.reached).bind(i64::from(limit));
+        let Json((checkpoint, scanned, oldest, changes)): Json<(u64, u64, Cursor, Vec<ChangeRow>)> =
+            query.fetch_one(&self.pool).await?;
+        if after < oldest {
+            return Err(Error::Pruned { oldest });
+        }
+        let (next, has_more) = match changes.last() {
+            Some(last) if changes.len() == usize::from(limit) => (last.cursor(), true),
+            _ => (after.max(Cursor::after_record(scanned)), scanned < checkpoint),
+        };
+        Ok(ChangePage { changes, next, has_more })
+    }
+
+    pub async fn change(&self, at: Cursor) -> Result<Option<ChangeRow>, Error> {
+        let sql = "select to_json(changes) from $schema.changes where (version, ordinal) = ($1, $2)";
+        Ok(self.all(self.select(sql).persistent(false).bind(at.version).bind(at.ordinal)).await?.pop())
+    }
+
+    /// The cursor before the oldest change that is kept.
+    pub async fn oldest_cursor(&self) -> Result<Cursor, Error> {
+        let sql = "select to_json(version || '-' || ordinal) from $schema.changes_pruned";
+        Ok(self.all(self.select(sql)).await?.pop().unwrap_or_default())
+    }
+
+    /// Removes the changes up to and including `through`.
+    pub async fn prune_changes(&self, fence: &Fence, through: Cursor) -> Result<(), Error> {
+        let sql = format!(
+            "with doomed as (
+               select version, ordinal from $schema.changes
+               where (version, ordinal) <= ($2, $3) and {held} order by 1, 2 limit {PRUNED_AT_ONCE}),
+             last as (select * from doomed order by 1 desc, 2 desc limit 1),
+             noted as (update $schema.changes_pruned set (version, ordinal) = (last.version, last.ordinal) from last)
+             delete from $schema.changes where (version, ordinal) in (table doomed)",
+            held = Fence::HELD
+        );
+        loop {
+            let prune = query(self.schema.sql(&sql)).persistent(false).bind(fence.holder());
+            let done = prune.bind(through.version).bind(through.ordinal).execute(&self.pool).await?;
+            if done.rows_affected() < PRUNED_AT_ONCE {
+                return Ok(());
+            }
+        }
+    }
+}
