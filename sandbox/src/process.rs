@@ -62,6 +62,13 @@ impl Process {
 
     pub fn freeze(&self) {
         self.signal(Signal::SIGSTOP);
+        // Its other threads run on for a moment.
+        #[cfg(target_os = "linux")]
+        if !self.is_reaped {
+            use nix::sys::wait::{Id, WaitPidFlag as Flag, waitid};
+            waitid(Id::Pid(Pid::from_raw(self.id().cast_signed())), Flag::WSTOPPED | Flag::WEXITED | Flag::WNOWAIT)
+                .ok();
+        }
     }
 
     pub fn thaw(&self) {

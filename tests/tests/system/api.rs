@@ -23,7 +23,7 @@ async fn all_pages(node: &Node, path: &str) -> Vec<Value> {
 async fn rows_lists_and_pages_agree_with_the_tables_and_the_stream() {
     let system = System::start("").await;
     let node = system.spawn("serve").await;
-    node.deliver("stripe", &histories(0..25).events).await;
+    node.deliver("stripe", &histories(0..60).events).await;
     let feed = system.feed().await;
     assert_eq!(all_pages(&node, "/v1/changes?limit=7").await, feed);
     let mut captures = feed.clone();
