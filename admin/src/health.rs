@@ -25,5 +25,10 @@ pub(crate) async fn metrics(State(admin): State<Arc<Admin>>) -> String {
         let gauge = meter.u64_gauge("hookfold.engine.lag");
         gauge.with_description("Records of the log that the tables do not reflect yet").build().record(lag, &[]);
     }
+    if let Ok(Ok(groups)) = timeout(TIMEOUT, admin.engine.database().letter_groups()).await {
+        let meter = global::meter("hookfold");
+        let gauge = meter.u64_gauge("hookfold.dead_letters").with_description("Open dead letters").build();
+        gauge.record(groups.iter().map(|group| group.count).sum(), &[]);
+    }
     (admin.settings.render_metrics)()
 }

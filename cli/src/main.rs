@@ -4,6 +4,7 @@ mod commands;
 mod config;
 mod event_files;
 mod output;
+mod progress;
 mod roles;
 mod telemetry;
 mod time;

@@ -1,6 +1,6 @@
 //! Times as people write them.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 
 /// A time with no zone is in UTC, and a date alone is its first moment.
 pub fn parse(text: &str) -> Result<DateTime<Utc>, String> {
@@ -14,6 +14,17 @@ pub fn parse(text: &str) -> Result<DateTime<Utc>, String> {
     // Without this, 05-01-26 would be a day in the year 5.
     let time = time.filter(|time| *time >= DateTime::UNIX_EPOCH);
     time.ok_or_else(|| "not a time; write it like 2026-01-05 or 2026-01-05T14:22:29Z".into())
+}
+
+/// A time, or how long ago, such as `1h`.
+pub fn parse_or_ago(text: &str) -> Result<DateTime<Utc>, String> {
+    let ago = humantime::parse_duration(text)
+        .ok()
+        .and_then(|ago| Utc::now().checked_sub_signed(TimeDelta::from_std(ago).ok()?));
+    ago.map_or_else(
+        || parse(text).map_err(|advice| advice + ", or say how long ago, like 1h"),
+        |time| Ok(time.max(DateTime::UNIX_EPOCH)),
+    )
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use hookfold_log::{Mark, Origin, SourceName, Stored};
+use hookfold_log::{Mark, Origin, Reduced, SourceName, Stored};
 use hookfold_machines::{Fact, Id, Time};
 use hookfold_projections::{EntityId, EventRow, Outcome};
 use hookfold_providers::{DecodeError, Event, Meaning, Options, Provider};
@@ -31,6 +31,7 @@ impl FromIterator<(SourceName, Source)> for Sources {
 }
 
 /// An event and its place in the log. It holds no payload.
+#[derive(Clone)]
 pub(crate) struct Decoded {
     pub mark: Mark,
     pub source: SourceName,
@@ -51,13 +52,16 @@ impl Sources {
     pub(crate) fn decode(&self, stored: &Stored) -> Decoded {
         let record = &stored.record;
         let unreadable = |reason: &str| Event::unreadable(DecodeError::new(reason));
-        let event = match (record.origin, record.provider.parse::<Provider>()) {
+        let mut event = match (record.origin, record.provider.parse::<Provider>()) {
             (Origin::Foreign, _) => {
                 unreadable("it was published to the log's subjects by something other than hookfold")
             }
             (_, Err(_)) => unreadable("its provider is unknown to this release; upgrade, then retry it"),
             (_, Ok(provider)) => provider.decode(&record.body, &self.get(record.source.as_str()).options),
         };
+        if record.reduced == Some(Reduced::Erasure) {
+            event.drop_personal_data();
+        }
         Decoded {
             mark: stored.mark(),
             source: record.source.clone(),

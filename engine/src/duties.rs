@@ -25,6 +25,8 @@ enum Duty {
     EnrolDestinations,
     Relay,
     RetainChanges,
+    RetainPayloads,
+    Alerts,
     /// To the destination at this index.
     Push(usize),
 }
@@ -37,7 +39,8 @@ impl Duties {
             // First, or the relay would move the place where a new destination starts.
             shift.clone().keep_at(Duty::EnrolDestinations).await;
             let pushes = (0..shift.engine.settings.destinations.len()).map(Duty::Push);
-            let duties = [Duty::Relay, Duty::RetainChanges].into_iter().chain(pushes);
+            let duties =
+                [Duty::Relay, Duty::RetainChanges, Duty::RetainPayloads, Duty::Alerts].into_iter().chain(pushes);
             duties.map(|duty| shift.clone().keep_at(duty)).collect::<JoinSet<_>>().join_all().await;
         });
         Self { task: AbortOnDropHandle::new(task), stop }
@@ -77,6 +80,8 @@ impl Shift {
             Duty::EnrolDestinations => Some(engine.enrol_destinations().await),
             Duty::Relay => stop.run_until_cancelled(engine.relay(working)).await,
             Duty::RetainChanges => stop.run_until_cancelled(engine.retain_changes(fence, working)).await,
+            Duty::RetainPayloads => stop.run_until_cancelled(engine.retain_payloads(working)).await,
+            Duty::Alerts => stop.run_until_cancelled(engine.raise_alerts(working)).await,
             Duty::Push(index) => match engine.settings.destinations.get(index) {
                 Some(destination) => Some(engine.push(destination, fence, stop, working).await),
                 None => None,
@@ -91,6 +96,8 @@ impl Duty {
         match self {
             Self::Relay => "relay",
             Self::RetainChanges => "retention of changes",
+            Self::RetainPayloads => "retention of payloads",
+            Self::Alerts => "alerts",
             Self::EnrolDestinations | Self::Push(_) => "push",
         }
     }

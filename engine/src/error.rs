@@ -20,6 +20,14 @@ pub enum Error {
     UnknownCommand(u64),
     #[error("no HTTP client can be made ({0}); install the system's CA certificates")]
     Client(String),
+    #[error(
+        "{0} event(s) are in Postgres and not in the log, and a rebuild would drop them; restore the log from a backup"
+    )]
+    OnlyInPostgres(u64),
+    #[error("the engine cannot make its scratch tables: {0}")]
+    NoScratch(projections::Error),
+    #[error("{0}")]
+    CommandFailed(String),
 }
 
 impl Error {
@@ -28,7 +36,7 @@ impl Error {
         matches!(
             self,
             Self::Log(log::Error::Damaged(_))
-                | Self::Database(projections::Error::NewerSchema)
+                | Self::Database(projections::Error::NewerSchema | projections::Error::IsACopy)
                 | Self::UnknownCommand(_)
         )
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use hookfold_machines::{Announced, Change, Id, Ledger, Update};
-use hookfold_projections::{ChangeRow, EntityId, EntityWrite, Error, FactRow, Outcome, Transaction, Writes};
+use hookfold_projections::{ChangeRow, EntityId, EntityWrite, Error, FactRow, Transaction, Writes};
 use hookfold_providers::Meaning;
 
 use crate::{Sources, decode::Decoded};
@@ -52,11 +52,7 @@ impl<'a> Fold<'a> {
         if let Meaning::Facts(facts) = &event.event.meaning {
             let mut effect = self.ledgers.entry(row.source.clone()).or_default().apply(&event.id, facts);
             row.arrived_late = effect.late;
-            (row.outcome, row.reason) = match effect.verdicts.remove(&event.id).flatten() {
-                Some(rejection) => (Outcome::Rejected, Some(rejection.name().into())),
-                None if effect.late => (Outcome::Late, None),
-                None => (Outcome::Applied, None),
-            };
+            row.judge(effect.verdicts.remove(&event.id).flatten());
             self.writes.verdicts.extend(effect.verdicts.into_iter().map(|(id, it)| ((row.source.clone(), id), it)));
             self.writes.facts.extend(FactRow::all_of(&row, facts));
 
@@ -73,6 +69,7 @@ impl<'a> Fold<'a> {
         let write = self.writes.entities.entry(entity).or_insert_with_key(|entity| EntityWrite {
             before: update.before.clone(),
             after: None,
+            is_correction: false,
             announced: self.announced.remove(entity).unwrap_or_default(),
         });
         let change = update.change(&mut write.announced, self.sources.get(source).live_since);

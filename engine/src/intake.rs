@@ -6,7 +6,12 @@ use hookfold_log::{Mark, Origin, Stored};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Engine, Error, control::Control, decode::Decoded};
+use crate::{
+    Engine, Error, Role,
+    control::{Command, Control},
+    decode::Decoded,
+    privacy::Erased,
+};
 
 /// Bounds the records that are read and not yet committed, by the size of their bodies.
 const AHEAD_BYTES: u32 = 16 << 20;
@@ -15,11 +20,6 @@ const AHEAD_BYTES: u32 = 16 << 20;
 pub(crate) enum Batch {
     Events(Vec<Decoded>),
     Command(Command),
-}
-
-pub(crate) struct Command {
-    pub mark: Mark,
-    pub control: Control,
 }
 
 enum Item {
@@ -38,17 +38,20 @@ pub(crate) struct Intake {
 
 impl Intake {
     /// Reads what follows `mark`, up to and including `last`.
-    pub async fn between(mark: Mark, last: u64, engine: Engine) -> Result<Self, Error> {
+    pub async fn between(mark: Mark, last: u64, began_at: u64, engine: Engine) -> Result<Self, Error> {
         let (first, mut reader) = (mark.sequence + 1, engine.log.read_after(mark).await?);
         let batch_size = engine.settings.batch_size.max(1);
         let (sender, items) = mpsc::channel(batch_size);
+        let mut erased = Erased::default();
+        engine.database.erasures().await?.iter().for_each(|(source, id)| erased.add(source, id));
+        let mut interpreter = Interpreter { engine, began_at, erased };
         let task = tokio::spawn(async move {
             let room = Arc::new(Semaphore::new(AHEAD_BYTES as usize));
             for _ in first..=last {
                 let stored = reader.next().await?;
                 let bytes = stored.record.body.len().min(AHEAD_BYTES as usize) as u32;
                 let Ok(permit) = room.clone().acquire_many_owned(bytes).await else { break };
-                if sender.send((read(&engine, &stored)?, permit)).await.is_err() {
+                if sender.send((interpreter.item(stored).await?, permit)).await.is_err() {
                     break;
                 }
             }
@@ -82,10 +85,37 @@ impl Intake {
     }
 }
 
-fn read(engine: &Engine, stored: &Stored) -> Result<Item, Error> {
-    if stored.record.origin != Origin::Control {
-        return Ok(Item::Event(engine.settings.sources.decode(stored)));
+/// It runs ahead of the tables, so it keeps its own list of who is erased.
+struct Interpreter {
+    engine: Engine,
+    began_at: u64,
+    erased: Erased,
+}
+
+impl Interpreter {
+    async fn item(&mut self, stored: Stored) -> Result<Item, Error> {
+        if stored.record.origin == Origin::Control {
+            return self.command(&stored).await.map(Item::Command);
+        }
+        let (engine, sources) = (&self.engine, self.engine.sources());
+        let event = sources.decode(&stored);
+        let is_erased = self.erased.concerns(&stored, &event);
+        Ok(Item::Event(if is_erased { sources.decode(&engine.anonymise(stored).await?) } else { event }))
     }
-    let control = serde_json::from_slice(&stored.record.body).map_err(|_| Error::UnknownCommand(stored.sequence))?;
-    Ok(Item::Command(Command { mark: stored.mark(), control }))
+
+    async fn command(&mut self, stored: &Stored) -> Result<Command, Error> {
+        let (engine, sequence) = (&self.engine, stored.sequence);
+        let control = serde_json::from_slice(&stored.record.body).map_err(|_| Error::UnknownCommand(sequence))?;
+        let is_repair = matches!(control, Control::Replay { .. } | Control::Merge);
+        let is_due = !is_repair || matches!(engine.role, Role::Live) && sequence > self.began_at;
+        let events = match &control {
+            Control::Replay { sequences } if is_due => engine.redecode(sequences, futures_util::future::ok).await?,
+            Control::Erase { source, ids, sequences } => {
+                ids.iter().for_each(|id| self.erased.add(source.as_str(), id.as_str()));
+                engine.redecode(sequences, |stored| engine.anonymise(stored)).await?
+            }
+            _ => Vec::new(),
+        };
+        Ok(Command { mark: stored.mark(), recorded_at: stored.record.received_at, control, events, is_due })
+    }
 }

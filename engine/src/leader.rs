@@ -9,7 +9,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{Engine, Error, duties::Duties, projector::Projector};
+use crate::{Engine, Error, Role, duties::Duties, projector::Projector};
 
 /// How long a standby, or an engine that waits for a server, rests between tries.
 pub(crate) const RETRY: Duration = Duration::from_millis(250);
@@ -94,9 +94,16 @@ impl Engine {
     }
 
     async fn take_lease(&self, holder: &str) -> Result<Option<Lease>, Error> {
+        self.check_tables().await?;
+        Ok(self.database.take_lease(holder, self.log.last_sequence().await?).await?)
+    }
+
+    pub(crate) async fn check_tables(&self) -> Result<(), Error> {
         self.database.check_schema().await?;
-        self.log.last_sequence().await?;
-        Ok(self.database.take_lease(holder).await?)
+        if matches!(self.role, Role::Live) && self.database.is_copy().await? {
+            return Err(projections::Error::IsACopy.into());
+        }
+        Ok(())
     }
 
     fn note_progress(&self, sequence: u64) {
@@ -110,7 +117,9 @@ impl Projector {
         let mut intake = self.intake(last).await?;
         loop {
             self.engine.note_progress(self.sequence());
-            self.engine.log.broadcast_checkpoint(self.sequence()).await;
+            if matches!(self.engine.role, Role::Live) {
+                self.engine.log.broadcast_checkpoint(self.sequence()).await;
+            }
             if self.sequence() >= last {
                 return Ok(());
             }

@@ -3,6 +3,7 @@
 //! Invariant: one transaction claims a batch's event ids, writes its rows and changes, and moves the
 //! checkpoint. What cannot be understood is dead-lettered; a server that is down is waited for.
 
+mod alerts;
 mod control;
 mod decode;
 mod duties;
@@ -13,23 +14,28 @@ mod intake;
 mod leader;
 mod offline;
 mod outbound;
+mod privacy;
 mod projector;
 mod push;
+mod repair;
 mod report;
 mod story;
 mod troubles;
 
 use std::{sync::Arc, time::Duration};
 
-use hookfold_log::Log;
-use hookfold_projections::Database;
-use tokio::sync::watch;
+use hookfold_log::{Log, Mark};
+use hookfold_projections::{Checkpoint, Database};
+use tokio::sync::{Mutex, Notify, watch};
 
+pub use alerts::{AlertFormat, Alerts};
 pub use decode::{Source, Sources};
 pub use error::Error;
-pub use feed::{ChangeData, CloudEvent, Follower, InvalidFilter, Start, check_state};
+pub use feed::{ChangeData, CloudEvent, Follower, InvalidFilter, Start, check_state, mark_as_heard};
 pub use offline::{Offline, Unfolded};
+pub use privacy::{Erasure, Subject};
 pub use push::Destination;
+pub use repair::{Cutoff, Progress, Rebuilt, Replayed};
 pub use story::Story;
 use troubles::Troubles;
 
@@ -40,7 +46,17 @@ pub struct Settings {
     pub batch_size: usize,
     /// How long a change is kept after it was published.
     pub change_retention: Duration,
+    /// How long a payload is kept whole.
+    pub payload_retention: Duration,
     pub destinations: Vec<Destination>,
+    pub alerts: Alerts,
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Live,
+    /// It writes no outbox, tells no one of its progress, and only reads the log.
+    Copy(Option<Cutoff>),
 }
 
 /// Clones are handles on the same engine.
@@ -49,14 +65,27 @@ pub struct Engine {
     log: Log,
     database: Database,
     settings: Arc<Settings>,
+    role: Role,
     troubles: Arc<Troubles>,
+    letters_changed: Arc<Notify>,
+    /// Held while a record is being replaced with a copy.
+    redacting: Arc<Mutex<()>>,
     /// The last checkpoint that this process has heard of.
     progress: watch::Sender<u64>,
 }
 
 impl Engine {
     pub fn new(log: Log, database: Database, settings: Settings) -> Self {
-        Self { log, database, settings: Arc::new(settings), troubles: Arc::default(), progress: watch::Sender::new(0) }
+        Self {
+            log,
+            database,
+            settings: Arc::new(settings),
+            role: Role::Live,
+            troubles: Arc::default(),
+            letters_changed: Arc::default(),
+            redacting: Arc::default(),
+            progress: watch::Sender::new(0),
+        }
     }
 
     /// A handle whose queries use connections of their own.
@@ -74,6 +103,12 @@ impl Engine {
 
     pub fn database(&self) -> &Database {
         &self.database
+    }
+
+    /// The last record that the tables reflect.
+    async fn mark(&self) -> Result<Mark, Error> {
+        let Checkpoint { sequence, fingerprint } = self.database.checkpoint().await?;
+        Ok(Mark { sequence, fingerprint })
     }
 
     /// How many records of the log the tables do not reflect yet.

@@ -3,16 +3,15 @@
 use std::{collections::HashSet, slice, time::Duration};
 
 use hookfold_log::Mark;
-use hookfold_projections::{self as projections, Checkpoint, Lease, Writes};
+use hookfold_projections::{self as projections, Checkpoint, Lease, Outcome, Writes};
 use hookfold_providers::{DecodeError, Meaning};
 use tokio::time::timeout;
 
 use crate::{
-    Engine, Error,
-    control::Control,
+    Engine, Error, Role,
     decode::Decoded,
     fold::Fold,
-    intake::{Batch, Command, Intake},
+    intake::{Batch, Intake},
     report::Reporter,
 };
 
@@ -36,7 +35,7 @@ impl Projector {
     /// Starts reading where the tables stand.
     pub async fn intake(&self, last: u64) -> Result<Intake, Error> {
         let Checkpoint { sequence, fingerprint } = self.lease.checkpoint().clone();
-        Intake::between(Mark { sequence, fingerprint }, last, self.engine.clone()).await
+        Intake::between(Mark { sequence, fingerprint }, last, self.lease.began_at, self.engine.clone()).await
     }
 
     pub async fn project(&mut self, batch: Batch) -> Result<(), Error> {
@@ -46,19 +45,19 @@ impl Projector {
         }
     }
 
-    async fn obey(&mut self, Command { mark: Mark { sequence, fingerprint }, control }: Command) -> Result<(), Error> {
-        let mut tx = self.engine.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
-        match control {
-            Control::Retry { dead_letters } => tx.retry_dead_letters(&dead_letters).await?,
-            Control::Dismiss { dead_letters } => tx.dismiss_dead_letters(&dead_letters).await?,
+    fn report(&self, writes: &Writes) {
+        if matches!(self.engine.role, Role::Live) {
+            self.reporter.report(writes);
+            if writes.events.iter().any(|event| event.outcome == Outcome::Dead) {
+                self.engine.letters_changed.notify_one();
+            }
         }
-        Ok(tx.commit().await?)
     }
 
     async fn project_events(&mut self, batch: Vec<Decoded>) -> Result<(), Error> {
         match self.commit(&batch).await {
             Err(Error::Database(projections::Error::Data(_))) => {}
-            result => return result.map(|writes| self.reporter.report(&writes)),
+            result => return result.map(|writes| self.report(&writes)),
         }
         // Postgres refused something in one of the events. Only that one may suffer for it.
         for mut event in batch {
@@ -69,7 +68,7 @@ impl Projector {
                 }
                 result => result?,
             };
-            self.reporter.report(&writes);
+            self.report(&writes);
         }
         Ok(())
     }
@@ -83,11 +82,17 @@ impl Projector {
             let ids: Vec<_> = batch.iter().map(|event| (event.source.as_str(), &event.id)).collect();
             let mut seen = tx.known_events(&ids).await?;
             let is_first_copy = |event: &&Decoded| seen.insert((event.source.to_string(), event.id.as_str().into()));
-            let fresh: Vec<_> = batch.iter().filter(is_first_copy).collect();
+            let mut fresh: Vec<_> = batch.iter().filter(is_first_copy).collect();
+            if let Role::Copy(Some(cutoff)) = self.engine.role {
+                fresh.retain(|event| cutoff.admits(&event.row()));
+            }
 
             let objects: HashSet<_> = fresh.iter().flat_map(|event| event.objects()).collect();
             let mut fold = Fold::load(&mut tx, &self.engine.settings.sources, objects).await?;
             fresh.into_iter().for_each(|event| fold.apply(event));
+            if matches!(self.engine.role, Role::Copy(_)) {
+                fold.writes.changes.clear();
+            }
             tx.write(&fold.writes).await?;
             tx.commit().await?;
             Ok(fold.writes)

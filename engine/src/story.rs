@@ -1,7 +1,12 @@
 //! Why a row says what it says.
 
-use hookfold_machines::Ledger;
+use std::collections::HashSet;
+
+use hookfold_machines::{Entry, Ledger};
 use hookfold_projections::{Columns, Database, EntityId, Error, EventRow};
+use itertools::Itertools;
+
+use crate::Cutoff;
 
 pub struct Story {
     pub row: Columns,
@@ -12,9 +17,34 @@ pub struct Story {
 impl Story {
     pub async fn of(entity: &EntityId, database: &Database) -> Result<Option<Self>, Error> {
         let Some(row) = database.row(entity).await? else { return Ok(None) };
-        let mut ledger = Ledger::default();
-        database.family(entity).await?.into_iter().for_each(|entry| ledger.load(entry));
+        let ledger = ledger_of(database.family(entity).await?);
         let events = database.events(Some(&entity.source), &ledger.events_behind(&entity.key())).await?;
         Ok(Some(Self { row, events }))
     }
+
+    /// As it was then. `None` if there was no row yet.
+    pub async fn until(cutoff: Cutoff, entity: &EntityId, database: &Database) -> Result<Option<Self>, Error> {
+        let mut entries = database.family(entity).await?;
+        let ids = entries.iter().map(|entry| entry.event_id.clone()).unique().collect_vec();
+        let all = database.events(Some(&entity.source), &ids).await?;
+        let admitted: HashSet<_> =
+            all.iter().filter(|event| cutoff.admits(event)).map(|event| &event.event_id).collect();
+        entries.retain(|entry| admitted.contains(&entry.event_id));
+
+        let mut ledger = ledger_of(entries);
+        let (entities, rejections) = ledger.fold();
+        let Some(mut row) = entities.get(&entity.key()).map(|entity| entity.row.to_columns()) else { return Ok(None) };
+        row.insert("source".into(), entity.source.as_str().into());
+        let mut events = database.events(Some(&entity.source), &ledger.events_behind(&entity.key())).await?;
+        for event in &mut events {
+            event.judge(rejections.get(&event.event_id).copied());
+        }
+        Ok(Some(Self { row, events }))
+    }
+}
+
+fn ledger_of(entries: Vec<Entry>) -> Ledger {
+    let mut ledger = Ledger::default();
+    entries.into_iter().for_each(|entry| ledger.load(entry));
+    ledger
 }

@@ -53,14 +53,8 @@ impl Node {
 
         // Taken only now, so that those who cannot sign cannot fill the queue.
         let _place = self.waiting.try_acquire().map_err(|_| Refusal::Overloaded)?;
-        let record = Record {
-            source: name.clone(),
-            origin: Origin::Webhook,
-            provider: provider.name().into(),
-            id: provider.event_id(&body).as_str().into(),
-            received_at,
-            body,
-        };
+        let id = provider.event_id(&body);
+        let record = Record::new(name.clone(), Origin::Webhook, provider.name(), id.as_str(), received_at, body);
         let appended = self.log.append(&record).await?;
         Ok((record.id, appended))
     }

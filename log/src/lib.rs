@@ -3,8 +3,10 @@
 //! Invariant: an append succeeds only once JetStream has acknowledged it, and a reader gets every
 //! sequence in order or an error. Nothing here knows what a record's body means.
 
+mod archive;
+mod backup;
 mod batch;
-mod checkpoint;
+mod broadcast;
 mod connection;
 mod error;
 mod feed;
@@ -17,11 +19,12 @@ mod streams;
 
 use async_nats::jetstream;
 
+pub use backup::{Exported, InvalidExport};
 pub use error::{Damage, Error};
 pub use feed::{FeedMessage, FeedPlace, Subscriber};
 pub use positions::Position;
 pub use reader::Reader;
-pub use record::{Mark, Origin, Record, Stored};
+pub use record::{Mark, Origin, Record, Reduced, Stored};
 pub use source::{InvalidSourceName, SourceName};
 pub use streams::StreamSettings;
 

@@ -31,6 +31,16 @@ impl Log {
         self.stream(stream).await?.purge().sequence(sequence).await.map(drop).map_err(Error::unavailable)
     }
 
+    /// Deletes a message if it is there, overwrites it on disk, and returns its size.
+    pub(crate) async fn shred(&self, stream: StreamName, sequence: u64) -> Result<usize, Error> {
+        let Some(message) = self.message(stream, sequence).await? else { return Ok(0) };
+        let deleted = self.handle(stream).await?.delete_message(sequence).await;
+        match deleted {
+            Err(error) if self.message(stream, sequence).await?.is_some() => Err(Error::unavailable(error)),
+            _ => Ok(message.payload.len()),
+        }
+    }
+
     async fn handle(&self, stream: StreamName) -> Result<Stream<()>, Error> {
         self.require_connection()?;
         self.jetstream.get_stream_no_info(stream.name).await.map_err(Error::unavailable)

@@ -1,7 +1,8 @@
 //! Reads the log in order.
 //!
 //! Invariant: each record follows the last with no gap, in the same log that the reader's mark came
-//! from. NATS skips removed messages silently, so every sequence is checked.
+//! from. NATS skips removed messages silently, so every sequence is checked, and one that is
+//! missing is looked for among the copies.
 
 use std::time::Duration;
 
@@ -14,19 +15,23 @@ use tokio::time::timeout;
 
 use crate::{
     Damage, Error, Log, Mark, Stored,
-    streams::{EVENTS, StreamName},
+    streams::{ARCHIVE, EVENTS},
 };
 
 const PREFETCH_RECORDS: usize = 2000;
 const PREFETCH_BYTES: usize = 16 << 20;
 /// After this much silence, the reader asks the server whether it is missing anything.
 const IDLE: Duration = Duration::from_secs(1);
+/// After a longer gap, the records have probably moved to the archive, which is faster to read whole.
+const LONG_GAP: u64 = 100;
 
 pub struct Reader {
     log: Log,
     /// The last record that was handed out.
     mark: Mark,
     tail: Option<Tail>,
+    /// A log that ends in copies leaves a consumer silent, so up to here each record is asked for.
+    singly_through: u64,
 }
 
 /// A consumer of our own, which needs no acknowledgements: the caller's mark is the only position.
@@ -34,6 +39,8 @@ struct Tail {
     consumer: PullConsumer,
     messages: pull::Stream,
     delivered: u64,
+    /// The last sequence that its stream can be relied on for.
+    last: u64,
     /// A message that came after a gap, and waits for its turn.
     ahead: Option<Stored>,
 }
@@ -41,19 +48,28 @@ struct Tail {
 impl Log {
     /// Reads what follows `mark`, having checked that this is the log that it marks.
     pub async fn read_after(&self, mark: Mark) -> Result<Reader, Error> {
-        let mut reader = Reader { log: self.clone(), mark, tail: None };
+        let mut reader = Reader { log: self.clone(), mark, tail: None, singly_through: 0 };
         reader.tail = Some(reader.open().await?);
         Ok(reader)
     }
 
-    /// The record at `sequence`, if the log holds one.
-    pub async fn get(&self, sequence: u64) -> Result<Option<Stored>, Error> {
-        self.get_from(EVENTS, sequence).await
+    /// For a caller with no mark of its own.
+    pub async fn read_after_sequence(&self, sequence: u64) -> Result<Reader, Error> {
+        let mark = if sequence == 0 { Mark::default() } else { self.require(sequence).await?.mark() };
+        self.read_after(mark).await
     }
 
-    async fn get_from(&self, stream: StreamName, sequence: u64) -> Result<Option<Stored>, Error> {
-        let message = self.message(stream, sequence).await?;
-        Ok(message.map(|it| Stored::parse(sequence, &it.subject, &it.headers, it.payload)).transpose()?)
+    /// The record at `sequence`, which the log must hold.
+    pub async fn require(&self, sequence: u64) -> Result<Stored, Error> {
+        Ok(self.get(sequence).await?.ok_or(Damage::Gap(sequence))?)
+    }
+
+    /// Fails unless this is the log that `mark` marks.
+    pub async fn check_mark(&self, mark: &Mark) -> Result<(), Error> {
+        if mark.sequence > 0 && self.get(mark.sequence).await?.is_none_or(|stored| stored.mark() != *mark) {
+            return Err(Damage::Replaced(mark.sequence).into());
+        }
+        Ok(())
     }
 }
 
@@ -67,9 +83,12 @@ impl Reader {
 
     async fn receive(&mut self) -> Result<Stored, Error> {
         let wanted = self.mark.sequence + 1;
+        if wanted <= self.singly_through {
+            return self.require(wanted).await;
+        }
         loop {
             // On any error the tail is dropped, so that the next call starts from the mark.
-            let mut tail = match self.tail.take() {
+            let mut tail = match self.tail.take().filter(|tail| wanted <= tail.last) {
                 Some(tail) => tail,
                 None => self.open().await?,
             };
@@ -78,7 +97,10 @@ impl Reader {
                     Ok(Some(Ok(message))) if tail.accept(&message) => {}
                     Ok(Some(Ok(_))) => return self.require(wanted).await,
                     Ok(_) => continue,
-                    Err(_idle) if self.log.last_sequence().await? >= wanted => return self.require(wanted).await,
+                    Err(_idle) if self.log.last_sequence().await? >= wanted => {
+                        self.singly_through = self.log.last_sequence().await?.min(wanted + LONG_GAP);
+                        return self.require(wanted).await;
+                    }
                     Err(_idle) if tail.consumer.info().await.is_err() => continue,
                     Err(_idle) => {}
                 }
@@ -87,7 +109,8 @@ impl Reader {
                 None if tail.ahead.is_some() => Some(self.require(wanted).await?),
                 next => next,
             };
-            self.tail = Some(tail);
+            self.tail =
+                Some(tail).filter(|tail| tail.ahead.as_ref().is_none_or(|ahead| ahead.sequence < wanted + LONG_GAP));
             if let Some(stored) = next {
                 return Ok(stored);
             }
@@ -96,16 +119,8 @@ impl Reader {
 
     /// Asks for a record that the consumer should have brought, and did not.
     async fn require(&self, sequence: u64) -> Result<Stored, Error> {
-        self.check_mark().await?;
-        Ok(self.log.get(sequence).await?.ok_or(Damage::Gap(sequence))?)
-    }
-
-    async fn check_mark(&self) -> Result<(), Error> {
-        let Mark { sequence, .. } = self.mark;
-        if sequence > 0 && self.log.get(sequence).await?.is_none_or(|stored| stored.mark() != self.mark) {
-            return Err(Damage::Replaced(sequence).into());
-        }
-        Ok(())
+        self.log.check_mark(&self.mark).await?;
+        self.log.require(sequence).await
     }
 
     async fn open(&self) -> Result<Tail, Error> {
@@ -117,12 +132,14 @@ impl Reader {
             inactive_threshold: Duration::from_secs(30),
             ..Default::default()
         };
-        let consumer = self.log.stream(EVENTS).await?.create_consumer(config).await.map_err(Error::unavailable)?;
+        let archived = self.log.archived().await?;
+        let (stream, last) = if self.mark.sequence < archived { (ARCHIVE, archived) } else { (EVENTS, u64::MAX) };
+        let consumer = self.log.stream(stream).await?.create_consumer(config).await.map_err(Error::unavailable)?;
         // Checked second: a consumer dies with its stream, so this one reads the log that passes.
-        self.check_mark().await?;
+        self.log.check_mark(&self.mark).await?;
         let prefetch = consumer.stream().max_messages_per_batch(PREFETCH_RECORDS).max_bytes_per_batch(PREFETCH_BYTES);
         let messages = prefetch.messages().await.map_err(Error::unavailable)?;
-        Ok(Tail { consumer, messages, delivered: 0, ahead: None })
+        Ok(Tail { consumer, messages, delivered: 0, last, ahead: None })
     }
 }
 

@@ -3,20 +3,27 @@
 //! A later release may add headers. It raises [`FORMAT`] only for a record that an earlier release
 //! would misread, and must still read everything written here.
 
+use std::collections::BTreeMap;
+
 use async_nats::HeaderMap;
 use bytes::Bytes;
 use chrono::{DateTime, SecondsFormat, Utc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
 
 use crate::{Damage, SourceName};
 
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 const FORMAT_HEADER: &str = "Hookfold-Format";
 const ORIGIN_HEADER: &str = "Hookfold-Origin";
 const PROVIDER_HEADER: &str = "Hookfold-Provider";
 const ID_HEADER: &str = "Hookfold-Id";
 const RECEIVED_HEADER: &str = "Hookfold-Received";
+const REDUCED_HEADER: &str = "Hookfold-Reduced";
+const CONTEXT_PREFIX: &str = "Hookfold-Context-";
+/// Only where the subject does not end in the source.
+pub(crate) const SOURCE_HEADER: &str = "Hookfold-Source";
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Record {
@@ -27,14 +34,29 @@ pub struct Record {
     /// Records of one source with the same id are repeats.
     pub id: String,
     pub received_at: DateTime<Utc>,
+    /// Set if the body is no longer what was received.
+    pub reduced: Option<Reduced>,
+    /// What came beside the body, such as an HTTP header that decoding needs. Never a credential.
+    pub context: BTreeMap<String, String>,
     pub body: Bytes,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reduced {
+    Retention,
+    Erasure,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
     Webhook,
+    Import,
     /// An operator's command.
     Control,
     /// Something other than hookfold published to the log's subjects, so no signature was checked.
@@ -62,6 +84,18 @@ fn encode(text: &str) -> String {
 }
 
 impl Record {
+    pub fn new(
+        source: SourceName,
+        origin: Origin,
+        provider: &str,
+        id: &str,
+        received_at: DateTime<Utc>,
+        body: Bytes,
+    ) -> Self {
+        let (provider, id) = (provider.into(), id.into());
+        Self { source, origin, provider, id, received_at, reduced: None, context: BTreeMap::new(), body }
+    }
+
     pub(crate) fn message_id(&self) -> String {
         format!("{}:{}", self.source, encode(&self.id))
     }
@@ -73,6 +107,12 @@ impl Record {
         headers.insert(PROVIDER_HEADER, encode(&self.provider));
         headers.insert(ID_HEADER, encode(&self.id));
         headers.insert(RECEIVED_HEADER, self.received_at.to_rfc3339_opts(SecondsFormat::Micros, true));
+        if let Some(reduced) = self.reduced {
+            headers.insert(REDUCED_HEADER, reduced.to_string());
+        }
+        for (name, value) in &self.context {
+            headers.insert(format!("{CONTEXT_PREFIX}{name}"), encode(value));
+        }
         headers
     }
 }
@@ -84,13 +124,15 @@ impl Stored {
     }
 
     pub(crate) fn parse(sequence: u64, subject: &str, headers: &HeaderMap, body: Bytes) -> Result<Self, Damage> {
-        let header = |name| percent_decode_str(headers.get(name)?.as_str()).decode_utf8().ok();
+        let header = |name: &str| percent_decode_str(headers.get(name)?.as_str()).decode_utf8().ok();
         let format = header(FORMAT_HEADER).and_then(|format| format.parse().ok());
         if let Some(format) = format.filter(|format| *format > FORMAT) {
             return Err(Damage::NewerFormat { sequence, format });
         }
 
-        let source = subject.rsplit('.').next().and_then(|name| name.parse().ok()).unwrap_or_else(SourceName::none);
+        let source = header(SOURCE_HEADER).or_else(|| subject.rsplit('.').next().map(Into::into));
+        let source = source.and_then(|name| name.parse().ok()).unwrap_or_else(SourceName::none);
+        let in_context = |name: &str| Some((name.strip_prefix(CONTEXT_PREFIX)?.into(), header(name)?.into()));
         let ours = || {
             format?;
             Some(Record {
@@ -99,16 +141,13 @@ impl Stored {
                 provider: header(PROVIDER_HEADER).unwrap_or_default().into(),
                 id: header(ID_HEADER)?.into(),
                 received_at: header(RECEIVED_HEADER)?.parse().ok()?,
+                reduced: header(REDUCED_HEADER).and_then(|reduced| reduced.parse().ok()),
+                context: headers.iter().filter_map(|(name, _)| in_context(name.as_ref())).collect(),
                 body: body.clone(),
             })
         };
-        let record = ours().unwrap_or_else(|| Record {
-            source,
-            origin: Origin::Foreign,
-            provider: String::new(),
-            id: format!("foreign:{sequence}"),
-            received_at: DateTime::UNIX_EPOCH,
-            body,
+        let record = ours().unwrap_or_else(|| {
+            Record::new(source, Origin::Foreign, "", &format!("foreign:{sequence}"), DateTime::UNIX_EPOCH, body)
         });
         Ok(Self { sequence, record })
     }
@@ -125,6 +164,8 @@ mod tests {
             provider: "stripe".into(),
             id: id.into(),
             received_at: "2026-01-05T14:22:29.123456Z".parse().unwrap(),
+            reduced: Some(Reduced::Retention),
+            context: [("topic".into(), "a\r\nb".into())].into(),
             body: Bytes::from_static(b"\xff{}"),
         }
     }

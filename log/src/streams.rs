@@ -19,7 +19,9 @@ pub(crate) struct StreamName {
 pub(crate) const EVENTS: StreamName = StreamName { name: "HOOKFOLD_EVENTS", prefix: "hookfold.events" };
 pub(crate) const CHANGES: StreamName = StreamName { name: "HOOKFOLD_CHANGES", prefix: "hookfold.changes" };
 pub(crate) const POSITIONS: StreamName = StreamName { name: "HOOKFOLD_POSITIONS", prefix: "hookfold.positions" };
-const ALL: [StreamName; 3] = [EVENTS, CHANGES, POSITIONS];
+pub(crate) const ARCHIVE: StreamName = StreamName { name: "HOOKFOLD_ARCHIVE", prefix: "hookfold.archive" };
+pub(crate) const ERASED: StreamName = StreamName { name: "HOOKFOLD_ERASED", prefix: "hookfold.erased" };
+const ALL: [StreamName; 5] = [EVENTS, ARCHIVE, ERASED, CHANGES, POSITIONS];
 
 impl StreamName {
     pub fn subject(self, rest: impl Display) -> String {

@@ -83,5 +83,6 @@ fn is_news(reached: &Reached, entity: &Entity, live_since: Option<Time>) -> bool
 /// So that erasing a person never has to touch the feed.
 fn without_personal_data(mut columns: Map<String, Value>) -> Map<String, Value> {
     columns.remove("metadata");
+    columns.remove("extra");
     columns
 }

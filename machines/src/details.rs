@@ -76,6 +76,20 @@ fields! {
         reference: Text,
         metadata: Metadata,
         created_at: Time,
+        /// How many decimals the provider gives the currency.
+        exponent: u8,
+        /// The values that the source's configuration picks from the object.
+        extra: Metadata,
+    }
+}
+
+impl Common {
+    /// As [`Fields::fill_from`], and `extra` is filled name by name.
+    pub(crate) fn complete_from(&mut self, other: &Self, cleared: &[String]) {
+        if let (Some(extra), Some(more)) = (&mut self.extra, &other.extra) {
+            extra.fill_from(more);
+        }
+        self.fill_from(other, cleared);
     }
 }
 
@@ -109,6 +123,9 @@ fields! {
         amount: Amount,
         reason: Text,
         respond_by: Time,
+        /// It has taken no money so far. This is no column.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        inquiry: bool,
     }
 }
 

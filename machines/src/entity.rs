@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Amount, Currency, Entry, Id, Text, Time,
+    Amount, Currency, Entry, Id, Movement, Text, Time,
     details::{Checkout, Common, Dispute, Invoice, Refund, Subscription},
     lifecycle::{CheckoutState, DisputeState, InvoiceState, Lifecycle, PaymentState, RefundState, SubscriptionState},
 };
@@ -89,6 +89,16 @@ impl Entity {
         &self.history.transitions
     }
 
+    /// Empty unless it is a payment.
+    pub fn movements(&self) -> &[Movement] {
+        &self.history.movements
+    }
+
+    /// Empty unless it is a subscription.
+    pub fn monthly_amounts(&self) -> &[MonthlyAmount] {
+        &self.history.monthly_amounts
+    }
+
     /// Each state that the entity has been in, also those that a skip implies.
     pub fn reached(&self) -> Vec<&'static str> {
         self.history.reached.iter().map(|reached| reached.state).collect()
@@ -147,9 +157,20 @@ pub(crate) enum Columns {
     Checkout(Checkout),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+/// A subscription's state and price from some time on.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct MonthlyAmount {
+    pub state: Option<&'static str>,
+    pub monthly_amount: Option<Amount>,
+    pub since: Time,
+    pub event_id: Id,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Transition {
     pub state: &'static str,
+    #[serde(rename = "occurred_at")]
     pub at: Time,
     pub event_id: Id,
 }
@@ -161,6 +182,8 @@ pub(crate) struct History {
     pub reached: Vec<Reached>,
     /// States that the entity never showed, but that it was fair to announce when less was known.
     pub plausible: Vec<&'static str>,
+    pub movements: Vec<Movement>,
+    pub monthly_amounts: Vec<MonthlyAmount>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Id, Key, Kind, Text, Time,
+    Currency, Id, Key, Kind, Text, Time,
     details::{Checkout, Common, Details, Dispute, InputOf, Invoice, Payment, Refund, StateOf, Subscription},
 };
 
@@ -82,6 +82,13 @@ pub struct Snapshot<D: Details> {
     pub now: View<D>,
     /// How the object looked just before, if the event says so and it looked different.
     pub before: Option<Box<View<D>>>,
+}
+
+#[non_exhaustive]
+pub struct Shared<'a> {
+    pub occasion: &'a mut Occasion,
+    pub common: &'a mut Common,
+    pub currency: Option<&'a Currency>,
 }
 
 /// Why the provider sent a snapshot.
@@ -189,7 +196,41 @@ impl Fact {
         [self.key()].into_iter().chain(parent)
     }
 
-    pub(crate) fn is_link(&self) -> bool {
+    pub fn customer_id(&self) -> Option<&Id> {
+        match &self.says {
+            Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => {
+                snapshot.now.details.customer_id.as_ref()
+            }
+            Statement::Subscription(snapshot) => snapshot.now.details.customer_id.as_ref(),
+            Statement::Invoice(snapshot) => snapshot.now.details.customer_id.as_ref(),
+            Statement::Checkout(snapshot) => snapshot.now.details.customer_id.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// What every snapshot has, whatever its kind. `None` for a link.
+    pub fn shared(&mut self) -> Option<Shared<'_>> {
+        macro_rules! of {
+            ($it:ident) => {
+                Some(Shared {
+                    occasion: &mut $it.occasion,
+                    common: &mut $it.common,
+                    currency: $it.now.details.currency.as_ref(),
+                })
+            };
+        }
+        match &mut self.says {
+            Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => of!(snapshot),
+            Statement::Refund { snapshot, .. } => of!(snapshot),
+            Statement::Dispute { snapshot, .. } => of!(snapshot),
+            Statement::Subscription(snapshot) => of!(snapshot),
+            Statement::Invoice(snapshot) => of!(snapshot),
+            Statement::Checkout(snapshot) => of!(snapshot),
+            Statement::Reference { .. } | Statement::InvoicePayment { .. } => None,
+        }
+    }
+
+    pub fn is_link(&self) -> bool {
         matches!(self.says, Statement::Reference { .. } | Statement::InvoicePayment { .. })
     }
 }

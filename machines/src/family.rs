@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Coverage, Entity, Entry, Id, Key, Kind, Parent, Rejection, Snapshot, Statement, Text,
+    Coverage, Entity, Entry, Id, Key, Kind, MonthlyAmount, Parent, Rejection, Snapshot, Statement, Text,
     details::{Checkout, Details, Dispute, Invoice, Payment, Refund, Subscription},
     entity::Columns,
     order::Placed,
@@ -87,10 +87,13 @@ impl<'a> Family<'a> {
         }
         for track in self.disputes.values() {
             let payment_id = self.payment_of(track).cloned();
-            add(Kind::Dispute, track.entity(|details| Columns::Dispute { payment_id, details }));
+            add(
+                Kind::Dispute,
+                track.entity(|details| Columns::Dispute { payment_id, details: Dispute { inquiry: None, ..details } }),
+            );
         }
         for track in self.subscriptions.values() {
-            add(Kind::Subscription, track.entity(Columns::Subscription));
+            add(Kind::Subscription, subscription(track));
         }
         for track in self.invoices.values() {
             let payment_ids = self.payments_of_invoice(track);
@@ -171,6 +174,19 @@ impl Folded {
             self.current_events.extend(track.current_events.iter().copied().cloned());
         }
     }
+}
+
+fn subscription(track: &Track<Subscription>) -> Option<Entity> {
+    let mut entity = track.entity(Columns::Subscription)?;
+    let amounts = &mut entity.history.monthly_amounts;
+    amounts.extend(track.steps.iter().map(|step| MonthlyAmount {
+        state: step.state.map(Into::into),
+        monthly_amount: step.details.monthly_amount,
+        since: step.moment.0,
+        event_id: step.entry.event_id.clone(),
+    }));
+    amounts.dedup_by_key(|it| (it.state, it.monthly_amount));
+    Some(entity)
 }
 
 fn payment_of_charge<'a>(charge: &Track<'a, Payment>) -> &'a Id {

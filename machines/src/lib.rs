@@ -20,8 +20,9 @@ mod track;
 mod values;
 
 pub use change::{Announced, Change};
-pub use entity::{Entity, Key, Kind, Row, Transition};
-pub use fact::{Coverage, Entry, Fact, Occasion, Parent, Snapshot, Statement, View};
+pub use entity::{Entity, Key, Kind, MonthlyAmount, Row, Transition};
+pub use fact::{Coverage, Entry, Fact, Occasion, Parent, Shared, Snapshot, Statement, View};
 pub use ledger::{Effect, Ledger, Update};
 pub use lifecycle::Rejection;
+pub use payment::{Movement, MovementKind};
 pub use values::{Amount, Currency, Id, InvalidValue, Metadata, Text, Time};

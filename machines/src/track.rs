@@ -72,8 +72,9 @@ impl<'a, D: Details> Track<'a, D> {
         let state_before = snapshot.before.as_ref().and_then(|before| before.claimed_state());
         let witnessed = matches!(snapshot.occasion, Occasion::Created | Occasion::Step)
             || [last_state, state_before].into_iter().flatten().any(|earlier| Some(earlier) != state);
-        let common = merged(&snapshot.common, &snapshot.coverage, last.map(|step| &*step.common));
-        let details = merged(&snapshot.now.details, &snapshot.coverage, last.map(|step| &*step.details));
+        let common =
+            merged(&snapshot.common, &snapshot.coverage, last.map(|step| &*step.common), Common::complete_from);
+        let details = merged(&snapshot.now.details, &snapshot.coverage, last.map(|step| &*step.details), D::fill_from);
         let in_doubt = guessed || snapshot.now.input.is_none();
         self.steps.push(Step { entry, snapshot, moment, state, common, details, witnessed, in_doubt });
     }
@@ -106,10 +107,15 @@ impl<'a, D: Details> Track<'a, D> {
     }
 }
 
-fn merged<'a, F: Fields>(stated: &'a F, coverage: &Coverage, earlier: Option<&F>) -> Cow<'a, F> {
+fn merged<'a, F: Fields>(
+    stated: &'a F,
+    coverage: &Coverage,
+    earlier: Option<&F>,
+    fill: fn(&mut F, &F, &[String]),
+) -> Cow<'a, F> {
     let mut fields = Cow::Borrowed(stated);
     if let (Coverage::Part { cleared }, Some(earlier)) = (coverage, earlier) {
-        fields.to_mut().fill_from(earlier, cleared);
+        fill(fields.to_mut(), earlier, cleared);
     }
     fields
 }

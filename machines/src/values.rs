@@ -140,6 +140,17 @@ impl From<Amount> for i128 {
 pub struct Currency(Arc<str>);
 
 impl Currency {
+    /// Its decimals by ISO 4217. Some providers differ.
+    pub fn iso_exponent(&self) -> u8 {
+        match self.as_str() {
+            "BIF" | "CLP" | "DJF" | "GNF" | "ISK" | "JPY" | "KMF" | "KRW" | "PYG" | "RWF" | "UGX" | "UYI" | "VND"
+            | "VUV" | "XAF" | "XOF" | "XPF" => 0,
+            "BHD" | "IQD" | "JOD" | "KWD" | "LYD" | "OMR" | "TND" => 3,
+            "CLF" | "UYW" => 4,
+            _ => 2,
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -206,6 +217,14 @@ impl Metadata {
 
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.0.get(key)
+    }
+
+    pub(crate) fn fill_from(&mut self, other: &Self) {
+        if let (Value::Object(fields), Value::Object(more)) = (Arc::make_mut(&mut self.0), &*other.0) {
+            for (name, value) in more {
+                fields.entry(name).or_insert_with(|| value.clone());
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ create table payments (
   provider_status text,
   in_doubt boolean not null,
   currency text,
+  exponent smallint,
   amount bigint,
   amount_captured bigint not null,
   amount_refunded bigint not null,
@@ -18,6 +19,7 @@ create table payments (
   account text,
   reference text collate "C",
   metadata jsonb,
+  extra jsonb,
   created_at timestamptz,
   updated_at timestamptz not null,
   primary key (source, id)
@@ -26,6 +28,7 @@ create index on payments (customer_id) where customer_id is not null;
 create index on payments (reference) where reference is not null;
 create index on payments (state, updated_at);
 create index on payments (created_at);
+create index on payments (updated_at) where in_doubt;
 comment on table payments is 'A payment, gathered from its intent, charges, refunds and disputes.';
 comment on column payments.state is 'pending, authorized, captured, partially_refunded, refunded, failed or canceled. failed is not final.';
 comment on column payments.currency is 'ISO 4217 code, in upper case.';
@@ -44,11 +47,13 @@ create table refunds (
   in_doubt boolean not null,
   payment_id text collate "C",
   currency text,
+  exponent smallint,
   amount bigint,
   livemode boolean,
   account text,
   reference text collate "C",
   metadata jsonb,
+  extra jsonb,
   created_at timestamptz,
   updated_at timestamptz not null,
   primary key (source, id)
@@ -57,6 +62,7 @@ create index on refunds (payment_id) where payment_id is not null;
 create index on refunds (reference) where reference is not null;
 create index on refunds (state, updated_at);
 create index on refunds (created_at);
+create index on refunds (updated_at) where in_doubt;
 comment on table refunds is 'A refund. A released hold is none.';
 comment on column refunds.state is 'pending, succeeded, failed or canceled.';
 comment on column refunds.payment_id is 'Its row in payments. Null until the charge that it names has been seen.';
@@ -71,6 +77,7 @@ create table disputes (
   in_doubt boolean not null,
   payment_id text collate "C",
   currency text,
+  exponent smallint,
   amount bigint,
   reason text,
   respond_by timestamptz,
@@ -78,6 +85,7 @@ create table disputes (
   account text,
   reference text collate "C",
   metadata jsonb,
+  extra jsonb,
   created_at timestamptz,
   updated_at timestamptz not null,
   primary key (source, id)
@@ -86,6 +94,7 @@ create index on disputes (payment_id) where payment_id is not null;
 create index on disputes (reference) where reference is not null;
 create index on disputes (state, updated_at);
 create index on disputes (created_at);
+create index on disputes (updated_at) where in_doubt;
 comment on table disputes is 'A chargeback or an inquiry.';
 comment on column disputes.state is 'open, under_review, won, lost or closed.';
 comment on column disputes.payment_id is 'Its row in payments. Null until the charge that it names has been seen.';
@@ -105,6 +114,7 @@ create table subscriptions (
   quantity bigint,
   items jsonb,
   currency text,
+  exponent smallint,
   monthly_amount bigint,
   current_period_end timestamptz,
   trial_end timestamptz,
@@ -115,6 +125,7 @@ create table subscriptions (
   account text,
   reference text collate "C",
   metadata jsonb,
+  extra jsonb,
   created_at timestamptz,
   updated_at timestamptz not null,
   primary key (source, id)
@@ -123,6 +134,7 @@ create index on subscriptions (customer_id) where customer_id is not null;
 create index on subscriptions (reference) where reference is not null;
 create index on subscriptions (state, updated_at);
 create index on subscriptions (created_at);
+create index on subscriptions (updated_at) where in_doubt;
 comment on table subscriptions is 'A subscription.';
 comment on column subscriptions.state is 'incomplete, trialing, active, past_due, unpaid, paused, canceled or expired.';
 comment on column subscriptions.customer_id is 'The provider''s id for the customer.';
@@ -147,6 +159,7 @@ create table invoices (
   subscription_id text collate "C",
   payment_ids text[],
   currency text,
+  exponent smallint,
   amount_due bigint,
   amount_paid bigint,
   billing_reason text,
@@ -159,6 +172,7 @@ create table invoices (
   account text,
   reference text collate "C",
   metadata jsonb,
+  extra jsonb,
   created_at timestamptz,
   updated_at timestamptz not null,
   primary key (source, id)
@@ -168,6 +182,7 @@ create index on invoices (subscription_id) where subscription_id is not null;
 create index on invoices (reference) where reference is not null;
 create index on invoices (state, updated_at);
 create index on invoices (created_at);
+create index on invoices (updated_at) where in_doubt;
 comment on table invoices is 'An invoice.';
 comment on column invoices.state is 'draft, open, paid, uncollectible, void or deleted.';
 comment on column invoices.customer_id is 'The provider''s id for the customer.';
@@ -193,11 +208,13 @@ create table checkouts (
   payment_id text,
   subscription_id text,
   currency text,
+  exponent smallint,
   amount bigint,
   livemode boolean,
   account text,
   reference text collate "C",
   metadata jsonb,
+  extra jsonb,
   created_at timestamptz,
   updated_at timestamptz not null,
   primary key (source, id)
@@ -206,6 +223,7 @@ create index on checkouts (customer_id) where customer_id is not null;
 create index on checkouts (reference) where reference is not null;
 create index on checkouts (state, updated_at);
 create index on checkouts (created_at);
+create index on checkouts (updated_at) where in_doubt;
 comment on table checkouts is 'A hosted checkout.';
 comment on column checkouts.state is 'open, completed (payment still due), paid (or none needed), failed or expired.';
 comment on column checkouts.customer_id is 'The provider''s id for the customer.';
@@ -229,6 +247,8 @@ begin
       ('account', 'The connected account, if any.'),
       ('reference', 'The merchant''s order id.'),
       ('metadata', 'The merchant''s own data on the provider''s object.'),
+      ('extra', 'The values that the source''s configuration picks from the provider''s object.'),
+      ('exponent', 'The provider''s decimals for the currency: an amount / 10 ^ exponent is in whole units.'),
       ('created_at', 'When the provider made the object.'),
       ('updated_at', 'The provider''s time for the latest event behind the row.')
     ) as columns (name, about)

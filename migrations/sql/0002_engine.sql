@@ -96,7 +96,7 @@ create table dead_letters (
 create index on dead_letters (sequence, id);
 comment on table dead_letters is 'What needs a person. Rejected events are not here.';
 comment on column dead_letters.id is 'What the dead-letters command calls it.';
-comment on column dead_letters.kind is 'event: it could not be understood. push: a destination would not take a change.';
+comment on column dead_letters.kind is 'event: it could not be understood. push: a destination would not take a change. command: it had no effect.';
 comment on column dead_letters.state is 'open; or for a moment retrying or dismissing. A letter that is resolved or dismissed is removed.';
 comment on column dead_letters.source is 'The source of the event.';
 comment on column dead_letters.event_id is 'Its row in events.';
@@ -137,7 +137,9 @@ create table checkpoint (
   sequence bigint not null default 0,
   fingerprint text not null default '',
   holder text,
-  held_until timestamptz
+  held_until timestamptz,
+  began_at bigint,
+  is_copy boolean not null default false
 );
 insert into checkpoint default values;
 comment on table checkpoint is 'The last log record that the tables reflect, and the engine that may write.';
@@ -145,3 +147,5 @@ comment on column checkpoint.sequence is 'Every record up to this one is in the 
 comment on column checkpoint.fingerprint is 'Identifies that record, so that another log is not taken for this one.';
 comment on column checkpoint.holder is 'The active engine.';
 comment on column checkpoint.held_until is 'When a standby may take over, unless the holder renews.';
+comment on column checkpoint.began_at is 'Where the log ended when these tables were first filled. Replays up to there have nothing to heal.';
+comment on column checkpoint.is_copy is 'A rebuild made this schema, and may empty it. No engine runs on it.';

@@ -14,4 +14,5 @@ pub struct Migration {
 pub const ALL: &[Migration] = &[
     Migration { version: 1, name: "entities", needs_version: 1, sql: include_str!("../sql/0001_entities.sql") },
     Migration { version: 2, name: "engine", needs_version: 2, sql: include_str!("../sql/0002_engine.sql") },
+    Migration { version: 3, name: "history", needs_version: 3, sql: include_str!("../sql/0003_history.sql") },
 ];

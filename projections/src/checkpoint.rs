@@ -20,6 +20,8 @@ pub struct Checkpoint {
 pub struct Lease {
     holder: String,
     pub(crate) checkpoint: Checkpoint,
+    /// Where the log ended when the tables were first filled.
+    pub began_at: u64,
 }
 
 /// Lets the active engine write what does not follow from the log, and a stale one write nothing.
@@ -68,16 +70,22 @@ impl Database {
     }
 
     /// `None` while another holder's lease runs, or while it is in the middle of a transaction.
-    pub async fn take_lease(&self, holder: &str) -> Result<Option<Lease>, Error> {
+    pub async fn take_lease(&self, holder: &str, log_end: u64) -> Result<Option<Lease>, Error> {
         let sql = "
-            update $schema.checkpoint set holder = $1, held_until = clock_timestamp() + interval '3 seconds'
+            update $schema.checkpoint
+            set holder = $1, held_until = clock_timestamp() + interval '3 seconds', began_at = coalesce(began_at, $2)
             where only_row = (
               select only_row from $schema.checkpoint
               where holder is null or holder = $1 or held_until < clock_timestamp()
               for update skip locked)
-            returning sequence, fingerprint";
-        let taken = query_as(self.schema.sql(sql)).bind(holder).fetch_optional(&self.pool).await?;
-        Ok(taken.map(|checkpoint| Lease { holder: holder.into(), checkpoint }))
+            returning sequence, fingerprint, began_at";
+        let taken =
+            query_as(self.schema.sql(sql)).bind(holder).bind(log_end.cast_signed()).fetch_optional(&self.pool).await?;
+        Ok(taken.map(|(sequence, fingerprint, began_at): (i64, _, i64)| Lease {
+            holder: holder.into(),
+            checkpoint: Checkpoint { sequence: sequence.cast_unsigned(), fingerprint },
+            began_at: began_at.cast_unsigned(),
+        }))
     }
 
     pub async fn renew(&self, lease: &Lease) -> Result<(), Error> {

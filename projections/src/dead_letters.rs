@@ -1,11 +1,13 @@
 //! What needs a person. A letter leaves the table when it is resolved or dismissed.
 
+use std::ops::RangeInclusive;
+
 use chrono::{DateTime, Utc};
 use hookfold_machines::Id;
 use serde::{Deserialize, Serialize};
 use sqlx::query;
 
-use crate::{ChangeRow, Database, Error, EventRow, Fence, Outcome, Transaction};
+use crate::{ChangeRow, Cursor, Database, Error, EventRow, Fence, Outcome, Transaction};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
@@ -29,6 +31,35 @@ pub enum LetterKind {
     Event,
     /// A destination would not take a change.
     Push,
+    /// An operator's command had no effect.
+    Command,
+}
+
+impl LetterKind {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// The open letters that have one cause.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LetterGroup {
+    pub kind: LetterKind,
+    pub source: String,
+    pub destination: Option<String>,
+    pub reason: String,
+    pub count: u64,
+    /// The id of one of them.
+    pub example: String,
+    pub oldest: DateTime<Utc>,
+    pub newest: DateTime<Utc>,
+}
+
+impl LetterGroup {
+    pub fn cause(&self) -> String {
+        let to = self.destination.as_ref().map(|name| format!(" to {name}")).unwrap_or_default();
+        format!("{} from {}{to}: {}", self.kind.name(), self.source, self.reason)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -54,6 +85,16 @@ impl DeadLetter {
             reason: event.reason.clone().unwrap_or_default(),
             created_at: event.received_at,
         })
+    }
+
+    pub fn of_command(sequence: u64, reason: String, created_at: DateTime<Utc>) -> Self {
+        let (id, kind, state) = (format!("command-{sequence}"), LetterKind::Command, LetterState::Open);
+        Self { id, kind, state, source: "_".into(), event_id: None, sequence, destination: None, reason, created_at }
+    }
+
+    /// For a push, where its change is in the outbox.
+    pub fn cursor(&self) -> Option<Cursor> {
+        self.id.strip_prefix(&format!("push-{}-", self.destination.as_ref()?))?.parse().ok()
     }
 
     pub fn of_push(destination: &str, change: &ChangeRow, reason: String) -> Self {
@@ -84,6 +125,23 @@ impl Database {
     pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadLetter>, Error> {
         let sql = "select to_json(it) from $schema.dead_letters it where id = $1";
         Ok(self.all(self.select(sql).bind(id)).await?.pop())
+    }
+
+    /// The 100 causes with the newest letters.
+    pub async fn letter_groups(&self) -> Result<Vec<LetterGroup>, Error> {
+        let sql = "
+            select to_json(it) from (
+              select kind, source, destination, reason, count(*), min(id) as example,
+                min(created_at) as oldest, max(created_at) as newest
+              from $schema.dead_letters where state = 'open' group by 1, 2, 3, 4 order by newest desc limit 100) it";
+        self.all(self.select(sql)).await
+    }
+
+    /// Those of the records that are events with a dead letter.
+    pub async fn open_events(&self, sequences: RangeInclusive<u64>) -> Result<Vec<u64>, Error> {
+        let sql =
+            "select to_json(sequence) from $schema.dead_letters where kind = 'event' and sequence between $1 and $2";
+        self.all(self.select(sql).bind(sequences.start().cast_signed()).bind(sequences.end().cast_signed())).await
     }
 
     /// The destination's letters that a person has retried or dismissed.
@@ -118,6 +176,10 @@ impl Database {
 }
 
 impl Transaction<'_> {
+    pub async fn add_dead_letters(&mut self, letters: &[DeadLetter]) -> Result<(), Error> {
+        self.upsert("dead_letters", &["id"], letters).await
+    }
+
     pub async fn retry_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
         let sql = "
             update $schema.dead_letters set state = 'retrying'

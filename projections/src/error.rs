@@ -9,6 +9,20 @@ pub enum Error {
     Unreachable(String),
     #[error("Postgres answered: {0}; check postgres.url, the role's rights and the server's log")]
     Refused(String),
+    #[error("Postgres answered: {0}; grant that to the role in postgres.url")]
+    Denied(String),
+    #[error("the schema {0} holds live tables, and no copy; name another schema or database")]
+    NotACopy(crate::Schema),
+    #[error(
+        "this schema is a copy made by `rebuild --into`, which may lack events; check postgres.url and postgres.schema"
+    )]
+    IsACopy,
+    #[error("another rebuild is writing to the schema {0}; wait for it, or stop it")]
+    CopyInUse(crate::Schema),
+    #[error("Postgres knows no such time zone; write it like Europe/Berlin")]
+    UnknownTimeZone,
+    #[error("Postgres has no such role; create it first, as in `create role NAME login password '…'`")]
+    UnknownRole,
     #[error("hookfold's tables are missing or out of date; run `hookfold migrate`")]
     NotMigrated,
     #[error("the database's encoding is {0}, which cannot hold every customer's text; create one with encoding UTF8")]
@@ -30,6 +44,7 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         const UNDEFINED_TABLE: &str = "42P01";
         const UNDEFINED_SCHEMA: &str = "3F000";
+        const INSUFFICIENT_PRIVILEGE: &str = "42501";
         let Some(refusal) = error.as_database_error() else {
             return Self::Unreachable(match error {
                 sqlx::Error::PoolTimedOut => "no connection in time".into(),
@@ -38,6 +53,7 @@ impl From<sqlx::Error> for Error {
         };
         match refusal.code().as_deref() {
             Some(UNDEFINED_TABLE | UNDEFINED_SCHEMA) => Self::NotMigrated,
+            Some(INSUFFICIENT_PRIVILEGE) => Self::Denied(refusal.message().into()),
             Some(code) if code.starts_with("22") || code.starts_with("54") => Self::Data(code.into()),
             _ => Self::Refused(refusal.message().into()),
         }

@@ -5,13 +5,19 @@
 
 mod bulk;
 mod checkpoint;
+mod copies;
 mod dead_letters;
+mod erasures;
 mod error;
+mod histories;
 mod listing;
 mod load;
+mod merge;
 mod migrate;
 mod outbox;
 mod query;
+mod repair;
+mod reports;
 mod rows;
 mod schema;
 mod transaction;
@@ -26,10 +32,12 @@ use sqlx::{
 };
 
 pub use checkpoint::{Checkpoint, Fence, Lease};
-pub use dead_letters::{DeadLetter, LetterKind, LetterState};
+pub use dead_letters::{DeadLetter, LetterGroup, LetterKind, LetterState};
 pub use error::Error;
 pub use listing::{By, ColumnInfo, Listing};
+pub use merge::{Difference, Pause};
 pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};
+pub use repair::{Counts, EventFilter};
 pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow};
 pub use schema::{InvalidSchema, Schema};
 pub use transaction::Transaction;

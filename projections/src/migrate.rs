@@ -8,6 +8,10 @@ use crate::{Database, Error};
 impl Database {
     /// Applies the missing migrations, all or none, and returns their names.
     pub async fn migrate(&self) -> Result<Vec<&'static str>, Error> {
+        self.migrate_as(false).await
+    }
+
+    pub(crate) async fn migrate_as(&self, as_copy: bool) -> Result<Vec<&'static str>, Error> {
         let mut tx = self.pool.begin().await?;
         let encoding: String = query_scalar("select current_setting('server_encoding')").fetch_one(&mut *tx).await?;
         if encoding != "UTF8" {
@@ -46,6 +50,14 @@ impl Database {
                 .execute(&mut *tx)
                 .await?;
             applied.push(migration.name);
+        }
+        if as_copy {
+            let sql = "update $schema.checkpoint set is_copy = true where $1";
+            query(self.schema.sql(sql)).bind(version == 0).execute(&mut *tx).await?;
+            // Fails before the commit, so that live tables are not even migrated.
+            let is_copy =
+                query(self.schema.sql("select from $schema.checkpoint where is_copy")).fetch_optional(&mut *tx).await?;
+            is_copy.ok_or_else(|| Error::NotACopy(self.schema.clone()))?;
         }
         tx.commit().await?;
         Ok(applied)

@@ -1,7 +1,7 @@
 //! The rows of the tables. Each serializes to its table's columns.
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use hookfold_machines::{Fact, Id, Key, Kind};
+use hookfold_machines::{Fact, Id, Key, Kind, Rejection};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -38,6 +38,18 @@ pub struct EventRow {
     pub outcome: Outcome,
     pub reason: Option<String>,
     pub arrived_late: bool,
+}
+
+impl EventRow {
+    /// Gives an event that has facts the fold's verdict.
+    pub fn judge(&mut self, rejection: Option<Rejection>) {
+        self.reason = rejection.map(|rejection| rejection.name().into());
+        self.outcome = match rejection {
+            Some(_) => Outcome::Rejected,
+            None if self.arrived_late => Outcome::Late,
+            None => Outcome::Applied,
+        };
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]

@@ -14,9 +14,15 @@ pub struct Schema(Arc<str>);
 pub struct InvalidSchema;
 
 impl Schema {
-    /// Fills in `$schema`.
+    pub(crate) fn scratch(&self) -> Self {
+        Self(format!("{self}_rebuild").into())
+    }
+
+    /// Fills in `$schema` and `$scratch`.
     pub(crate) fn sql(&self, template: &str) -> AssertSqlSafe<String> {
-        AssertSqlSafe(template.replace("$schema", &format!("\"{self}\"")))
+        AssertSqlSafe(
+            template.replace("$schema", &format!("\"{self}\"")).replace("$scratch", &format!("\"{}\"", self.scratch())),
+        )
     }
 }
 

@@ -4,11 +4,11 @@ use sqlx::Postgres;
 
 use crate::{Checkpoint, Database, Error, Lease, Schema};
 
-/// A frozen leader must let go of the checkpoint. And since every statement here looks rows up by
-/// key, no plan that was made while a table was empty may scan it once it has grown.
-const BEGIN: &str = "
-    begin isolation level read committed;
-    set local idle_in_transaction_session_timeout = '10s';
+/// A frozen leader must let go of the checkpoint.
+const BEGIN: &str = "begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'";
+
+/// The fold looks rows up by key, so no plan that was made while a table was empty may scan it once it has grown.
+pub(crate) const BY_KEY: &str = "
     set local enable_seqscan = off;
     set local enable_hashjoin = off;
     set local enable_mergejoin = off;
@@ -18,23 +18,31 @@ const BEGIN: &str = "
 pub struct Transaction<'a> {
     pub(crate) db: sqlx::Transaction<'static, Postgres>,
     pub(crate) schema: &'a Schema,
-    lease: &'a mut Lease,
-    to: Checkpoint,
+    /// The lease, and where a commit takes it. `None` if the transaction only reads.
+    advance: Option<(&'a mut Lease, Checkpoint)>,
 }
 
 impl Database {
     /// Fails with [`Error::LeaseLost`] if anyone else has taken the lease or moved the checkpoint.
     pub async fn begin<'a>(&'a self, lease: &'a mut Lease, to: Checkpoint) -> Result<Transaction<'a>, Error> {
-        let mut db = self.pool.begin_with(BEGIN).await?;
+        let mut db = self.pool.begin_with(self.schema.sql(&format!("{BEGIN}; {BY_KEY}"))).await?;
         lease.advance(&to, &self.schema, &mut *db).await?;
-        Ok(Transaction { db, schema: &self.schema, lease, to })
+        Ok(Transaction { db, schema: &self.schema, advance: Some((lease, to)) })
+    }
+
+    /// One snapshot, in which Postgres refuses any write.
+    pub async fn begin_reading(&self) -> Result<Transaction<'_>, Error> {
+        let begin = self.schema.sql(&format!("begin isolation level repeatable read read only; {BY_KEY}"));
+        Ok(Transaction { db: self.pool.begin_with(begin).await?, schema: &self.schema, advance: None })
     }
 }
 
 impl Transaction<'_> {
     pub async fn commit(self) -> Result<(), Error> {
         self.db.commit().await?;
-        self.lease.checkpoint = self.to;
+        if let Some((lease, to)) = self.advance {
+            lease.checkpoint = to;
+        }
         Ok(())
     }
 }

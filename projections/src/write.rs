@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row, Transition};
+use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, Transaction, TransitionRow};
+use crate::{ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, Transaction};
 
 #[derive(Default)]
 pub struct Writes {
@@ -25,6 +25,8 @@ pub struct EntityWrite {
     /// `None` removes the row.
     pub after: Option<Arc<Entity>>,
     pub announced: Announced,
+    /// The tables may hold anything, so `before` says nothing.
+    pub is_correction: bool,
 }
 
 /// The columns of two structs, side by side.
@@ -40,12 +42,12 @@ impl Transaction<'_> {
     pub async fn write(&mut self, writes: &Writes) -> Result<(), Error> {
         self.insert("events", &writes.events).await?;
         self.insert("facts", &writes.facts).await?;
-        self.insert("dead_letters", &writes.events.iter().filter_map(DeadLetter::of_event).collect_vec()).await?;
+        self.add_dead_letters(&writes.events.iter().filter_map(DeadLetter::of_event).collect_vec()).await?;
         self.write_verdicts(&writes.verdicts).await?;
         for &kind in Kind::ALL {
             self.write_rows(kind, &writes.entities).await?;
         }
-        self.write_transitions(&writes.entities).await?;
+        self.write_histories(&writes.entities).await?;
         self.write_milestones(&writes.entities).await?;
         self.insert("changes", &writes.changes).await
     }
@@ -55,7 +57,8 @@ impl Transaction<'_> {
             update $schema.events set reason = given.reason, outcome = case
               when given.reason is not null then 'rejected' when arrived_late then 'late' else 'applied' end
             from (select it->>0, it->>1, it->>2 from json_array_elements($1::json) it) as given (source, event_id, reason)
-            where (events.source, events.event_id) = (given.source, given.event_id)";
+            where (events.source, events.event_id) = (given.source, given.event_id)
+              and events.reason is distinct from given.reason";
         let rows = verdicts.iter().map(|((source, id), verdict)| (source, id, verdict.map(Rejection::name)));
         self.execute(sql, &rows.collect_vec()).await
     }
@@ -76,25 +79,6 @@ impl Transaction<'_> {
         }
         self.upsert(kind.table(), &["source", "id"], &kept).await?;
         self.delete(kind.table(), &["source", "id"], &removed).await
-    }
-
-    async fn write_transitions(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
-        fn of(entity: &Option<Arc<Entity>>) -> &[Transition] {
-            entity.as_deref().map(Entity::transitions).unwrap_or_default()
-        }
-        let (mut changed, mut removed) = (Vec::new(), Vec::new());
-        for (entity, write) in entities {
-            let row = |(index, it): (usize, &Transition)| {
-                let (state, occurred_at, event_id) = (it.state.into(), it.at.get(), it.event_id.clone());
-                Both { left: entity, right: TransitionRow { position: index + 1, state, occurred_at, event_id } }
-            };
-            let (before, after) = (of(&write.before), of(&write.after));
-            changed.extend(after.iter().enumerate().filter(|(index, it)| before.get(*index) != Some(it)).map(row));
-            removed.extend(before.iter().enumerate().skip(after.len()).map(row));
-        }
-        let key = ["source", "kind", "id", "position"];
-        self.upsert("transitions", &key, &changed).await?;
-        self.delete("transitions", &key, &removed).await
     }
 
     async fn write_milestones(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {

@@ -1,5 +1,7 @@
 //! What decoding gives.
 
+use std::collections::BTreeMap;
+
 use hookfold_machines::{Fact, InvalidValue, Metadata, Text, Time};
 use serde_json::Value;
 
@@ -11,17 +13,29 @@ pub struct Options {
     pub livemode: Option<bool>,
     /// The metadata key that holds the merchant's order id.
     pub reference_key: String,
+    /// Names for the row's `extra`, each with a JSON pointer into the provider's object.
+    pub extra: BTreeMap<String, String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { livemode: None, reference_key: "order_id".into() }
+        Self { livemode: None, reference_key: "order_id".into(), extra: BTreeMap::new() }
     }
 }
 
 impl Options {
     pub(crate) fn excludes(&self, livemode: Option<bool>) -> bool {
         matches!((self.livemode, livemode), (Some(wanted), Some(got)) if wanted != got)
+    }
+
+    /// `object` points at the provider's object in `body`. A value that cannot be stored is left out.
+    pub(crate) fn extra_in(&self, body: &str, object: &str) -> Option<Metadata> {
+        let body: Value = serde_json::from_str(body).ok()?;
+        let found = |(name, pointer): (&String, &String)| {
+            Some((name.clone(), body.pointer(object)?.pointer(pointer).filter(|value| !value.is_null())?.clone()))
+        };
+        let values: serde_json::Map<_, _> = self.extra.iter().filter_map(found).collect();
+        if values.is_empty() { None } else { Value::Object(values).try_into().ok() }
     }
 
     pub(crate) fn reference_in(&self, metadata: Option<&Metadata>) -> Result<Option<Text>, DecodeError> {
@@ -47,9 +61,23 @@ impl Event {
     pub fn unreadable(error: DecodeError) -> Self {
         Self { kind: None, occurred_at: None, meaning: Meaning::Unreadable(error) }
     }
+
+    /// For an erased payload, whose `metadata` is there only to give the reference.
+    pub fn drop_personal_data(&mut self) {
+        for shared in self.facts_mut().iter_mut().filter_map(Fact::shared) {
+            (shared.common.metadata, shared.common.extra) = (None, None);
+        }
+    }
+
+    pub(crate) fn facts_mut(&mut self) -> &mut [Fact] {
+        match &mut self.meaning {
+            Meaning::Facts(facts) => facts,
+            _ => &mut [],
+        }
+    }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Meaning {
     /// The first is about the event's own object.
     Facts(Vec<Fact>),

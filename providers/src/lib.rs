@@ -8,6 +8,7 @@ mod event;
 mod generic;
 mod json;
 mod recurring;
+mod reduce;
 mod signature;
 mod standard_webhooks;
 mod stripe;
@@ -15,11 +16,12 @@ mod stripe;
 use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Utc};
-use hookfold_machines::Id;
+use hookfold_machines::{Currency, Fact, Id};
 use http::HeaderMap;
 use sha2::{Digest, Sha256};
 
 pub use event::{DecodeError, Event, Ignored, Meaning, Options};
+use reduce::AllowList;
 pub use signature::{BlankSecret, Secret, SignatureError, TOLERANCE_SECONDS};
 pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
 
@@ -41,6 +43,16 @@ trait Dialect: Sync {
 
     /// Fails only if the envelope is unreadable.
     fn decode(&self, body: &str, options: &Options) -> Result<Event, DecodeError>;
+
+    /// Where in `body` the event's own object is.
+    fn object_pointer(&self, body: &str) -> String;
+
+    fn allow_list(&self) -> AllowList;
+
+    /// The decimals in the provider's amounts.
+    fn exponent(&self, currency: &Currency) -> u8 {
+        currency.iso_exponent()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +88,17 @@ impl Provider {
     }
 
     pub fn decode(self, body: &[u8], options: &Options) -> Event {
-        json::text_of(body).and_then(|body| self.0.decode(body, options)).unwrap_or_else(Event::unreadable)
+        let decoded = json::text_of(body).and_then(|body| {
+            let mut event = self.0.decode(body, options)?;
+            let mut extra =
+                (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(body))).flatten();
+            for shared in event.facts_mut().iter_mut().filter_map(Fact::shared) {
+                shared.common.exponent = shared.currency.map(|currency| self.0.exponent(currency));
+                shared.common.extra = extra.take();
+            }
+            Ok(event)
+        });
+        decoded.unwrap_or_else(Event::unreadable)
     }
 }
 

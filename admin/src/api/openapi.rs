@@ -81,6 +81,7 @@ fn row_schema(kind: Kind, columns: Vec<ColumnInfo>) -> Value {
     let property = |column: &ColumnInfo| {
         let (json_type, format) = match column.sql_type.as_str() {
             "bigint" => ("integer", Some(("format", json!("int64")))),
+            "smallint" => ("integer", None),
             "boolean" => ("boolean", None),
             "timestamp with time zone" => ("string", Some(("format", json!("date-time")))),
             "text[]" => ("array", Some(("items", json!({"type": "string"})))),

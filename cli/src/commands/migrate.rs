@@ -4,10 +4,20 @@ use anyhow::Result;
 
 use crate::{config::Config, output::say};
 
-pub async fn run(config: &Config) -> Result<()> {
-    let applied = migrate(config).await?;
-    for name in &applied {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Let this Postgres role read every table, future ones too
+    #[arg(long, value_name = "ROLE")]
+    grant_read: Vec<String>,
+}
+
+pub async fn run(args: &Args, config: &Config) -> Result<()> {
+    for name in migrate(config).await? {
         say!("Applied migration: {name}")?;
+    }
+    for role in &args.grant_read {
+        config.database()?.grant_read(role).await?;
+        say!("{role} may read the schema.")?;
     }
     Ok(say!("The streams and the schema {} are up to date.", config.postgres.schema)?)
 }
@@ -15,5 +25,7 @@ pub async fn run(config: &Config) -> Result<()> {
 pub async fn migrate(config: &Config) -> Result<Vec<&'static str>> {
     let database = config.database()?;
     config.log().await?.migrate(&config.stream_settings()).await?;
-    Ok(database.migrate().await?)
+    let applied = database.migrate().await?;
+    config.set_time_zone(&database).await?;
+    Ok(applied)
 }

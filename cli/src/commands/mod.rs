@@ -1,11 +1,17 @@
 //! The command line.
 
 mod changes;
+mod dead_letters;
 mod demo;
 mod dev;
+mod differences;
+mod erase;
 mod fold;
 mod init;
+mod log;
 mod migrate;
+mod rebuild;
+mod replay;
 mod send;
 mod show;
 
@@ -38,7 +44,7 @@ enum Command {
     /// Write a commented configuration file
     Init(init::Args),
     /// Create or upgrade the tables and the streams; safe to repeat
-    Migrate,
+    Migrate(migrate::Args),
     /// Run the public port: verify webhooks and append them to the log
     Ingest,
     /// Run the engine and the admin port: fold the log into Postgres
@@ -53,6 +59,18 @@ enum Command {
     Show(show::Args),
     /// Print the change feed
     Changes(changes::Args),
+    /// Fold the whole log again, and apply the differences
+    Rebuild(rebuild::Args),
+    /// Decode stored events again with today's code
+    Replay(replay::Args),
+    /// List, show, retry or dismiss what needs a person
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Command),
+    /// Export or import the log
+    #[command(subcommand)]
+    Log(log::Command),
+    /// Remove one person's data from the log and the tables
+    Erase(erase::Args),
 }
 
 impl Cli {
@@ -62,13 +80,18 @@ impl Cli {
         match self.command {
             Command::Dev(args) => dev::run(args, named).await,
             Command::Init(args) => init::run(&args, named),
-            Command::Migrate => migrate::run(&config()?).await,
+            Command::Migrate(args) => migrate::run(&args, &config()?).await,
             Command::Ingest => serve(&config()?, &[Role::Ingest]).await,
             Command::Engine => serve(&config()?, &[Role::Engine]).await,
             Command::Serve => serve(&config()?, &[Role::Ingest, Role::Engine]).await,
             Command::Send(args) => send::run(args, &config()?).await,
             Command::Fold(args) => fold::run(&args, config),
             Command::Changes(args) => changes::run(&args, &config()?).await,
+            Command::Rebuild(args) => rebuild::run(&args, &config()?).await,
+            Command::Replay(args) => replay::run(args, &config()?).await,
+            Command::DeadLetters(command) => dead_letters::run(command, &config()?).await,
+            Command::Log(command) => log::run(command, &config()?).await,
+            Command::Erase(args) => erase::run(args, &config()?).await,
             Command::Show(args) => show::run(&args, &config()?).await,
         }
     }

@@ -1,7 +1,8 @@
 //! `hookfold show`
 
 use anyhow::{Result, ensure};
-use hookfold_engine::Story;
+use chrono::{DateTime, Utc};
+use hookfold_engine::{Cutoff, Story};
 use hookfold_machines::Id;
 use hookfold_projections::{EntityId, EventRow};
 use itertools::Itertools;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::Config,
-    output::{self, printable, say},
+    output::{self, printable, remark, say},
 };
 
 #[derive(clap::Args)]
@@ -19,6 +20,12 @@ pub struct Args {
     /// Look in this source only
     #[arg(long)]
     source: Option<String>,
+    /// Show it as of this time, by the provider's clock
+    #[arg(long, value_name = "TIME", value_parser = crate::time::parse_or_ago)]
+    at: Option<DateTime<Utc>>,
+    /// Make --at go by what had been received
+    #[arg(long, requires = "at")]
+    received: bool,
     /// Print each row as a line of JSON, with its `events`
     #[arg(long)]
     json: bool,
@@ -30,13 +37,17 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let mut found = database.find(id).await?;
     found.retain(|entity| source.is_none_or(|source| source == entity.source));
     for entity in &found {
-        match Story::of(entity, &database).await? {
+        let story = match args.at.map(if args.received { Cutoff::Received } else { Cutoff::Occurred }) {
+            Some(cutoff) => Story::until(cutoff, entity, &database).await?,
+            None => Story::of(entity, &database).await?,
+        };
+        match story {
             Some(Story { mut row, events }) if args.json => {
                 row.extend([("table".into(), entity.kind.table().into()), ("events".into(), json!(events))]);
                 output::json_line(&row)?;
             }
             Some(story) => print_story(entity, &story)?,
-            None => {}
+            None => remark!("{} {} had no row yet.", entity.kind, printable(entity.id.as_str())),
         }
     }
     if found.is_empty() {

@@ -1,5 +1,6 @@
 //! The configuration file. `docs/configuration.md` describes every key.
 
+mod alerts;
 mod destination;
 mod load;
 pub mod location;
@@ -23,6 +24,7 @@ use itertools::Itertools;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use alerts::Alerts;
 use destination::Destination;
 pub use load::read_table;
 use secret::Secret;
@@ -41,7 +43,10 @@ pub struct Config {
     pub admin: Admin,
     pub engine: Engine,
     pub telemetry: Telemetry,
-    changes: Changes,
+    changes: Retention,
+    payloads: Retention,
+    alerts: Alerts,
+    reports: Reports,
     pub sources: BTreeMap<SourceName, Source>,
     destinations: BTreeMap<SourceName, Destination>,
 }
@@ -108,17 +113,23 @@ impl Default for Engine {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
-struct Changes {
+struct Retention {
     #[serde(with = "humantime_serde")]
-    retention: Duration,
+    retention: Option<Duration>,
 }
 
-impl Default for Changes {
-    fn default() -> Self {
-        Self { retention: Duration::from_hours(30 * 24) }
+impl Retention {
+    fn or_days(&self, days: u64) -> Duration {
+        self.retention.unwrap_or(Duration::from_hours(days * 24))
     }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+struct Reports {
+    time_zone: Option<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -140,6 +151,16 @@ impl Config {
             let (path, known) = (self.path.display(), self.sources.keys().join(", "));
             format!("{path} has no source `{name}`; add [sources.{name}], or use one of: {known}")
         })
+    }
+
+    /// A source that old events may be brought into.
+    pub fn source_for_history(&self, name: &str) -> Result<(&SourceName, &Source)> {
+        let advice = "without it, services would ship old orders again; set it to when hookfold took over";
+        let (name, source) = self.source(name)?;
+        source
+            .live_since
+            .map(|_| (name, source))
+            .ok_or_else(|| self.fault(&format!("sources.{name}.live_since"), advice))
     }
 
     pub fn nats_url(&self) -> Result<SecretString> {
@@ -180,21 +201,36 @@ impl Config {
 
     /// For a command, which pushes nothing and so reads no destination's secrets.
     pub async fn engine(&self) -> Result<hookfold_engine::Engine> {
-        Ok(hookfold_engine::Engine::new(self.log().await?, self.database()?, self.fold_settings()))
+        self.engine_on(self.database()?).await
+    }
+
+    pub async fn engine_on(&self, database: Database) -> Result<hookfold_engine::Engine> {
+        Ok(hookfold_engine::Engine::new(self.log().await?, database, self.fold_settings()))
+    }
+
+    pub async fn set_time_zone(&self, database: &Database) -> Result<()> {
+        let set = database.set_time_zone(self.reports.time_zone.as_deref().unwrap_or("UTC")).await;
+        set.map_err(|error| self.fault("reports.time_zone", error))
     }
 
     fn fold_settings(&self) -> hookfold_engine::Settings {
         hookfold_engine::Settings {
             sources: self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine())).collect(),
             batch_size: self.engine.batch_size.get().into(),
-            change_retention: self.changes.retention,
+            change_retention: self.changes.or_days(30),
+            payload_retention: self.payloads.or_days(90),
+            alerts: hookfold_engine::Alerts { repeat_after: self.alerts.repeat_after, target: None },
             destinations: Vec::new(),
         }
     }
 
     pub fn engine_settings(&self) -> Result<hookfold_engine::Settings> {
         let settings = self.fold_settings();
-        Ok(hookfold_engine::Settings { destinations: self.destinations(&settings.sources)?, ..settings })
+        Ok(hookfold_engine::Settings {
+            destinations: self.destinations(&settings.sources)?,
+            alerts: self.alerts()?,
+            ..settings
+        })
     }
 
     pub fn tokens(&self) -> Result<hookfold_admin::Tokens> {
@@ -230,7 +266,15 @@ impl Config {
         if !(ByteSize::kib(1)..=ByteSize::mib(8)).contains(&self.ingest.max_body) {
             return Err(self.fault("ingest.max_body", "set it between \"1 KiB\" and \"8 MiB\""));
         }
-        self.within("changes.retention", self.changes.retention, Duration::from_secs(1), CENTURY)?;
+        for (key, it) in [("changes.retention", &self.changes), ("payloads.retention", &self.payloads)] {
+            self.within(key, it.or_days(1), Duration::from_secs(1), CENTURY)?;
+        }
+        for (name, source) in &self.sources {
+            if let Some((field, _)) = source.extra.iter().find(|(_, pointer)| !pointer.starts_with('/')) {
+                let advice = "write it as a JSON pointer, like \"/payment_method_details/card/country\"";
+                return Err(self.fault(&format!("sources.{name}.extra.{field}"), advice));
+            }
+        }
         if !(1..=5).contains(&self.nats.replicas) {
             return Err(self.fault("nats.replicas", "set it to 1 for one server, or 3 or 5 for a cluster"));
         }

@@ -1,5 +1,7 @@
 //! `[sources.NAME]`: one endpoint of one provider.
 
+use std::collections::BTreeMap;
+
 use hookfold_machines::Time;
 use hookfold_providers::{Options, Provider};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -18,6 +20,8 @@ pub struct Source {
     pub live_since: Option<Time>,
     reference_key: Option<String>,
     #[serde(default)]
+    pub(super) extra: BTreeMap<String, String>,
+    #[serde(default)]
     pub(super) respond: hookfold_ingest::Respond,
 }
 
@@ -25,6 +29,7 @@ impl Source {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.livemode = self.livemode;
+        options.extra.clone_from(&self.extra);
         if let Some(key) = &self.reference_key {
             options.reference_key.clone_from(key);
         }

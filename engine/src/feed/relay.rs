@@ -15,7 +15,7 @@ impl Engine {
         let mut end = self.log.feed_end().await?;
         let mut follower = self.resume("relay", self.relayed(&end).await?, ChangeFilter::default()).await?;
         loop {
-            let changes = follower.next(PAGE).await?;
+            let changes = self.unheard(follower.next(PAGE).await?).await?;
             self.log.extend_feed(&mut end, changes.into_iter().map(message).collect()).await?;
             working();
         }

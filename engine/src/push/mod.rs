@@ -98,7 +98,7 @@ impl<'a> Pusher<'a> {
         let mut follower = engine.resume(name, saved.settled(), destination.filter.clone()).await?;
         let mut lanes = Lanes::default();
         while follower.cursor() < saved.read {
-            for change in follower.next(PAGE).await? {
+            for change in engine.unheard(follower.next(PAGE).await?).await? {
                 let head = saved.heads.get(&change.cursor());
                 if head.is_some() || change.cursor() > saved.read || lanes.holds(&change.entity()) {
                     lanes.add(&change);
@@ -117,7 +117,7 @@ impl<'a> Pusher<'a> {
     }
 
     async fn read(&mut self) -> Result<(), Error> {
-        for change in self.follower.page(PAGE).await?.changes {
+        for change in self.engine.unheard(self.follower.page(PAGE).await?.changes).await? {
             if self.lanes.add(&change) {
                 self.send_head(change.entity(), Some(change));
             }
@@ -169,6 +169,7 @@ impl<'a> Pusher<'a> {
         self.engine.log.save(&mut self.position, self.lanes.saved(self.follower.cursor())).await?;
         if mem::take(&mut self.needs_mirroring) {
             self.engine.database.mirror_pushes(self.fence, self.name, &self.lanes.letters()).await?;
+            self.engine.letters_changed.notify_one();
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! in time order, which gives the payment's history and finds the steps that contradict each other.
 
 mod holds;
+mod movements;
 mod refunds;
 mod tally;
 
@@ -16,7 +17,9 @@ use crate::{
     lifecycle::{DisputeState, PaymentInput, PaymentMachine, PaymentState},
     track::{Moment, Step, Track},
 };
-use tally::{Standing, Tally};
+use movements::Flows;
+pub use movements::{Movement, MovementKind};
+use tally::{Standing, Tally, is_paid};
 
 /// The objects of one payment.
 #[derive(Default)]
@@ -43,11 +46,15 @@ impl<'t, 'a> Members<'t, 'a> {
         let mut history = History::default();
         let mut contradicted = self.objects.iter().any(|track| !track.rejected.is_empty());
         let mut updated_at = None;
+        let mut flows = Flows::default();
 
         for part in self.parts() {
             let ((at, _), entry) = part.place();
             match tally.after(part, standing, &mut counted_refunds) {
-                Ok(next) => (tally, standing) = next,
+                Ok(next) => {
+                    flows.note(part, standing, next.1);
+                    (tally, standing) = next;
+                }
                 Err(rejection) => {
                     rejections.insert(entry.event_id.clone(), rejection);
                     contradicted = true;
@@ -69,6 +76,9 @@ impl<'t, 'a> Members<'t, 'a> {
             return None;
         }
         let (common, details) = self.described_by(&tally);
+        if standing.state.is_some_and(PaymentState::is_paid) {
+            history.movements = self.movements(flows, &counted_refunds, &common, details.currency.as_ref());
+        }
         let row = Row {
             id: id.clone(),
             state: standing.state.map(Into::into),
@@ -106,8 +116,9 @@ impl<'t, 'a> Members<'t, 'a> {
     /// The leading object's fields, with what it lacks taken from the other members.
     fn described_by(&self, tally: &Tally) -> (Common, Payment) {
         let (mut common, mut details) = (Common::default(), Payment::default());
-        for step in tally.lead().into_iter().chain(tally.objects()) {
-            common.fill_from(&step.common, &[]);
+        for step in tally.lead().into_iter().chain(tally.objects().filter(|step| is_paid(step))).chain(tally.objects())
+        {
+            common.complete_from(&step.common, &[]);
             details.fill_from(&step.details, &[]);
         }
         let refunds = self.refunds.iter().filter_map(|track| track.steps.last());
@@ -115,6 +126,7 @@ impl<'t, 'a> Members<'t, 'a> {
         let refunds = refunds.map(|step| (&step.common, &step.details.currency));
         for (child, currency) in refunds.chain(disputes.map(|step| (&step.common, &step.details.currency))) {
             common.livemode = common.livemode.or(child.livemode);
+            common.exponent = common.exponent.or(child.exponent);
             common.account = common.account.or_else(|| child.account.clone());
             details.currency = details.currency.or_else(|| currency.clone());
         }

@@ -10,6 +10,9 @@ use serde_json::value::RawValue;
 
 use crate::{DecodeError, Event, Ignored, Meaning, Options, json, recurring};
 
+/// Fields that hookfold works out, whatever a sender says.
+const NOT_STATED: [&str; 4] = ["exponent", "extra", "capture_open", "total_counts_holds"];
+
 #[derive(Deserialize)]
 struct Identity {
     id: Option<Id>,
@@ -99,7 +102,8 @@ struct Data<'a> {
 impl Data<'_> {
     fn snapshot<D: Details>(self, input: Option<InputOf<D>>) -> Result<Snapshot<D>, DecodeError> {
         let columns: BTreeMap<String, Option<IgnoredAny>> = json::parse(self.json, "data")?;
-        let is_column = |name: &String| D::NAMES.iter().chain(Common::NAMES).any(|column| column == name);
+        let stated_columns = || D::NAMES.iter().chain(Common::NAMES).filter(|name| !NOT_STATED.contains(name));
+        let is_column = |name: &String| stated_columns().any(|column| column == name);
         let cleared = columns.into_iter().filter(|(name, value)| value.is_none() && is_column(name));
         Ok(Snapshot {
             occasion: Occasion::Step,

@@ -7,12 +7,19 @@ use hookfold_machines::Id;
 use http::HeaderMap;
 
 use crate::{
-    DecodeError, Dialect, Event, Options, Secret, SignatureError,
+    AllowList, DecodeError, Dialect, Event, Options, Secret, SignatureError,
     signature::{Timestamped, header},
 };
 
 const TIMESTAMP: &str = "X-Timestamp";
 const SIGNATURE: &str = "X-Signature";
+
+const KEPT: &str = "
+    id event_id type created sequence livemode data provider_status account reference created_at
+    currency amount amount_captured amount_refunded amount_due amount_paid failure_code reason respond_by
+    customer_id payment_id payment_ids subscription_id plan_id quantity items price_id unit_amount interval
+    interval_count monthly_amount current_period_end trial_end cancel_at_period_end cancel_at ended_at
+    billing_reason attempt_count next_attempt_at paid_at period_start period_end inquiry";
 
 pub(crate) struct Generic;
 
@@ -44,5 +51,13 @@ impl Dialect for Generic {
 
     fn decode(&self, body: &str, options: &Options) -> Result<Event, DecodeError> {
         decode::event(body, options)
+    }
+
+    fn object_pointer(&self, _: &str) -> String {
+        "/data".into()
+    }
+
+    fn allow_list(&self) -> AllowList {
+        AllowList { names: KEPT, metadata: &["metadata"] }
     }
 }

@@ -57,6 +57,7 @@ impl Object for Dispute {
             reason: self.reason.clone(),
             // Zero means that the bank takes no response.
             respond_by: due_by.filter(|time| time.get().timestamp() > 0),
+            inquiry: self.status.as_str().starts_with("warning_").then_some(true),
         };
         Ok(View { input, provider_status: Some(self.status.clone()), details })
     }

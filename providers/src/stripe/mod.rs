@@ -10,15 +10,26 @@ mod refund;
 mod subscription;
 
 use chrono::{DateTime, Utc};
-use hookfold_machines::Id;
+use hookfold_machines::{Currency, Id};
 use http::HeaderMap;
 
 use crate::{
-    DecodeError, Dialect, Event, Options, Secret, SignatureError,
+    AllowList, DecodeError, Dialect, Event, Options, Secret, SignatureError,
     signature::{Timestamped, header},
 };
 
 const SIGNATURE: &str = "Stripe-Signature";
+
+const KEPT: &str = "
+    id object type created livemode account api_version data previous_attributes has_more
+    status paid captured refunded disputed forgiven currency reason code failure_code last_payment_error
+    amount amount_received amount_captured amount_refunded amount_due amount_paid amount_total total subtotal
+    customer invoice charge latest_charge payment_intent subscription payment payments refunds balance_transaction
+    evidence_details due_by evidence_due_by payment_status client_reference_id mode capture_method collection_method
+    billing_reason attempt_count next_payment_attempt status_transitions paid_at period_start period_end date
+    parent subscription_details items price plan product quantity unit_amount recurring interval interval_count
+    usage_type transform_quantity transform_usage divide_by round current_period_end trial_end
+    cancel_at_period_end cancel_at ended_at related_object";
 
 pub(crate) struct Stripe;
 
@@ -53,5 +64,21 @@ impl Dialect for Stripe {
 
     fn decode(&self, body: &str, options: &Options) -> Result<Event, DecodeError> {
         envelope::decode(body, options)
+    }
+
+    fn object_pointer(&self, _: &str) -> String {
+        "/data/object".into()
+    }
+
+    fn allow_list(&self) -> AllowList {
+        AllowList { names: KEPT, metadata: &["metadata"] }
+    }
+
+    fn exponent(&self, currency: &Currency) -> u8 {
+        match currency.as_str() {
+            "ISK" | "UGX" => 2,
+            "MGA" => 0,
+            _ => currency.iso_exponent(),
+        }
     }
 }

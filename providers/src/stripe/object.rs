@@ -72,6 +72,7 @@ impl Context<'_> {
             reference: self.options.reference_in(object.metadata())?,
             metadata: object.metadata().cloned(),
             created_at: object.created(),
+            ..Common::default()
         })
     }
 

@@ -1,6 +1,7 @@
-//! The engine's checkpoint, broadcast on core NATS so that whoever waits for an event need not poll.
+//! What is broadcast on core NATS, and stored nowhere: alerts, and the engine's checkpoint.
 //!
-//! A broadcast may be lost. The engine repeats it every second, so a loss only delays.
+//! The checkpoint saves whoever waits for an event from polling. The engine repeats it every second,
+//! so a loss only delays.
 
 use futures_util::StreamExt;
 use tokio::sync::watch;
@@ -10,6 +11,11 @@ use crate::{Error, Log};
 const SUBJECT: &str = "hookfold.checkpoint";
 
 impl Log {
+    pub async fn broadcast_alert(&self, alert: bytes::Bytes) -> Result<(), Error> {
+        self.require_connection()?;
+        self.client.publish("hookfold.alerts", alert).await.map_err(Error::unavailable)
+    }
+
     pub async fn broadcast_checkpoint(&self, sequence: u64) {
         if self.require_connection().is_ok() {
             self.client.publish(SUBJECT, sequence.to_string().into()).await.ok();

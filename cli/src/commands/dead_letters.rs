@@ -1,0 +1,137 @@
+//! `hookfold dead-letters`
+
+use anyhow::{Context, Result, ensure};
+use clap::Subcommand;
+use hookfold_engine::Engine;
+use hookfold_projections::{Database, DeadLetter, LetterKind};
+use serde_json::json;
+
+use crate::{
+    config::Config,
+    output::{self, printable, remark, say},
+};
+
+const PAGE: u16 = 1000;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List them, oldest first
+    List {
+        /// Print one letter a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show one, with its payload
+    Show {
+        id: String,
+        /// Print it as a line of JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Try them again: decode an event with today's code, or send a push
+    Retry(Which),
+    /// Give up on them
+    Dismiss(Which),
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Every dead letter
+    #[arg(long)]
+    all: bool,
+}
+
+pub async fn run(command: Command, config: &Config) -> Result<()> {
+    match command {
+        Command::List { json } => list(&config.database()?, json).await,
+        Command::Show { id, json } => show(&config.engine().await?, &id, json).await,
+        Command::Retry(which) => retry(&config.engine().await?, &which).await,
+        Command::Dismiss(which) => {
+            let engine = config.engine().await?;
+            let count = which.each_page(engine.database(), async |letters| Ok(engine.dismiss(letters).await?)).await?;
+            Ok(say!("Dismissed {count}.")?)
+        }
+    }
+}
+
+async fn list(database: &Database, as_json: bool) -> Result<()> {
+    let print = async |letters: &[DeadLetter]| {
+        if as_json {
+            return Ok(letters.iter().try_for_each(output::json_line)?);
+        }
+        let rows = letters
+            .iter()
+            .map(|it| [json!(it.id), json!(it.created_at), json!(it.source), json!(it.event_id), json!(it.reason)]);
+        Ok(output::table(&["id", "since", "source", "event", "reason"], rows)?)
+    };
+    if (Which { ids: Vec::new(), all: true }).each_page(database, print).await? == 0 {
+        remark!("There are no dead letters.");
+    }
+    Ok(())
+}
+
+async fn show(engine: &Engine, id: &str, as_json: bool) -> Result<()> {
+    let letter = find(engine.database(), id).await?;
+    let payload = engine.payload_of(&letter).await?;
+    let mut fields: serde_json::Map<_, _> = serde_json::from_value(json!(letter))?;
+    if as_json {
+        fields.insert("payload".into(), payload.into());
+        return Ok(output::json_line(&fields)?);
+    }
+    output::table(
+        &[],
+        fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| [json!(name), value]),
+    )?;
+    say!()?;
+    Ok(payload.lines().try_for_each(|line| say!("{}", printable(line)))?)
+}
+
+async fn retry(engine: &Engine, which: &Which) -> Result<()> {
+    let mut still_dead = 0;
+    let retry = async |letters: &[DeadLetter]| {
+        engine.retry(letters).await?;
+        for letter in letters.iter().filter(|letter| matches!(letter.kind, LetterKind::Event | LetterKind::Command)) {
+            if let Some(DeadLetter { id, reason, .. }) = engine.database().dead_letter(&letter.id).await? {
+                remark!("{id}: {reason}");
+                still_dead += 1;
+            }
+        }
+        Ok(())
+    };
+    let count = which.each_page(engine.database(), retry).await?;
+    say!("Retried {count}.")?;
+    ensure!(still_dead == 0, "{still_dead} still dead; fix the cause and retry, or dismiss");
+    Ok(())
+}
+
+async fn find(database: &Database, id: &str) -> Result<DeadLetter> {
+    let letter = database.dead_letter(id.trim()).await?;
+    letter.with_context(|| format!("there is no dead letter `{id}`; `hookfold dead-letters list` shows their ids"))
+}
+
+impl Which {
+    /// Returns how many there were.
+    async fn each_page(
+        &self,
+        database: &Database,
+        mut act: impl AsyncFnMut(&[DeadLetter]) -> Result<()>,
+    ) -> Result<usize> {
+        if !self.all {
+            let mut letters = Vec::new();
+            for id in &self.ids {
+                letters.push(find(database, id).await?);
+            }
+            return act(&letters).await.map(|()| letters.len());
+        }
+        let (mut after, mut count) = (None, 0);
+        loop {
+            let letters = database.dead_letters(after, PAGE).await?;
+            let Some(last) = letters.last() else { return Ok(count) };
+            act(&letters).await?;
+            (after, count) = (Some((last.sequence, last.id.clone())), count + letters.len());
+        }
+    }
+}

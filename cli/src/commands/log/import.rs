@@ -1,0 +1,79 @@
+//! `hookfold log import`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use chrono::Utc;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hookfold_log::{Exported, Origin, Record, Stored};
+use hookfold_providers::Meaning;
+use itertools::Itertools;
+
+use super::restore;
+use crate::{
+    config::Config,
+    event_files::{self, FileEvent},
+    output::say,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The source of a provider's plain events. Without it, the files are exports
+    #[arg(long, conflicts_with = "restore")]
+    source: Option<String>,
+    /// Put an export's records back at their own sequences, into an empty log or after an earlier part
+    #[arg(long)]
+    restore: bool,
+    /// With --restore, announce the changes after this sequence, which services had not heard yet
+    #[arg(long, value_name = "SEQ", requires = "restore")]
+    announce_after: Option<u64>,
+    /// One event, an array, a provider's list page or JSON Lines; `-` is stdin
+    #[arg(value_name = "FILE", default_value = "-")]
+    files: Vec<PathBuf>,
+}
+
+pub async fn run(args: &Args, config: &Config) -> Result<()> {
+    let lines = args.files.iter().map(|path| event_files::read(path)).flatten_ok().map(Result::flatten);
+    if args.restore {
+        return restore::run(lines, args.announce_after, config).await;
+    }
+    let records = lines.map(|line| match &args.source {
+        Some(name) => plain_record(&line?, name, config).map(Some),
+        None => exported_record(&line?, config),
+    });
+    let log = config.log().await?;
+    let appends = stream::iter(records.flatten_ok()).map(async |record| anyhow::Ok(log.append(&record?).await?));
+    let tally = async |(read, repeats), it: hookfold_log::Appended| Ok((read + 1, repeats + u64::from(it.is_repeat)));
+    let counted = appends.buffered(256).try_fold((0_u64, 0), tally).await;
+    let (read, repeats) = counted.context("the import stopped, and is safe to repeat")?;
+    ensure!(read > 0, "there are no events in those files");
+    Ok(say!("Imported {read} events, of which the log already had {repeats}.")?)
+}
+
+fn plain_record(FileEvent { place, json }: &FileEvent, name: &str, config: &Config) -> Result<Record> {
+    let (name, source) = config.source_for_history(name)?;
+    if let Meaning::Unreadable(error) = source.provider.decode(json.as_bytes(), &source.options()).meaning {
+        let is_export = serde_json::from_str::<Exported>(json).is_ok();
+        ensure!(!is_export, "{place} is from `log export`; leave out --source");
+        bail!("{place} is no readable {:?} event ({error}); fix or remove it", source.provider);
+    }
+    let id = source.provider.event_id(json.as_bytes());
+    Ok(Record::new(name.clone(), Origin::Import, source.provider.name(), id.as_str(), Utc::now(), json.clone().into()))
+}
+
+/// `None` for an operator's command, which names places in another log.
+fn exported_record(line: &FileEvent, config: &Config) -> Result<Option<Record>> {
+    let record = parse_export(line)?.record;
+    if matches!(record.origin, Origin::Control | Origin::Foreign) {
+        return Ok(None);
+    }
+    config.source_for_history(record.source.as_str()).context("to restore a backup, add --restore")?;
+    Ok(Some(record))
+}
+
+pub(super) fn parse_export(FileEvent { place, json }: &FileEvent) -> Result<Stored> {
+    // Serde's message could quote the payload.
+    let line: Exported = serde_json::from_str(json)
+        .map_err(|_| anyhow!("{place} is no record of `log export`; for a provider's own events, use --source"))?;
+    line.try_into().with_context(|| place.clone())
+}

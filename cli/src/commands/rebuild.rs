@@ -1,0 +1,72 @@
+//! `hookfold rebuild`
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use hookfold_engine::{Cutoff, Rebuilt};
+use hookfold_projections::Database;
+
+use super::differences;
+use crate::{
+    config::Config,
+    output::{remark, say},
+    progress::Progress,
+    time,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the rows that would differ, change none, and fail if there are any
+    #[arg(long, conflicts_with = "into")]
+    check: bool,
+    /// With --check, print each difference as a line of JSON
+    #[arg(long, requires = "check")]
+    json: bool,
+    /// Make a private copy, in this schema or in the database at this postgres:// URL
+    #[arg(long, value_name = "SCHEMA|URL")]
+    into: Option<String>,
+    /// Give the copy the state as of this time, by the provider's clock
+    #[arg(long, value_name = "TIME", requires = "into", value_parser = time::parse_or_ago)]
+    until: Option<DateTime<Utc>>,
+    /// Make --until go by what had been received
+    #[arg(long, requires = "until")]
+    received: bool,
+}
+
+pub async fn run(args: &Args, config: &Config) -> Result<()> {
+    let (bar, started) = (Progress::new(), Instant::now());
+    let progress = |done, total| bar.show(done, total);
+    let outcome = if let Some(target) = &args.into {
+        let database = match target.contains("://") {
+            true => Database::new(&target.as_str().into(), config.postgres.schema.clone())?,
+            false => Database::new(&config.postgres_url()?, target.parse()?)?,
+        };
+        let cutoff = args.until.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
+        let records = config.engine_on(database.clone()).await?.make_copy(cutoff, &progress).await?;
+        config.set_time_zone(&database).await?;
+        format!("Folded {records} records into the schema {}", database.schema())
+    } else if args.check {
+        let mut count = 0;
+        let print = |difference| {
+            bar.clear();
+            count += 1;
+            differences::print(&difference, args.json)
+        };
+        config.engine().await?.check_rebuild(&progress, print).await?;
+        bar.clear();
+        ensure!(count == 0, "{count} row(s) would differ; if they are right, `hookfold rebuild` applies them");
+        remark!("No row would differ.");
+        return Ok(());
+    } else {
+        let engine = config.engine().await?;
+        let rebuilt = engine.rebuild(&progress).await?;
+        config.set_time_zone(engine.database()).await?;
+        match rebuilt {
+            Rebuilt::Filled(records) => format!("Filled the empty database from {records} records"),
+            Rebuilt::Merged(counts) => format!("Rebuilt, and changed {}", differences::summary(&counts)),
+        }
+    };
+    bar.clear();
+    Ok(say!("{outcome} ({:.1?}).", started.elapsed())?)
+}

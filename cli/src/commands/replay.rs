@@ -1,0 +1,66 @@
+//! `hookfold replay`
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use clap::ArgGroup;
+use hookfold_projections::EventFilter;
+use hookfold_providers::Provider;
+
+use super::differences;
+use crate::{
+    config::Config,
+    output::{remark, say},
+    time,
+};
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("which").required(true).multiple(true)))]
+pub struct Args {
+    /// The events of this source
+    #[arg(long, group = "which")]
+    source: Option<String>,
+    /// The events of every source with this provider
+    #[arg(long, group = "which")]
+    provider: Option<Provider>,
+    /// Those received since this time, or this long ago, such as 1h
+    #[arg(long, group = "which", value_name = "TIME", value_parser = time::parse_or_ago)]
+    since: Option<DateTime<Utc>>,
+    /// Those received up to this time
+    #[arg(long, group = "which", value_name = "TIME", value_parser = time::parse_or_ago)]
+    until: Option<DateTime<Utc>>,
+    /// The event with this id; may be repeated
+    #[arg(long, group = "which", value_name = "ID")]
+    event: Vec<String>,
+    /// Print the rows that would change, and change none
+    #[arg(long)]
+    dry_run: bool,
+    /// With --dry-run, print each difference as a line of JSON
+    #[arg(long, requires = "dry_run")]
+    json: bool,
+}
+
+pub async fn run(args: Args, config: &Config) -> Result<()> {
+    let mut sources = Vec::new();
+    if args.source.is_some() || args.provider.is_some() {
+        args.source.as_deref().map(|name| config.source(name)).transpose()?;
+        let named =
+            config.sources.iter().filter(|(name, _)| args.source.as_deref().is_none_or(|it| it == name.as_str()));
+        let matching = named.filter(|(_, source)| args.provider.is_none_or(|it| it.name() == source.provider.name()));
+        sources.extend(matching.map(|(name, _)| name.to_string()));
+        ensure!(!sources.is_empty(), "no such source has that provider; check --provider");
+    }
+    let filter = EventFilter { sources, event_ids: args.event, received_since: args.since, received_until: args.until };
+
+    let engine = config.engine().await?;
+    let replayed = match args.dry_run {
+        true => engine.preview_replay(&filter, |difference| differences::print(&difference, args.json)).await?,
+        false => engine.replay(&filter).await?,
+    };
+    ensure!(replayed.events > 0 || filter.event_ids.is_empty(), "no event has that id; check it with `hookfold show`");
+    let (events, changed) = (replayed.events, differences::summary(&replayed.changed));
+    if args.dry_run {
+        remark!("Replaying {events} events would change {changed}.");
+        return Ok(());
+    }
+    Ok(say!("Replayed {events} events, and changed {changed}.")?)
+}

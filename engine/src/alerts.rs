@@ -1,0 +1,127 @@
+//! Tells a person of the first dead letter of each cause, and of more only after a while.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono::{DateTime, Utc};
+use hookfold_projections::LetterGroup;
+use hookfold_providers::StandardSigner;
+use opentelemetry::{KeyValue, global};
+use reqwest::{Client, Url, header::CONTENT_TYPE};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use crate::{Engine, Error, outbound};
+
+/// Also how often a POST that failed is tried again.
+const RECHECK: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Alerts {
+    /// How long a cause stays quiet after its alert, however many more letters it makes.
+    pub repeat_after: Duration,
+    pub target: Option<(Url, AlertFormat)>,
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum AlertFormat {
+    Json(StandardSigner),
+    Slack,
+}
+
+/// The last alert of a cause. It is stored in NATS, so a restart pages nobody.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Raised {
+    at: DateTime<Utc>,
+    newest_letter: DateTime<Utc>,
+    is_posted: bool,
+}
+
+#[derive(Serialize)]
+struct Alert<'a> {
+    #[serde(rename = "type")]
+    event_type: &'static str,
+    timestamp: DateTime<Utc>,
+    text: String,
+    data: &'a LetterGroup,
+}
+
+impl Engine {
+    pub(crate) async fn raise_alerts(&self, working: impl Fn()) -> Result<(), Error> {
+        let mut position = self.log.position::<BTreeMap<String, Raised>>("alerts").await?;
+        loop {
+            let mut raised = BTreeMap::new();
+            for group in self.database.letter_groups().await? {
+                let last = position.get().and_then(|raised| raised.get(&group.cause()));
+                raised.insert(group.cause(), self.alert_on(&group, last.copied()).await?);
+            }
+            self.log.save(&mut position, raised).await?;
+            working();
+            sleep(Duration::from_millis(500)).await;
+            timeout(RECHECK, self.letters_changed.notified()).await.ok();
+        }
+    }
+
+    async fn alert_on(&self, group: &LetterGroup, last: Option<Raised>) -> Result<Raised, Error> {
+        let Alerts { repeat_after, target } = &self.settings.alerts;
+        let still_holds = |last: &Raised| {
+            let is_recent = (Utc::now() - last.at).to_std().map_or(true, |age| age < *repeat_after);
+            // If every letter that it told of is resolved, these are news.
+            group.oldest <= last.newest_letter && (is_recent || group.newest <= last.newest_letter)
+        };
+        let mut raised = match last.filter(still_holds) {
+            Some(last) => last,
+            None => {
+                let raised = Raised { at: Utc::now(), newest_letter: group.newest, is_posted: false };
+                self.announce(&Alert::new(group, raised.at)).await?;
+                raised
+            }
+        };
+        if let Some((url, format)) = target.as_ref().filter(|_| !raised.is_posted) {
+            let posted =
+                Alert::new(group, raised.at).post(&outbound::client(Duration::from_secs(5))?, url, format).await;
+            raised.is_posted =
+                posted.inspect_err(|cause| tracing::error!(cause, "alerts.url did not take an alert")).is_ok();
+        }
+        Ok(raised)
+    }
+
+    async fn announce(&self, alert: &Alert<'_>) -> Result<(), Error> {
+        let LetterGroup { kind, source, reason, count, .. } = alert.data;
+        self.log.broadcast_alert(json!(alert).to_string().into()).await?;
+        tracing::error!(kind = kind.name(), source, reason, count, "alert: dead letters need a person");
+        let meter = global::meter("hookfold");
+        let alerts = meter.u64_counter("hookfold.alerts").with_description("Alerts on dead letters").build();
+        alerts.add(1, &[KeyValue::new("kind", kind.name())]);
+        Ok(())
+    }
+}
+
+impl<'a> Alert<'a> {
+    fn new(data: &'a LetterGroup, timestamp: DateTime<Utc>) -> Self {
+        let (count, example) = (data.count, &data.example);
+        let text = format!(
+            "hookfold has {count} dead letter(s) of {}. Run `hookfold dead-letters show {example}`.",
+            data.cause()
+        );
+        Self { event_type: "hookfold.dead_letters", timestamp, text, data }
+    }
+
+    async fn post(&self, client: &Client, url: &Url, format: &AlertFormat) -> Result<(), String> {
+        let request = client.post(url.clone());
+        outbound::send(match format {
+            AlertFormat::Slack => {
+                let text = self.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                request.json(&json!({"text": text}))
+            }
+            AlertFormat::Json(signer) => {
+                let (id, body) = (format!("alert-{}", self.timestamp.timestamp_micros()), json!(self).to_string());
+                let headers = signer.headers(&id, body.as_bytes(), Utc::now());
+                let request = request.header(CONTENT_TYPE, "application/json").body(body);
+                headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))
+            }
+        })
+        .await
+    }
+}

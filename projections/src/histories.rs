@@ -1,0 +1,78 @@
+//! The tables that hold a numbered list for each entity. Only the items that differ are written.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hookfold_machines::{Entity, Id, Kind};
+use serde::Serialize;
+
+use crate::{EntityId, EntityWrite, Error, Transaction};
+
+pub(crate) struct HistoryTable {
+    pub name: &'static str,
+    /// The column that holds the entity's id.
+    pub id: &'static str,
+    /// `None` if it has every kind, and a column to tell them apart.
+    pub kind: Option<Kind>,
+}
+
+const TRANSITIONS: HistoryTable = HistoryTable { name: "transitions", id: "id", kind: None };
+const MOVEMENTS: HistoryTable = HistoryTable { name: "movements", id: "payment_id", kind: Some(Kind::Payment) };
+const SUBSCRIPTION_HISTORY: HistoryTable =
+    HistoryTable { name: "subscription_history", id: "subscription_id", kind: Some(Kind::Subscription) };
+pub(crate) const HISTORY_TABLES: [HistoryTable; 3] = [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY];
+
+impl HistoryTable {
+    pub fn key(&self) -> Vec<&'static str> {
+        ["source", self.id].into_iter().chain(self.kind.is_none().then_some("kind")).chain(["position"]).collect()
+    }
+}
+
+#[derive(Serialize)]
+struct Numbered<'a, T> {
+    source: &'a str,
+    #[serde(flatten)]
+    id: BTreeMap<&'static str, &'a Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<Kind>,
+    position: usize,
+    #[serde(flatten)]
+    item: Option<&'a T>,
+}
+
+impl Transaction<'_> {
+    pub(crate) async fn write_histories(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
+        self.write_history(TRANSITIONS, entities, Entity::transitions).await?;
+        self.write_history(MOVEMENTS, entities, Entity::movements).await?;
+        self.write_history(SUBSCRIPTION_HISTORY, entities, Entity::monthly_amounts).await
+    }
+
+    async fn write_history<T: Serialize + PartialEq + Sync>(
+        &mut self,
+        table: HistoryTable,
+        entities: &BTreeMap<EntityId, EntityWrite>,
+        list_of: fn(&Entity) -> &[T],
+    ) -> Result<(), Error> {
+        let (mut changed, mut shortened) = (Vec::new(), Vec::new());
+        for (entity, write) in entities.iter().filter(|(entity, _)| table.kind.is_none_or(|kind| kind == entity.kind)) {
+            let row = |position, item| {
+                let (id, kind) = ([(table.id, &entity.id)].into(), table.kind.is_none().then_some(entity.kind));
+                Numbered { source: &entity.source, id, kind, position, item }
+            };
+            let [before, after] =
+                [&write.before, &write.after].map(|it| it.as_ref().map(Arc::as_ref).map(list_of).unwrap_or_default());
+            let differing = after.iter().enumerate().filter(|(index, item)| before.get(*index) != Some(item));
+            changed.extend(differing.map(|(index, item)| row(index + 1, Some(item))));
+            if write.is_correction || before.len() > after.len() {
+                shortened.push(row(after.len(), None));
+            }
+        }
+        self.upsert(table.name, &table.key(), &changed).await?;
+        let (name, id, kind) =
+            (table.name, table.id, if table.kind.is_none() { "and stored.kind = last.kind" } else { "" });
+        let sql = format!(
+            "delete from $schema.{name} stored using json_populate_recordset(null::$schema.{name}, $1::json) last
+             where (stored.source, stored.{id}) = (last.source, last.{id}) {kind} and stored.position > last.position"
+        );
+        self.execute(&sql, &shortened).await
+    }
+}

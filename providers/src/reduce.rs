@@ -1,0 +1,105 @@
+//! Takes personal data out of a payload, by an allow-list of field names. What is kept keeps its bytes.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::{Meaning, Options, Provider, json};
+
+/// Deeper than any field that a decoder reads.
+const MAX_DEPTH: usize = 24;
+
+pub(crate) struct AllowList {
+    /// With spaces between them. An object or a list of this name is kept, and reduced in turn.
+    pub names: &'static str,
+    /// The fields that hold the merchant's own data.
+    pub metadata: &'static [&'static str],
+}
+
+impl Provider {
+    /// The payload with only what decoding needs, `metadata`, the extra fields, and other harmless
+    /// values. `None` if that would decode differently, in which case the original must be kept.
+    pub fn reduce(self, body: &[u8], options: &Options) -> Option<Vec<u8>> {
+        let object = json::text_of(body).map(|text| self.0.object_pointer(text)).unwrap_or_default();
+        let extra: Vec<_> = options.extra.values().map(|pointer| format!("{object}{pointer}")).collect();
+        let reduced = Reducer { list: self.0.allow_list(), reference_key: None }.body(body, &extra);
+        match (self.decode(body, options).meaning, self.decode(&reduced, options).meaning) {
+            (Meaning::Unreadable(_), Meaning::Unreadable(_)) => Some(reduced),
+            (Meaning::Unreadable(_), _) => Some(Vec::new()),
+            (before, after) => (before == after).then_some(reduced),
+        }
+    }
+
+    /// As [`Provider::reduce`], but with no extra fields, and of `metadata` only the reference.
+    pub fn anonymise(self, body: &[u8], options: &Options) -> Vec<u8> {
+        // The fields of an unreadable event may hold anything.
+        if matches!(self.decode(body, options).meaning, Meaning::Unreadable(_)) {
+            return Vec::new();
+        }
+        Reducer { list: self.0.allow_list(), reference_key: Some(&options.reference_key) }.body(body, &[])
+    }
+}
+
+struct Reducer<'a> {
+    list: AllowList,
+    /// If set, this is all that stays of `metadata`.
+    reference_key: Option<&'a str>,
+}
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+impl Reducer<'_> {
+    fn body(&self, body: &[u8], pointers: &[String]) -> Vec<u8> {
+        let whole = json::text_of(body).ok().and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
+        let pointers: Vec<_> = pointers.iter().map(String::as_str).collect();
+        let reduced = whole.filter(|it| it.get().starts_with('{')).and_then(|it| self.value(it, true, &pointers, 0));
+        reduced.map(|it| it.get().into()).unwrap_or_default()
+    }
+
+    /// `pointers` lead from here to the extra fields. Off the list, only they are kept.
+    fn value(&self, value: &RawValue, is_listed: bool, pointers: &[&str], depth: usize) -> Option<Box<RawValue>> {
+        if pointers.contains(&"") {
+            return Some(value.to_owned());
+        }
+        if depth > MAX_DEPTH || !is_listed && pointers.is_empty() {
+            return None;
+        }
+        let inner = |name: &str, value, is_listed| {
+            let step = format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+            let rest = pointers.iter().filter_map(|pointer| pointer.strip_prefix(&step));
+            let rest: Vec<_> = rest.filter(|rest| rest.is_empty() || rest.starts_with('/')).collect();
+            self.value(value, is_listed, &rest, depth + 1)
+        };
+        if value.get().starts_with('[') {
+            let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
+            let items = items.into_iter().enumerate().map(|(index, item)| inner(&index.to_string(), item, is_listed));
+            return to_raw_value(&items.collect::<Vec<_>>()).ok();
+        }
+        if !value.get().starts_with('{') {
+            return is_listed.then(|| value.to_owned());
+        }
+        let field = |(name, value): (String, _)| {
+            let kept = match is_listed && self.list.metadata.contains(&name.as_str()) {
+                true => self.metadata(value),
+                false => inner(&name, value, is_listed && self.allows(&name, value)),
+            };
+            Some((name, kept?))
+        };
+        let fields: Fields = serde_json::from_str(value.get()).ok()?;
+        to_raw_value(&fields.into_iter().filter_map(field).collect::<BTreeMap<_, _>>()).ok()
+    }
+
+    fn allows(&self, name: &str, value: &RawValue) -> bool {
+        let is_number = value.get().starts_with(|first: char| first == '-' || first.is_ascii_digit());
+        let is_amount_or_time =
+            || name.contains("amount") || ["_at", "_start", "_end"].iter().any(|it| name.ends_with(it));
+        is_number && is_amount_or_time() || self.list.names.split_ascii_whitespace().any(|listed| listed == name)
+    }
+
+    fn metadata(&self, value: &RawValue) -> Option<Box<RawValue>> {
+        let Some(key) = self.reference_key else { return Some(value.to_owned()) };
+        let mut fields: Fields = serde_json::from_str(value.get()).unwrap_or_default();
+        fields.retain(|name, value| name == key && !value.get().starts_with(['{', '[']));
+        to_raw_value(&fields).ok()
+    }
+}
