@@ -2,6 +2,7 @@
 
 use std::{process, time::Duration};
 
+use futures_util::future::BoxFuture;
 use hookfold_projections::{self as projections, Lease};
 use tokio::{
     select,
@@ -50,7 +51,12 @@ impl Engine {
     }
 
     /// Returns once the tables reflect record `sequence`. If no engine is running, this does the work.
-    pub async fn reach(&self, sequence: u64) -> Result<(), Error> {
+    pub fn reach(&self, sequence: u64) -> BoxFuture<'_, Result<(), Error>> {
+        // Boxed, or each caller's future would hold a whole projector.
+        Box::pin(self.follow_to(sequence))
+    }
+
+    async fn follow_to(&self, sequence: u64) -> Result<(), Error> {
         let holder = holder_name();
         while self.database.checkpoint().await?.sequence < sequence {
             let Some(lease) = in_time(self.take_lease(&holder)).await? else {

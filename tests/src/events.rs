@@ -28,3 +28,12 @@ pub fn histories(seeds: Range<u64>) -> History {
     }
     all
 }
+
+/// A generic payment that is unreadable while `order_id` is its source's `reference_key`.
+pub fn unreadable(id: &str, metadata: &str) -> Value {
+    let metadata = json!({"order_id": "x".repeat(3000), "note": metadata});
+    generic("payment.captured", 0, json!({"id": id, "amount": 1000, "currency": "eur", "metadata": metadata}))
+}
+
+/// Makes [`unreadable`] events readable, as a release that fixes a decoder would.
+pub const FIX: &str = "sources.generic.reference_key = 'cart'\n";

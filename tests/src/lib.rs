@@ -6,6 +6,7 @@ pub mod events;
 pub mod feed;
 mod receiver;
 pub mod scenario;
+mod storage;
 mod system;
 
 use std::time::{Duration, Instant};

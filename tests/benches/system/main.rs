@@ -6,10 +6,12 @@ mod backlog;
 mod corpus;
 mod load;
 mod measure;
+mod rebuild;
 mod subscribers;
 
 const USAGE: &str = "\
 scripts/bench backlog [EVENTS]   ingest alone, then the engine on that backlog, then both together
+scripts/bench rebuild [EVENTS]   into an empty database, then over full tables
 scripts/bench subscribers        from POST to subscriber; the cost of waiters and of unread streams";
 
 #[tokio::main]
@@ -18,6 +20,7 @@ async fn main() {
     let events = args.get(1).map_or(100_000, |count| count.parse().expect("a number of events"));
     match args.first().map(String::as_str) {
         Some("backlog") => backlog::run(events).await,
+        Some("rebuild") => rebuild::run(events).await,
         Some("subscribers") => subscribers::run().await,
         _ => println!("{USAGE}"),
     }

@@ -5,6 +5,7 @@
 mod generic;
 mod histories;
 mod payments;
+mod reduced;
 mod run;
 mod samples;
 mod scenarios;

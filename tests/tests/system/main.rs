@@ -2,7 +2,13 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod analysts;
 mod api;
+mod backup;
+mod first_format;
+mod incidents;
+mod personal_data;
+mod rebuild;
 mod bad_input;
 mod commands;
 mod dev;
