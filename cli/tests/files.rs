@@ -38,7 +38,7 @@ fn bad_configuration_names_the_file_the_key_and_the_fix_and_no_secret() {
         ),
         ("[sources.shop]\nsecrets = ['whsec_x']".into(), "sources.shop.provider: it is missing"),
         ("[sources.shop]\nprovider = 'strip'".into(), "sources.shop.provider: unknown provider; use one of: stripe"),
-        ("[sources.'a.b']\nprovider = 'stripe'".into(), "a source's name has"),
+        ("[sources.'a.b']\nprovider = 'stripe'".into(), "a name has"),
         ("[ingest]\nlisten = '8080'".into(), "ingest.listen: write it like"),
         ("[ingest]\nmax_body = '1 GiB'".into(), "ingest.max_body: set it between"),
         (String::new(), "sources: there are none"),

@@ -129,3 +129,35 @@ select * from (
 ) as doubtful
 where livemode is not false;
 comment on view rows_in_doubt is 'Live rows to check at the provider. hookfold show says why.';
+
+do $$
+declare
+    it record;
+begin
+    for it in
+        select table_name, name, about from information_schema.columns join (values
+            ('day', 'In time_zone.'),
+            ('month', 'Its first day, in time_zone.'),
+            ('time_zone', 'reports.time_zone in hookfold''s configuration.'),
+            ('currency', 'ISO 4217 code, in upper case.'),
+            ('exponent', 'An amount / 10 ^ exponent is in whole units.'),
+            ('captured', 'What was taken.'),
+            ('refunded', 'Refunds, less those that failed on this day.'),
+            ('disputed', 'What disputes took, less what they gave back on this day.'),
+            ('net', 'captured - refunded - disputed.'),
+            ('mrr', 'The monthly amounts of active and past_due subscriptions at the month''s end.'),
+            ('subscriptions', 'How many of them have an amount.'),
+            ('new_mrr', 'From subscriptions that had none a month before.'),
+            ('expansion_mrr', 'Upgrades less downgrades.'),
+            ('churned_mrr', 'What subscriptions that now have none had a month before.'),
+            ('churned_subscriptions', 'How many those are.'),
+            ('kind', 'payment, refund, dispute, subscription, invoice or checkout.')
+        ) as columns (name, about) on column_name = name
+        where table_schema = current_schema and table_name in ('money_by_day', 'mrr_by_month', 'rows_in_doubt')
+        union all
+        select 'rows_in_doubt', name, 'As in the entity''s table.'
+        from unnest(array['source', 'id', 'state', 'provider_status', 'reference', 'updated_at', 'livemode']) as name
+    loop
+        execute format('comment on column %I.%I is %L', it.table_name, it.name, it.about);
+    end loop;
+end $$;

@@ -22,7 +22,10 @@ fn check(provider: &str, body: &[u8], name: &str) {
 #[test]
 fn for_every_scenario_and_generated_history() {
     for scenario in scenario::all() {
-        scenario.events.iter().for_each(|event| check(&scenario.provider, event.to_string().as_bytes(), &scenario.name));
+        scenario
+            .events
+            .iter()
+            .for_each(|event| check(&scenario.provider, event.to_string().as_bytes(), &scenario.name));
     }
     histories(0..50).events.iter().for_each(|event| check("stripe", event.to_string().as_bytes(), "a history"));
 }

@@ -75,13 +75,19 @@ async fn every_recipe_gives_rows_and_movements_add_up_to_their_payments() {
 #[tokio::test]
 async fn an_ordinary_role_migrates_and_grants_reading_of_future_tables_too() {
     let system = System::unmigrated("");
-    system.execute("create role owner login password 'p'; create role \"BI tool\"; grant create on database postgres to owner").await;
+    system
+        .execute(
+            "create role owner login password 'p'; create role \"BI tool\"; grant create on database postgres to owner",
+        )
+        .await;
     let url = format!("postgres://owner:p@{}", system.postgres.url().split_once('@').unwrap().1);
     let mut migrate = system.command(&["migrate", "--grant-read", "BI tool"]);
     assert!(migrate.env("HOOKFOLD_POSTGRES__URL", url).output().unwrap().status.success());
 
     system.execute("set role owner; create table hookfold.later ()").await;
-    system.execute("set role \"BI tool\"; table hookfold.later; table hookfold.payments; table hookfold.money_by_day").await;
+    system
+        .execute("set role \"BI tool\"; table hookfold.later; table hookfold.payments; table hookfold.money_by_day")
+        .await;
     assert_eq!(system.value("select has_table_privilege('BI tool', 'hookfold.payments', 'update')").await, false);
     assert!(system.refusal(&["migrate", "--grant-read", "nobody"]).await.contains("no such role"));
 }

@@ -23,9 +23,8 @@ async fn a_restored_log_gives_the_same_rows_and_change_ids_and_announces_only_wh
     system.run(&["log", "export", "--after", &after, "-o", "more.jsonl"]).await;
     assert_eq!(json_lines(&system.run(&["log", "export", "--source", "generic", "--since", "1h"]).await).len(), 2);
     system.settle().await;
-    let state = async |system: &System| {
-        (system.export().await, system.rows().await, system.run(&["changes", "--json"]).await)
-    };
+    let state =
+        async |system: &System| (system.export().await, system.rows().await, system.run(&["changes", "--json"]).await);
     let before = state(&system).await;
     drop(node);
 

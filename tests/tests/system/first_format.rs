@@ -24,7 +24,8 @@ async fn every_fixture_opens_and_carries_on() {
     if let Some(name) = env::var_os("HOOKFOLD_WRITE_FIXTURE") {
         write(folder().join(name)).await;
     }
-    let fixtures: Vec<_> = fs::read_dir(folder()).unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_dir()).collect();
+    let fixtures: Vec<_> =
+        fs::read_dir(folder()).unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_dir()).collect();
     assert!(!fixtures.is_empty());
     for fixture in fixtures {
         let read = |name| fs::read_to_string(fixture.join(name)).unwrap();
@@ -38,7 +39,10 @@ async fn every_fixture_opens_and_carries_on() {
         let (heard, node) = (system.published().await.len(), system.spawn("serve").await);
         node.deliver("generic", [&payment("pay_1", "refunded", 9)]).await;
         let news = system.feed().await.split_off(heard);
-        assert_eq!(news.iter().map(|it| it["data"]["first_reached"].clone()).collect::<Vec<_>>(), [json!(["refunded"])]);
+        assert_eq!(
+            news.iter().map(|it| it["data"]["first_reached"].clone()).collect::<Vec<_>>(),
+            [json!(["refunded"])]
+        );
         drop(node);
 
         system.lose_nats("");

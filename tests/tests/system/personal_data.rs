@@ -55,7 +55,8 @@ async fn old_payloads_are_reduced_and_fold_the_same_but_open_dead_letters_keep_t
 
 #[tokio::test]
 async fn retention_loses_nothing_to_crashes_a_lagging_engine_or_a_running_rebuild() {
-    let (mut system, history) = (System::start(&format!("{RETAIN_BRIEFLY}engine.batch_size = 3")).await, histories(0..60));
+    let (mut system, history) =
+        (System::start(&format!("{RETAIN_BRIEFLY}engine.batch_size = 3")).await, histories(0..60));
     system.spawn("ingest").await.deliver("stripe", &with_address(history.events.clone())).await;
 
     let archived = async |system: &System| {
@@ -96,7 +97,8 @@ async fn an_erased_customer_is_nowhere_and_does_not_come_back() {
     let settings = "nats.duplicate_window = '100ms'\nsources.stripe.extra.line = '/shipping/line1'";
     let system = System::start(settings).await;
     let mut node = system.spawn("serve").await;
-    let refund = json!({"id": "re_1", "object": "refund", "charge": "ch_1", "amount": 100, "metadata": {"to": ADDRESS}});
+    let refund =
+        json!({"id": "re_1", "object": "refund", "charge": "ch_1", "amount": 100, "metadata": {"to": ADDRESS}});
     let theirs = [
         charge("ch_1", "cus_1".into(), ADDRESS),
         stripe("evt_refund", "refund.created", refund),
@@ -104,7 +106,8 @@ async fn an_erased_customer_is_nowhere_and_does_not_come_back() {
         stripe("evt_dead", "charge.updated", json!({"object": "charge", "customer": "cus_1", "name": ADDRESS})),
     ];
     node.deliver("stripe", &theirs).await;
-    node.deliver("stripe", &[charge("ch_2", "cus_10".into(), "Other Road"), charge("ch_3", Value::Null, "Guest Way")]).await;
+    node.deliver("stripe", &[charge("ch_2", "cus_10".into(), "Other Road"), charge("ch_3", Value::Null, "Guest Way")])
+        .await;
     until("a repeat is in the log", async || {
         node.deliver("stripe", &theirs[..1]).await;
         system.last_sequence().await > 6
@@ -112,7 +115,11 @@ async fn an_erased_customer_is_nowhere_and_does_not_come_back() {
     .await;
     let (feed, mut rows) = (system.feed().await, system.rows().await);
     let places = async |text: &str| {
-        [json!(system.export().await).to_string().contains(text), system.dump().contains(text), system.nats_files_hold(text)]
+        [
+            json!(system.export().await).to_string().contains(text),
+            system.dump().contains(text),
+            system.nats_files_hold(text),
+        ]
     };
 
     let unconfirmed = system.output(&["erase", "--source", "stripe", "--customer", "cus_1"]).await;

@@ -61,7 +61,8 @@ async fn check_shows_what_is_wrong_and_rebuild_corrects_only_that() {
     assert_eq!(system.rows().await, right);
     assert_eq!(system.value("select count(*) from hookfold.movements").await, 3);
     let told = system.feed().await.split_off(heard);
-    let told: Vec<_> = told.iter().map(|it| json!([it["subject"], it["data"]["correction"], it["data"]["first_reached"]])).collect();
+    let told: Vec<_> =
+        told.iter().map(|it| json!([it["subject"], it["data"]["correction"], it["data"]["first_reached"]])).collect();
     assert_eq!(told, [json!(["pay_1", true, []]), json!(["pay_2", true, []])]);
     assert_eq!(system.value("select count(*) from public.mine").await, 3);
     assert_eq!(system.value("select has_table_privilege('reader', 'hookfold.payments', 'select')").await, true);
