@@ -152,7 +152,7 @@ begin
             ('churned_mrr', 'What subscriptions that now have none had a month before.'),
             ('churned_subscriptions', 'How many those are.'),
             ('kind', 'payment, refund, dispute, subscription, invoice or checkout.')
-        ) as columns (name, about) on column_name = name
+        ) as described (name, about) on column_name = name
         where table_schema = current_schema and table_name in ('money_by_day', 'mrr_by_month', 'rows_in_doubt')
         union all
         select 'rows_in_doubt', name, 'As in the entity''s table.'
