@@ -16,13 +16,16 @@ use serde_json::Value;
 use tokio::{
     select,
     sync::{Notify, Semaphore, watch},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::problem::Problem;
 
 const MAX_WAITERS: usize = 10_000;
+/// Fewer than the pool's connections, so that a crowd of waiters leaves room for other readers.
+const MAX_LOOKING: usize = 6;
+const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 /// The columns that name an entity or its owner.
 const NAMES: [By; 5] = [By::Id, By::Reference, By::CustomerId, By::PaymentId, By::SubscriptionId];
 
@@ -32,6 +35,7 @@ type Interest = (Kind, Option<String>);
 pub(crate) struct Waiters {
     bells: Mutex<HashMap<Interest, watch::Sender<()>>>,
     places: Semaphore,
+    looking: Semaphore,
     arrival: Notify,
     stop: CancellationToken,
 }
@@ -45,8 +49,9 @@ struct Seat<'a> {
 
 impl Waiters {
     pub fn start(engine: Engine, stop: CancellationToken) -> Arc<Self> {
-        let places = Semaphore::new(MAX_WAITERS);
-        let waiters = Arc::new(Self { bells: Mutex::default(), places, arrival: Notify::new(), stop: stop.clone() });
+        let (places, looking) = (Semaphore::new(MAX_WAITERS), Semaphore::new(MAX_LOOKING));
+        let waiters =
+            Arc::new(Self { bells: Mutex::default(), places, looking, arrival: Notify::new(), stop: stop.clone() });
         let shared = waiters.clone();
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             loop {
@@ -73,8 +78,11 @@ impl Waiters {
         let mut seat = self.seat((listing.kind, name));
         loop {
             let is_last_look = Instant::now() >= deadline;
-            // Boxed, so that a request is small while it waits.
+            let turn = timeout(TURN_TIMEOUT, self.looking.acquire()).await;
+            let turn = turn.map_err(|_| Problem::unavailable("Postgres is slow to answer; ask again"))?;
+            // Boxed, and made only now, so that a request is small while it waits.
             let rows = Box::pin(database.list(listing)).await?;
+            drop(turn);
             if !rows.is_empty() || is_last_look {
                 return Ok(rows);
             }
