@@ -107,6 +107,12 @@ fields! {
         capture_open: bool,
         /// The running total also counts a released hold.
         total_counts_holds: bool,
+        /// This is one capture operation, and the payment's captures add up.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        adds_up: bool,
+        /// The provider may capture the whole amount and send no event.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        captures_silently: bool,
     }
 }
 

@@ -121,6 +121,18 @@ pub struct Row {
 }
 
 impl Row {
+    pub(crate) fn is_unsettled(&self) -> bool {
+        let currency = match &self.columns {
+            Columns::Payment { currency, .. } => currency,
+            Columns::Refund { details, .. } => &details.currency,
+            Columns::Dispute { details, .. } => &details.currency,
+            Columns::Subscription(details) => &details.currency,
+            // One that is free or deleted has none.
+            Columns::Invoice(_) | Columns::Checkout(_) => return self.in_doubt,
+        };
+        self.in_doubt || currency.is_none()
+    }
+
     pub fn to_columns(&self) -> Map<String, Value> {
         match serde_json::to_value(self) {
             Ok(Value::Object(columns)) => columns,

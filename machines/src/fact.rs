@@ -43,6 +43,9 @@ pub enum Statement {
         of: Option<Parent>,
         /// The provider reports released holds as refunds, so this may be one.
         may_be_hold: bool,
+        /// The provider took the money back itself. If the payment has a dispute, this is that dispute's money.
+        #[serde(default, skip_serializing_if = "is_false")]
+        may_be_dispute: bool,
         snapshot: Snapshot<Refund>,
     },
     Dispute {
@@ -82,6 +85,13 @@ pub struct Snapshot<D: Details> {
     pub now: View<D>,
     /// How the object looked just before, if the event says so and it looked different.
     pub before: Option<Box<View<D>>>,
+    /// At this provider, the state may be reached by one of the lifecycle's back edges.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub may_undo: bool,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
 }
 
 #[non_exhaustive]
@@ -104,6 +114,8 @@ pub enum Occasion {
     Update,
     /// The event is about another object, which holds a copy of this one.
     Copy,
+    /// We asked the provider. Its answer outranks the lifecycle and all earlier facts.
+    Fetched,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -139,6 +151,10 @@ impl<D: Details> View<D> {
 }
 
 impl<D: Details> Snapshot<D> {
+    pub(crate) fn is_fetched(&self) -> bool {
+        self.occasion == Occasion::Fetched
+    }
+
     /// A mask of the fields that this snapshot speaks for, laid out as in [`View::differences`].
     pub(crate) fn covered(&self) -> u64 {
         match self.coverage {
@@ -228,6 +244,20 @@ impl Fact {
             Statement::Checkout(snapshot) => of!(snapshot),
             Statement::Reference { .. } | Statement::InvoicePayment { .. } => None,
         }
+    }
+
+    /// The connected account that the object is in.
+    pub fn account(&self) -> Option<&Id> {
+        let common = match &self.says {
+            Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => &snapshot.common,
+            Statement::Refund { snapshot, .. } => &snapshot.common,
+            Statement::Dispute { snapshot, .. } => &snapshot.common,
+            Statement::Subscription(snapshot) => &snapshot.common,
+            Statement::Invoice(snapshot) => &snapshot.common,
+            Statement::Checkout(snapshot) => &snapshot.common,
+            Statement::Reference { .. } | Statement::InvoicePayment { .. } => return None,
+        };
+        common.account.as_ref()
     }
 
     pub fn is_link(&self) -> bool {

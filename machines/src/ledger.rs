@@ -97,6 +97,20 @@ impl Ledger {
         (folded.entities, folded.rejections)
     }
 
+    /// The facts behind each row of `fact`'s family that is in doubt or has no currency: what to ask the provider about.
+    pub fn unsettled(&mut self, fact: &Fact) -> Vec<&Fact> {
+        let entities = self.fold_of(fact.keys()).entities;
+        let unsettled: Vec<_> =
+            entities.iter().filter(|(_, entity)| entity.row.is_unsettled()).map(|(key, _)| key).collect();
+        let is_behind = |fact: &Fact| {
+            unsettled
+                .iter()
+                .any(|key| **key == fact.key() || key.kind == Kind::Payment && fact.key().kind == Kind::Payment)
+        };
+        let facts = self.shelf_of(&fact.key()).into_iter().flat_map(|shelf| &shelf.entries).map(|entry| &entry.fact);
+        facts.filter(|fact| is_behind(fact)).collect()
+    }
+
     /// The ids of the events behind an entity, in their true order.
     pub fn events_behind(&self, key: &Key) -> Vec<Id> {
         let Some(shelf) = self.shelf_of(key) else { return Vec::new() };

@@ -18,6 +18,8 @@ pub(crate) struct Track<'a, D: Details> {
     /// The snapshots that were possible. Never empty, since an object may begin in any state.
     pub steps: Vec<Step<'a, D>>,
     pub rejected: Vec<(&'a Entry, Rejection)>,
+    /// A snapshot was rejected, and the provider has not been asked since.
+    is_contradicted: bool,
     /// Every snapshot, possible or not.
     pub timeline: Vec<(Moment, &'a Entry)>,
     /// The events that nothing newer has overtaken.
@@ -34,6 +36,8 @@ pub(crate) struct Step<'a, D: Details> {
     pub details: Cow<'a, D>,
     /// The state was entered now, rather than found so.
     pub witnessed: bool,
+    /// A fetch that only confirmed what was known.
+    pub confirms: bool,
     pub in_doubt: bool,
 }
 
@@ -44,6 +48,7 @@ impl<'a, D: Details> Track<'a, D> {
             id,
             steps: Vec::with_capacity(items.len()),
             rejected: Vec::new(),
+            is_contradicted: false,
             timeline: Vec::with_capacity(items.len()),
             current_events: current_events(&items),
         };
@@ -63,20 +68,36 @@ impl<'a, D: Details> Track<'a, D> {
             (None, Some(input)) => Some(input.into()),
             (Some(state), Some(input)) => match D::Machine::step(state, input) {
                 Ok(next) => Some(next),
+                Err(_) if snapshot.is_fetched() => Some(input.into()),
+                Err(_) if snapshot.may_undo && D::Machine::is_back_edge(state, input.into()) => Some(input.into()),
                 // A stale copy says nothing against the event that carries it.
                 Err(_) if snapshot.occasion == Occasion::Copy => return,
-                Err(rejection) => return self.rejected.push((entry, rejection)),
+                Err(rejection) => {
+                    self.is_contradicted = true;
+                    return self.rejected.push((entry, rejection));
+                }
             },
         };
 
         let state_before = snapshot.before.as_ref().and_then(|before| before.claimed_state());
-        let witnessed = matches!(snapshot.occasion, Occasion::Created | Occasion::Step)
-            || [last_state, state_before].into_iter().flatten().any(|earlier| Some(earlier) != state);
+        let has_moved = [last_state, state_before].into_iter().flatten().any(|earlier| Some(earlier) != state);
+        let witnessed = match snapshot.occasion {
+            Occasion::Created | Occasion::Step => true,
+            // What a fetch finds may be years old.
+            Occasion::Fetched => false,
+            Occasion::Update | Occasion::Copy => has_moved,
+        };
         let common =
             merged(&snapshot.common, &snapshot.coverage, last.map(|step| &*step.common), Common::complete_from);
         let details = merged(&snapshot.now.details, &snapshot.coverage, last.map(|step| &*step.details), D::fill_from);
         let in_doubt = guessed || snapshot.now.input.is_none();
-        self.steps.push(Step { entry, snapshot, moment, state, common, details, witnessed, in_doubt });
+        let confirms = snapshot.is_fetched() && last.is_some_and(|last| last.state == state && last.details == details);
+        self.is_contradicted &= !snapshot.is_fetched();
+        self.steps.push(Step { entry, snapshot, moment, state, common, details, witnessed, confirms, in_doubt });
+    }
+
+    pub fn is_contradicted(&self) -> bool {
+        self.is_contradicted
     }
 
     pub fn state(&self) -> Option<StateOf<D>> {
@@ -98,10 +119,10 @@ impl<'a, D: Details> Track<'a, D> {
             id: self.id.clone(),
             state: last.state.map(Into::into),
             provider_status: last.snapshot.now.provider_status.clone(),
-            in_doubt: last.in_doubt || !self.rejected.is_empty(),
+            in_doubt: last.in_doubt || self.is_contradicted,
             columns: columns(last.details.clone().into_owned()),
             common: last.common.clone().into_owned(),
-            updated_at: last.moment.0,
+            updated_at: self.steps.iter().rfind(|step| !step.confirms)?.moment.0,
         };
         Some(Entity { row, history })
     }

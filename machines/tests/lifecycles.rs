@@ -23,6 +23,7 @@ struct Machine {
     steps: Vec<Step>,
     /// A state, and the earlier one that it implies.
     implied: Vec<(Name, Name)>,
+    back_edges: Vec<(Name, Name)>,
 }
 
 struct Step {
@@ -44,6 +45,12 @@ fn enumerate<L: Lifecycle>(name: Name) -> Machine {
         name,
         states: states.clone().map(Into::into).collect(),
         steps: states.clone().flat_map(steps_from).collect(),
+        back_edges: states
+            .clone()
+            .flat_map(|from| states.clone().map(move |to| (from, to)))
+            .filter(|&(from, to)| L::is_back_edge(from, to))
+            .map(|(from, to)| (from.into(), to.into()))
+            .collect(),
         implied: states.filter_map(|state| Some((state.into(), L::implied_by(state)?.into()))).collect(),
     }
 }
@@ -63,14 +70,14 @@ fn machines() -> [Machine; 6] {
 /// claims, `=` stays, and a number is a rejection, counted from 1 in the list that follows.
 const EXPECTED: [(&str, &[Rejection]); 6] = [
     (
-        "                    pending authorized shows_hold captured shows_capture partially_refunded refunded failed canceled
-         pending             +       +          +          +        +             +                  +        +      +
-         authorized          +       +          +          +        +             +                  +        +      +
-         captured            1       1          1          +        +             +                  +        2      3
-         partially_refunded  1       1          1          =        +             +                  +        2      3
-         refunded            1       1          1          4        +             +                  +        2      3
-         failed              +       +          +          +        +             +                  +        +      +
-         canceled            5       5          =          6        6             6                  6        5      +",
+        "                    pending authorized shows_hold captured shows_capture partially_refunded refunded failed canceled released
+         pending             +       +          +          +        +             +                  +        +      +        +
+         authorized          +       +          +          +        +             +                  +        +      +        +
+         captured            1       1          1          +        +             +                  +        2      3        =
+         partially_refunded  1       1          1          =        +             +                  +        2      3        =
+         refunded            1       1          1          4        +             +                  +        2      3        =
+         failed              +       +          +          +        +             +                  +        +      +        +
+         canceled            5       5          =          6        6             6                  6        5      +        +",
         &[
             Rejection::AttemptAfterCapture,
             Rejection::FailureAfterCapture,
@@ -142,6 +149,7 @@ fn every_state_answers_every_input_as_its_table_says() {
             let expected = match (row[1 + inputs.iter().position(|it| *it == input).unwrap()], input) {
                 ("+", "shows_hold") => Ok("authorized"),
                 ("+", "shows_capture") => Ok("captured"),
+                ("+", "released") => Ok("canceled"),
                 ("+", claimed) => Ok(claimed),
                 ("=", _) => Ok(from),
                 (number, _) => Err(rejections[number.parse::<usize>().unwrap() - 1]),
@@ -229,6 +237,13 @@ impl Machine {
             let implied: Vec<_> =
                 self.implied.iter().map(|(later, first)| format!("`{later}` implies `{first}`")).collect();
             text += &format!("\nIn `first_reached`, {}.\n", implied.join("; "));
+        }
+        if !self.back_edges.is_empty() {
+            let names = |end: fn(&(Name, Name)) -> Name| {
+                let names: BTreeSet<_> = self.back_edges.iter().map(|edge| format!("`{}`", end(edge))).collect();
+                Vec::from_iter(names).join(" or ")
+            };
+            text += &format!("\nAt some providers, {} can go back to {}.\n", names(|it| it.0), names(|it| it.1));
         }
         text
     }

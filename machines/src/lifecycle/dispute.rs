@@ -8,6 +8,7 @@ lifecycle! {
     DisputeMachine takes DisputeState;
     states DisputeState { Open, UnderReview, Won, Lost, Closed }
     implied {}
+    back { Won => Open | UnderReview | Lost | Closed }
 }
 
 #[state_machine(initial = "State::open()")]

@@ -8,6 +8,7 @@ lifecycle! {
     InvoiceMachine takes InvoiceState;
     states InvoiceState { Draft, Open, Paid, Uncollectible, Void, Deleted }
     implied { Uncollectible => Open, Void => Open, Deleted => Draft }
+    back { Paid => Open | Void }
 }
 
 #[state_machine(initial = "State::draft()")]

@@ -19,6 +19,9 @@ pub trait Lifecycle {
 
     /// An earlier state that an entity in `state` has certainly been in.
     fn implied_by(state: Self::State) -> Option<Self::State>;
+
+    /// Whether some providers have this step, though [`Lifecycle::step`] rejects it.
+    fn is_back_edge(from: Self::State, to: Self::State) -> bool;
 }
 
 /// Where a machine leaves its rejection, since statig's handlers can only name a next state.
@@ -35,6 +38,7 @@ macro_rules! lifecycle {
         $machine:ident takes $input:ident;
         states $public:ident { $($state:ident),+ $(,)? }
         implied { $($later:ident => $earlier:ident),* $(,)? }
+        $(back { $($from:ident)|+ => $($to:ident)|+ })?
     ) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[derive(strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
@@ -72,6 +76,13 @@ macro_rules! lifecycle {
                 match state {
                     $($public::$later => Some($public::$earlier),)*
                     _ => None,
+                }
+            }
+
+            fn is_back_edge(from: $public, to: $public) -> bool {
+                match (from, to) {
+                    $(($($public::$from)|+, $($public::$to)|+) => true,)?
+                    _ => false,
                 }
             }
         }

@@ -22,6 +22,8 @@ pub enum PaymentInput {
     Refunded,
     Failed,
     Canceled,
+    /// Whatever was not captured is let go.
+    Released,
 }
 
 pub struct PaymentMachine;
@@ -30,6 +32,7 @@ lifecycle! {
     PaymentMachine takes PaymentInput;
     states PaymentState { Pending, Authorized, Captured, PartiallyRefunded, Refunded, Failed, Canceled }
     implied { PartiallyRefunded => Captured, Refunded => Captured }
+    back { Captured | PartiallyRefunded | Refunded => Pending | Failed }
 }
 
 #[state_machine(initial = "State::pending()")]
@@ -59,7 +62,7 @@ impl PaymentMachine {
     #[superstate]
     fn paid(context: &mut Verdict, event: &PaymentInput) -> Outcome<State> {
         match event {
-            Input::Captured => Handled,
+            Input::Captured | Input::Released => Handled,
             Input::ShowsCapture => Transition(State::captured()),
             Input::PartiallyRefunded => Transition(State::partially_refunded()),
             Input::Refunded => Transition(State::refunded()),
@@ -90,7 +93,7 @@ impl PaymentMachine {
     #[state]
     fn canceled(context: &mut Verdict, event: &PaymentInput) -> Outcome<State> {
         match event {
-            Input::Canceled | Input::ShowsHold => Handled,
+            Input::Canceled | Input::Released | Input::ShowsHold => Handled,
             Input::Pending | Input::Authorized | Input::Failed => reject(context, Rejection::AttemptAfterCancel),
             Input::Captured | Input::ShowsCapture | Input::PartiallyRefunded | Input::Refunded => {
                 reject(context, Rejection::CaptureAfterCancel)
@@ -108,7 +111,7 @@ impl From<PaymentInput> for PaymentState {
             Input::PartiallyRefunded => Self::PartiallyRefunded,
             Input::Refunded => Self::Refunded,
             Input::Failed => Self::Failed,
-            Input::Canceled => Self::Canceled,
+            Input::Canceled | Input::Released => Self::Canceled,
         }
     }
 }

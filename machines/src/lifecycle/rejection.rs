@@ -18,6 +18,8 @@ pub enum Rejection {
     FailureAfterCapture,
     #[error("the payment was captured, and a later event says that it was canceled")]
     CancelAfterCapture,
+    #[error("the payment's captures add up to more than 2^63 - 1")]
+    CapturesOverflow,
     #[error("the payment's refunds add up to more than 2^63 - 1")]
     RefundsOverflow,
     #[error("the refund had failed or was canceled, and a later event says otherwise")]

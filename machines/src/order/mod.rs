@@ -1,6 +1,6 @@
 //! Puts the snapshots of one provider object in their true order, whatever order they came in:
 //!
-//! 1. by the provider's sequence number if they all have one, else by time;
+//! 1. by the provider's sequence number if they all have one, and then by time;
 //! 2. within a tie, by the one-way steps of the lifecycle (`rank`);
 //! 3. then by what each says the previous values were (`chain`);
 //! 4. then by event id, which is a guess.
@@ -32,8 +32,9 @@ pub(crate) fn sort<D: Details>(items: &mut Vec<Placed<'_, D>>) {
     let all_sequenced = items.iter().all(|item| item.entry.fact.sequence.is_some());
     let place = |item: &Placed<D>| {
         let fact = &item.entry.fact;
-        let position = fact.sequence.filter(|_| all_sequenced).ok_or(fact.at);
-        (position, item.snapshot.occasion != Occasion::Created, rank::rank(&fact.says))
+        let position = (fact.sequence.filter(|_| all_sequenced), fact.at);
+        // A fetch is dated to the second, and must not mask a webhook from later in that second.
+        (position, !item.snapshot.is_fetched(), item.snapshot.occasion != Occasion::Created, rank::rank(&fact.says))
     };
     items.sort_by_key(|item| (place(item), &item.entry.event_id));
 

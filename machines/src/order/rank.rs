@@ -36,6 +36,9 @@ fn state_rank(statement: &Statement) -> u8 {
     let rank = match statement {
         Statement::Payment(snapshot) | Statement::Charge { snapshot, .. } => {
             snapshot.now.claimed_state().map(|state| match state {
+                // These speak of a capture, so they follow it.
+                PaymentState::Failed if snapshot.may_undo => 4,
+                _ if snapshot.now.input == Some(PaymentInput::Released) => 4,
                 // A payment can be tried again after a failure; a charge cannot.
                 PaymentState::Pending if matches!(statement, Statement::Charge { .. }) => 0,
                 PaymentState::Pending | PaymentState::Failed => 1,

@@ -2,7 +2,12 @@
 //! canceled, and when only part of it is captured.
 
 use super::{Members, refunds::made_at, tally::is_paid};
-use crate::{Amount, Id, Statement, details::Refund, lifecycle::PaymentState, track::Track};
+use crate::{
+    Amount, Id, Statement,
+    details::Refund,
+    lifecycle::{PaymentState, RefundState},
+    track::Track,
+};
 
 impl<'a> Members<'_, 'a> {
     /// Takes out the refunds that are really released holds, and returns their ids. A hold is the
@@ -17,7 +22,8 @@ impl<'a> Members<'_, 'a> {
         let earliest_of = |amount: Amount| {
             let is_of_amount =
                 |track: &Track<Refund>| track.steps.last().and_then(|it| it.details.amount) == Some(amount);
-            let candidates = self.refunds.iter().filter(|track| may_be_hold(track) && is_of_amount(track));
+            let standing = self.refunds.iter().filter(|track| track.state().is_none_or(RefundState::stands));
+            let candidates = standing.filter(|track| may_be_hold(track) && is_of_amount(track));
             candidates.min_by_key(|track| made_at(track)).map(|track| track.id)
         };
         let holds: Vec<_> =

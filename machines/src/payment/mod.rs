@@ -19,7 +19,7 @@ use crate::{
 };
 use movements::Flows;
 pub use movements::{Movement, MovementKind};
-use tally::{Standing, Tally, is_paid};
+use tally::{Standing, Tally, is_paid, is_release};
 
 /// The objects of one payment.
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl<'t, 'a> Members<'t, 'a> {
         let mut standing = Standing::default();
         let mut counted_refunds = HashMap::new();
         let mut history = History::default();
-        let mut contradicted = self.objects.iter().any(|track| !track.rejected.is_empty());
+        let mut contradicted = false;
         let mut updated_at = None;
         let mut flows = Flows::default();
 
@@ -61,7 +61,8 @@ impl<'t, 'a> Members<'t, 'a> {
                     continue;
                 }
             }
-            updated_at = Some(at);
+            contradicted &= !matches!(part, Part::Object(step) if step.snapshot.is_fetched());
+            updated_at = updated_at.filter(|_| part.confirms()).or(Some(at));
             if let Some(state) = standing.state {
                 history.record::<PaymentMachine>(state, entry);
                 if let Some(witnessed) = part.witnesses(state) {
@@ -76,17 +77,17 @@ impl<'t, 'a> Members<'t, 'a> {
             return None;
         }
         let (common, details) = self.described_by(&tally);
-        if standing.state.is_some_and(PaymentState::is_paid) {
+        if standing.state.is_some_and(PaymentState::is_paid) || flows.has_captures() {
             history.movements = self.movements(flows, &counted_refunds, &common, details.currency.as_ref());
         }
         let row = Row {
             id: id.clone(),
             state: standing.state.map(Into::into),
             provider_status: lead.and_then(|step| step.snapshot.now.provider_status.clone()),
-            in_doubt: contradicted || tally.in_doubt(),
+            in_doubt: contradicted || self.objects.iter().any(|track| track.is_contradicted()) || tally.in_doubt(),
             columns: Columns::Payment {
+                amount: tally.amount(&details, standing),
                 currency: details.currency,
-                amount: details.amount.or(standing.captured),
                 amount_captured: standing.captured.unwrap_or(Amount::ZERO),
                 amount_refunded: standing.refunded,
                 customer_id: details.customer_id,
@@ -103,7 +104,8 @@ impl<'t, 'a> Members<'t, 'a> {
 
     fn parts(&self) -> Vec<Part<'t, 'a>> {
         let objects = self.objects.iter().flat_map(|track| &track.steps).map(Part::Object);
-        let refunds = self.refunds.iter().flat_map(|track| {
+        let refunds = self.refunds.iter().filter(|track| self.disputes.is_empty() || !refunds::may_be_dispute(track));
+        let refunds = refunds.flat_map(|track| {
             let (made_at, may_be_hold) = (refunds::made_at(track), holds::may_be_hold(track));
             track.steps.iter().filter_map(move |step| Some(Part::Refund { step, made_at: made_at?, may_be_hold }))
         });
@@ -142,7 +144,9 @@ impl<'t, 'a> Members<'t, 'a> {
     /// With fewer events, any one object could have spoken for the payment, and a full refund could
     /// have looked partial. Learning more takes neither back.
     fn plausible_states(&self, history: &History) -> Vec<&'static str> {
-        let of_objects = self.objects.iter().flat_map(|track| &track.steps).filter_map(|step| step.state);
+        let of_objects = self.objects.iter().flat_map(|track| &track.steps);
+        // A release is a cancellation only for as long as no capture is known.
+        let of_objects = of_objects.filter(|step| !is_release(step)).filter_map(|step| step.state);
         let partial = history.supports(PaymentState::Refunded.into()).then_some(PaymentState::PartiallyRefunded);
         let mut states: Vec<_> = of_objects.filter(|state| !state.is_paid()).chain(partial).map(Into::into).collect();
         states.sort_unstable();
@@ -160,6 +164,14 @@ impl<'a> Part<'_, 'a> {
         }
     }
 
+    fn confirms(self) -> bool {
+        match self {
+            Self::Object(step) => step.confirms,
+            Self::Refund { step, .. } => step.confirms,
+            Self::Dispute(step) => step.confirms,
+        }
+    }
+
     /// The state that this part says was entered just now, given that it leaves the payment in `state`.
     /// Only a capture's own event dates the capture: a refund or a dispute may come months later.
     fn witnesses(self, state: PaymentState) -> Option<PaymentState> {
@@ -167,7 +179,8 @@ impl<'a> Part<'_, 'a> {
         match self {
             Self::Object(step) => match step.snapshot.now.input? {
                 PaymentInput::Captured | PaymentInput::ShowsCapture => {
-                    (step.snapshot.occasion != Occasion::Update).then_some(PaymentState::Captured)
+                    matches!(step.snapshot.occasion, Occasion::Created | Occasion::Step)
+                        .then_some(PaymentState::Captured)
                 }
                 _ => (step.witnessed && (is_refund || !state.is_paid())).then_some(state),
             },

@@ -61,7 +61,11 @@ impl Flows {
         let at = part.place().1.fact.at;
         let is_dated = after.state.and_then(|state| part.witnesses(state)) == Some(PaymentState::Captured);
         let captured = |standing: Standing| standing.captured.map_or(0, Amount::get);
-        self.capture(Capture { at, amount: captured(after) - captured(before), is_dated });
+        let capture = Capture { at, amount: captured(after) - captured(before), is_dated };
+        match part {
+            Part::Object(step) if step.snapshot.may_undo && capture.amount < 0 => self.captures.push(capture),
+            _ => self.capture(capture),
+        }
 
         let more = after.refunded.get() - before.refunded.get();
         if more != 0 {
@@ -72,11 +76,15 @@ impl Flows {
         }
     }
 
+    pub fn has_captures(&self) -> bool {
+        !self.captures.is_empty()
+    }
+
     fn capture(&mut self, mut new: Capture) {
         // A capture whose amount was assumed too high is corrected, since no money went back.
         while new.amount < 0 {
             let Some(last) = self.captures.pop() else { return };
-            new = Capture { amount: last.amount + new.amount, ..last };
+            new = Capture { amount: last.amount.saturating_add(new.amount), ..last };
         }
         if new.amount > 0 {
             self.captures.push(new);

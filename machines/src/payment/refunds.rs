@@ -5,7 +5,7 @@
 //! Sums are `i128`, which no number of `i64` amounts can overflow, and are checked on the way out.
 
 use crate::{
-    Amount, Rejection, Time,
+    Amount, Rejection, Statement, Time,
     details::Refund,
     lifecycle::PaymentState,
     track::{Step, Track},
@@ -45,7 +45,8 @@ impl Refunds {
 
     /// Takes in a refund's step, given the amount that it stood at, and returns the amount it stands at now.
     pub fn count(&mut self, step: &Step<Refund>, made_at: Time, stood_at: Option<Amount>) -> Option<Amount> {
-        let amount = step.details.amount.unwrap_or(Amount::ZERO);
+        // Until its amount is known it is not counted, or a total that includes it would count it again.
+        let amount = step.details.amount?;
         let stands_at = if step.state?.stands() { amount } else { Amount::ZERO };
         self.by_id += i128::from(stands_at) - i128::from(stood_at.unwrap_or(Amount::ZERO));
         self.failed += i128::from(stood_at.unwrap_or(amount).less(stands_at));
@@ -80,4 +81,8 @@ impl Refunds {
 /// When the refund was made, which may be long before the first event that we have of it.
 pub(super) fn made_at(refund: &Track<Refund>) -> Option<Time> {
     refund.steps.iter().flat_map(|step| [Some(step.entry.fact.at), step.common.created_at]).flatten().min()
+}
+
+pub(super) fn may_be_dispute(refund: &Track<Refund>) -> bool {
+    refund.steps.iter().any(|step| matches!(step.entry.fact.says, Statement::Refund { may_be_dispute: true, .. }))
 }
