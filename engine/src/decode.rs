@@ -6,8 +6,10 @@ use chrono::{DateTime, Utc};
 use hookfold_log::{Mark, Origin, Reduced, SourceName, Stored};
 use hookfold_machines::{Fact, Id, Time};
 use hookfold_projections::{EntityId, EventRow, Outcome};
-use hookfold_providers::{DecodeError, Event, Meaning, Options, Provider};
+use hookfold_providers::{Api, DecodeError, Event, Lookup, Meaning, Options, Provider};
 use sha2::{Digest, Sha256};
+
+use crate::Refetch;
 
 /// What the fold needs to know of a source.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +17,7 @@ pub struct Source {
     pub options: Options,
     /// States reached before this are not announced.
     pub live_since: Option<Time>,
+    pub refetch: Refetch,
 }
 
 /// A source that is not here is folded with the defaults, so that removing one loses none of its history.
@@ -38,6 +41,10 @@ pub(crate) struct Decoded {
     pub id: Id,
     pub received_at: DateTime<Utc>,
     pub event: Event,
+    pub origin: Origin,
+    pub api: Option<Api>,
+    /// The lookup that it was fetched for.
+    pub answers: Option<String>,
 }
 
 impl Sources {
@@ -52,12 +59,15 @@ impl Sources {
     pub(crate) fn decode(&self, stored: &Stored) -> Decoded {
         let record = &stored.record;
         let unreadable = |reason: &str| Event::unreadable(DecodeError::new(reason));
-        let mut event = match (record.origin, record.provider.parse::<Provider>()) {
+        let provider = record.provider.parse::<Provider>().ok();
+        let mut event = match (record.origin, provider) {
             (Origin::Foreign, _) => {
                 unreadable("it was published to the log's subjects by something other than hookfold")
             }
-            (_, Err(_)) => unreadable("its provider is unknown to this release; upgrade, then retry it"),
-            (_, Ok(provider)) => provider.decode(&record.body, &self.get(record.source.as_str()).options),
+            (_, None) => unreadable("its provider is unknown to this release; upgrade, then retry it"),
+            (_, Some(provider)) => {
+                provider.decode(&record.body, &record.context, &self.get(record.source.as_str()).options)
+            }
         };
         if record.reduced == Some(Reduced::Erasure) {
             event.drop_personal_data();
@@ -68,6 +78,9 @@ impl Sources {
             id: Id::new(&record.id).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&record.id).into())),
             received_at: record.received_at,
             event,
+            origin: record.origin,
+            api: provider.and_then(Provider::api),
+            answers: Lookup::answered_by(&record.context).map(Into::into),
         }
     }
 }
@@ -91,6 +104,10 @@ impl Decoded {
             reason,
             arrived_late: false,
         }
+    }
+
+    pub fn unreadable(&self) -> Option<&DecodeError> {
+        if let Meaning::Unreadable(error) = &self.event.meaning { Some(error) } else { None }
     }
 
     pub fn facts(&self) -> &[Fact] {

@@ -29,6 +29,8 @@ enum Duty {
     Alerts,
     /// To the destination at this index.
     Push(usize),
+    /// From the API at this index.
+    Fetch(usize),
 }
 
 impl Duties {
@@ -39,8 +41,10 @@ impl Duties {
             // First, or the relay would move the place where a new destination starts.
             shift.clone().keep_at(Duty::EnrolDestinations).await;
             let pushes = (0..shift.engine.settings.destinations.len()).map(Duty::Push);
-            let duties =
-                [Duty::Relay, Duty::RetainChanges, Duty::RetainPayloads, Duty::Alerts].into_iter().chain(pushes);
+            let duties = [Duty::Relay, Duty::RetainChanges, Duty::RetainPayloads, Duty::Alerts]
+                .into_iter()
+                .chain(pushes)
+                .chain((0..shift.engine.settings.apis.len()).map(Duty::Fetch));
             duties.map(|duty| shift.clone().keep_at(duty)).collect::<JoinSet<_>>().join_all().await;
         });
         Self { task: AbortOnDropHandle::new(task), stop }
@@ -82,6 +86,10 @@ impl Shift {
             Duty::RetainChanges => stop.run_until_cancelled(engine.retain_changes(fence, working)).await,
             Duty::RetainPayloads => stop.run_until_cancelled(engine.retain_payloads(working)).await,
             Duty::Alerts => stop.run_until_cancelled(engine.raise_alerts(working)).await,
+            Duty::Fetch(index) => match engine.settings.apis.get(index) {
+                Some(access) => stop.run_until_cancelled(engine.fetch_pending(access, fence, working)).await,
+                None => None,
+            },
             Duty::Push(index) => match engine.settings.destinations.get(index) {
                 Some(destination) => Some(engine.push(destination, fence, stop, working).await),
                 None => None,
@@ -98,6 +106,7 @@ impl Duty {
             Self::RetainChanges => "retention of changes",
             Self::RetainPayloads => "retention of payloads",
             Self::Alerts => "alerts",
+            Self::Fetch(_) => "refetch",
             Self::EnrolDestinations | Self::Push(_) => "push",
         }
     }

@@ -26,6 +26,8 @@ pub enum Error {
     OnlyInPostgres(u64),
     #[error("the engine cannot make its scratch tables: {0}")]
     NoScratch(projections::Error),
+    #[error(transparent)]
+    Api(#[from] crate::ApiError),
     #[error("{0}")]
     CommandFailed(String),
 }

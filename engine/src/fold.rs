@@ -61,6 +61,8 @@ impl<'a> Fold<'a> {
                 self.update(&row.source, update, &cause);
             }
         }
+        let refetch = self.sources.get(&row.source).refetch;
+        refetch.note(event, self.ledgers.get_mut(&row.source), &mut self.writes);
         self.writes.events.push(row);
     }
 

@@ -9,6 +9,7 @@ mod decode;
 mod duties;
 mod error;
 mod feed;
+mod fetch;
 mod fold;
 mod intake;
 mod leader;
@@ -32,6 +33,7 @@ pub use alerts::{AlertFormat, Alerts};
 pub use decode::{Source, Sources};
 pub use error::Error;
 pub use feed::{ChangeData, CloudEvent, Follower, InvalidFilter, Start, check_state, mark_as_heard};
+pub use fetch::{ApiAccess, ApiError, Backfill, Refetch, Swept};
 pub use offline::{Offline, Unfolded};
 pub use privacy::{Erasure, Subject};
 pub use push::Destination;
@@ -50,6 +52,8 @@ pub struct Settings {
     pub payload_retention: Duration,
     pub destinations: Vec<Destination>,
     pub alerts: Alerts,
+    /// The sources that have an API key.
+    pub apis: Vec<ApiAccess>,
 }
 
 #[derive(Clone, Copy)]

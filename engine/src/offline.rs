@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hookfold_machines::{Entry, Id, Kind, Ledger};
 use hookfold_projections::{Columns, Outcome};
-use hookfold_providers::{DecodeError, Meaning, Options, Provider};
+use hookfold_providers::{DecodeError, Meaning, Options, Piece, Provider};
 
 pub struct Offline {
     provider: Provider,
@@ -26,13 +26,18 @@ impl Offline {
         Self { provider, options, ledger: Ledger::default(), seen: HashSet::new(), unfolded: Vec::new() }
     }
 
-    /// As in the log, the first copy of an id is the event.
+    /// Takes a body as it was posted. Its other events are folded even if one is unreadable.
     pub fn add(&mut self, body: &[u8]) -> Result<(), DecodeError> {
-        let event_id = self.provider.event_id(body);
+        let pieces = self.provider.pieces(&http::HeaderMap::new(), body, &self.options);
+        pieces.into_iter().map(|piece| self.add_piece(piece)).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// As in the log, the first copy of an id is the event.
+    fn add_piece(&mut self, Piece { id: event_id, body, context }: Piece) -> Result<(), DecodeError> {
         if !self.seen.insert(event_id.clone()) {
             return Ok(());
         }
-        match self.provider.decode(body, &self.options).meaning {
+        match self.provider.decode(body, &context, &self.options).meaning {
             Meaning::Facts(facts) => {
                 facts.into_iter().for_each(|fact| self.ledger.load(Entry { event_id: event_id.clone(), fact }));
             }

@@ -92,6 +92,7 @@ impl Projector {
             fresh.into_iter().for_each(|event| fold.apply(event));
             if matches!(self.engine.role, Role::Copy(_)) {
                 fold.writes.changes.clear();
+                fold.writes.fetches.clear();
             }
             tx.write(&fold.writes).await?;
             tx.commit().await?;

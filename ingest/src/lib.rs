@@ -2,9 +2,11 @@
 //!
 //! Invariant: a 2xx leaves only after the log has acknowledged the event. Nothing here needs Postgres.
 
+mod certificates;
 mod receive;
 mod refusal;
 mod report;
+mod verify;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,10 +17,12 @@ use axum::{
     routing::{get, post},
 };
 use hookfold_log::{Log, SourceName};
-use hookfold_providers::{Provider, Secret};
+use hookfold_providers::{Certificate, Options, Provider, Secret};
+use secrecy::SecretString;
 use tokio::sync::{Semaphore, watch};
 
 use report::Reporter;
+use verify::Verifier;
 
 /// More deliveries than this at once are told to come back later.
 const MAX_WAITING: usize = 4096;
@@ -30,7 +34,12 @@ pub struct Settings {
 
 pub struct Source {
     pub provider: Provider,
+    pub options: Options,
     pub secrets: Vec<Secret>,
+    /// Takes the place of the one that a request names.
+    pub certificate: Option<Certificate>,
+    /// `user:password`, which each request must then carry beside its signature.
+    pub basic_auth: Option<SecretString>,
     pub respond: Respond,
 }
 
@@ -50,6 +59,7 @@ struct Node {
     log: Log,
     settings: Settings,
     waiting: Semaphore,
+    verifier: Verifier,
     reporter: Reporter,
     /// The engine's checkpoint, as it is broadcast.
     checkpoint: watch::Receiver<u64>,
@@ -58,7 +68,14 @@ struct Node {
 pub async fn router(log: Log, settings: Settings) -> Result<Router, hookfold_log::Error> {
     let is_needed = settings.sources.values().any(|source| source.respond == Respond::Processed);
     let checkpoint = if is_needed { log.watch_checkpoint().await? } else { watch::channel(0).1 };
-    let node = Node { log, settings, waiting: Semaphore::new(MAX_WAITING), reporter: Reporter::new(), checkpoint };
+    let node = Node {
+        log,
+        settings,
+        waiting: Semaphore::new(MAX_WAITING),
+        verifier: Verifier::new(),
+        reporter: Reporter::new(),
+        checkpoint,
+    };
     Ok(Router::new()
         .route("/webhooks/{source}", post(receive::webhook))
         .route("/healthz", get("ok\n"))

@@ -1,7 +1,10 @@
 //! Every answer that is no acknowledgement.
 
 use axum::{
-    http::{StatusCode, header::RETRY_AFTER},
+    http::{
+        StatusCode,
+        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     response::{IntoResponse, Response},
 };
 use hookfold_providers::SignatureError;
@@ -12,6 +15,12 @@ pub(crate) enum Refusal {
     UnknownSource,
     #[error("the body is over {limit} bytes; raise ingest.max_body to accept it")]
     TooLarge { limit: usize },
+    #[error("the body holds over {limit} events; send fewer at once")]
+    TooMany { limit: usize },
+    #[error("the user or the password is missing or wrong; send those of the source's basic_auth")]
+    Credentials,
+    #[error(transparent)]
+    Certificate(crate::certificates::NotFetched),
     #[error("the body did not arrive whole and in time; send it again")]
     Incomplete,
     #[error(transparent)]
@@ -26,10 +35,13 @@ impl Refusal {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::UnknownSource => StatusCode::NOT_FOUND,
-            Self::TooLarge { .. } | Self::Log(hookfold_log::Error::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Credentials => StatusCode::UNAUTHORIZED,
+            Self::TooLarge { .. } | Self::TooMany { .. } | Self::Log(hookfold_log::Error::TooLarge) => {
+                StatusCode::PAYLOAD_TOO_LARGE
+            }
             Self::Incomplete => StatusCode::REQUEST_TIMEOUT,
             Self::Signature(_) => StatusCode::BAD_REQUEST,
-            Self::Overloaded | Self::Log(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Overloaded | Self::Certificate(_) | Self::Log(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 }
@@ -40,6 +52,9 @@ impl IntoResponse for Refusal {
             // The cause is ours, and is for our log.
             status @ StatusCode::SERVICE_UNAVAILABLE => {
                 (status, [(RETRY_AFTER, "5")], "not stored; send it again later\n").into_response()
+            }
+            status @ StatusCode::UNAUTHORIZED => {
+                (status, [(WWW_AUTHENTICATE, "Basic realm=\"hookfold\"")], format!("{self}\n")).into_response()
             }
             status => (status, format!("{self}\n")).into_response(),
         }

@@ -37,7 +37,7 @@ impl Reporter {
                 tracing::warn!(source, status, cause = error.cause(), "signature refused: {error}");
                 self.signature_failures.add(1, &[label(name), KeyValue::new("cause", error.cause())]);
             }
-            Refusal::Overloaded | Refusal::Log(_) => {
+            Refusal::Overloaded | Refusal::Certificate(_) | Refusal::Log(_) => {
                 tracing::error!(source, status, "not stored: {refusal}");
                 self.errors.add(1, &[label(name)]);
             }

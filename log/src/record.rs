@@ -57,6 +57,8 @@ pub enum Reduced {
 pub enum Origin {
     Webhook,
     Import,
+    /// An object from the provider's API. The record is dated when the request was sent.
+    Fetched,
     /// An operator's command.
     Control,
     /// Something other than hookfold published to the log's subjects, so no signature was checked.

@@ -96,7 +96,7 @@ create table dead_letters (
 create index on dead_letters (sequence, id);
 comment on table dead_letters is 'What needs a person. Rejected events are not here.';
 comment on column dead_letters.id is 'What the dead-letters command calls it.';
-comment on column dead_letters.kind is 'event: it could not be understood. push: a destination would not take a change. command: it had no effect.';
+comment on column dead_letters.kind is 'event: it could not be understood. push: a destination would not take a change. fetch: the provider would not answer. command: it had no effect.';
 comment on column dead_letters.state is 'open; or for a moment retrying or dismissing. A letter that is resolved or dismissed is removed.';
 comment on column dead_letters.source is 'The source of the event.';
 comment on column dead_letters.event_id is 'Its row in events.';
@@ -104,6 +104,21 @@ comment on column dead_letters.sequence is 'Where the event is in the log.';
 comment on column dead_letters.destination is 'For a push, the destination in hookfold''s configuration.';
 comment on column dead_letters.reason is 'What was wrong. It never quotes the payload.';
 comment on column dead_letters.created_at is 'When the event arrived, or the last attempt failed.';
+
+create table fetches (
+  id text collate "C" primary key,
+  source text collate "C" not null,
+  resource text not null,
+  object_id text not null,
+  account text,
+  sequence bigint not null,
+  event_id text not null,
+  fresh_after timestamptz not null,
+  due_at timestamptz,
+  attempts integer not null
+);
+create index on fetches (source, due_at);
+comment on table fetches is 'Internal. The objects that the provider is still to be asked for. One with no due_at is a dead letter.';
 
 create table facts (
   sequence bigint not null,

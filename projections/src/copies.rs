@@ -22,7 +22,7 @@ impl Database {
     pub async fn start_copy(&self) -> Result<(), Error> {
         self.migrate_as(true).await?;
         let mut tx = self.lock_idle_copy().await?;
-        let others = ["events", "facts", "milestones", "dead_letters", "commands", "erasures", "changes"];
+        let others = ["events", "facts", "milestones", "dead_letters", "commands", "erasures", "changes", "fetches"];
         let tables = Kind::ALL.iter().map(|kind| kind.table()).chain(HISTORY_TABLES.map(|it| it.name)).chain(others);
         let sql = format!(
             "truncate {}; update $schema.checkpoint set sequence = 0, fingerprint = '', holder = null",

@@ -31,6 +31,8 @@ pub enum LetterKind {
     Event,
     /// A destination would not take a change.
     Push,
+    /// The provider would not give an object.
+    Fetch,
     /// An operator's command had no effect.
     Command,
 }
@@ -182,14 +184,17 @@ impl Transaction<'_> {
 
     pub async fn retry_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
         let sql = "
-            update $schema.dead_letters set state = 'retrying'
-            where kind = 'push' and id in (select json_array_elements_text($1::json))";
+            with given as (select json_array_elements_text($1::json)),
+            due as (update $schema.fetches set due_at = fresh_after, attempts = 0 where id in (table given)),
+            reopened as (delete from $schema.dead_letters where kind = 'fetch' and id in (table given))
+            update $schema.dead_letters set state = 'retrying' where kind = 'push' and id in (table given)";
         self.execute(sql, ids).await
     }
 
     pub async fn dismiss_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
         let sql = "
             with given as (select json_array_elements_text($1::json)),
+            fetches as (delete from $schema.fetches where id in (table given)),
             pushes as (update $schema.dead_letters set state = 'dismissing' where kind = 'push' and id in (table given))
             delete from $schema.dead_letters where kind <> 'push' and id in (table given)";
         self.execute(sql, ids).await

@@ -9,6 +9,7 @@ mod copies;
 mod dead_letters;
 mod erasures;
 mod error;
+mod fetches;
 mod histories;
 mod listing;
 mod load;
@@ -34,6 +35,7 @@ use sqlx::{
 pub use checkpoint::{Checkpoint, Fence, Lease};
 pub use dead_letters::{DeadLetter, LetterGroup, LetterKind, LetterState};
 pub use error::Error;
+pub use fetches::{Answer, PendingFetch};
 pub use listing::{By, ColumnInfo, Listing};
 pub use merge::{Difference, Pause};
 pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};

@@ -5,7 +5,8 @@ use sqlx::Postgres;
 use crate::{Checkpoint, Database, Error, Lease, Schema};
 
 /// A frozen leader must let go of the checkpoint.
-const BEGIN: &str = "begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'";
+pub(crate) const BEGIN: &str =
+    "begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'";
 
 /// The fold looks rows up by key, so no plan that was made while a table was empty may scan it once it has grown.
 pub(crate) const BY_KEY: &str = "

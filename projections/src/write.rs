@@ -6,7 +6,7 @@ use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, Transaction};
+use crate::{Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, PendingFetch, Transaction};
 
 #[derive(Default)]
 pub struct Writes {
@@ -17,6 +17,9 @@ pub struct Writes {
     pub facts: Vec<FactRow>,
     pub entities: BTreeMap<EntityId, EntityWrite>,
     pub changes: Vec<ChangeRow>,
+    /// By id.
+    pub fetches: BTreeMap<String, PendingFetch>,
+    pub answers: Vec<Answer>,
 }
 
 pub struct EntityWrite {
@@ -49,6 +52,7 @@ impl Transaction<'_> {
         }
         self.write_histories(&writes.entities).await?;
         self.write_milestones(&writes.entities).await?;
+        self.write_fetches(&writes.fetches.values().collect_vec(), &writes.answers).await?;
         self.insert("changes", &writes.changes).await
     }
 

@@ -1,50 +1,40 @@
-//! What decoding gives.
+//! What decoding takes, and what it gives.
 
 use std::collections::BTreeMap;
 
-use hookfold_machines::{Fact, InvalidValue, Metadata, Text, Time};
-use serde_json::Value;
+use hookfold_machines::{Fact, Id, InvalidValue, Text, Time};
+use serde::Deserialize;
 
-/// The part of a source's configuration that decoding depends on.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// If set, events of the other mode are ignored.
-    pub livemode: Option<bool>,
-    /// The metadata key that holds the merchant's order id.
-    pub reference_key: String,
-    /// Names for the row's `extra`, each with a JSON pointer into the provider's object.
-    pub extra: BTreeMap<String, String>,
+use crate::{Lookup, Options, json};
+
+/// What came beside a body and is needed to decode it. It is stored, so it holds no credential and nothing personal.
+pub type Context = BTreeMap<String, String>;
+
+/// One event of a delivery, or one object of an API's answer, with its bytes unaltered.
+pub struct Piece<'a> {
+    pub id: Id,
+    pub body: &'a [u8],
+    pub context: Context,
 }
 
-impl Default for Options {
-    fn default() -> Self {
-        Self { livemode: None, reference_key: "order_id".into(), extra: BTreeMap::new() }
-    }
+pub(crate) struct Input<'a> {
+    pub body: &'a str,
+    pub context: &'a Context,
+    pub options: &'a Options,
 }
 
-impl Options {
-    pub(crate) fn excludes(&self, livemode: Option<bool>) -> bool {
-        matches!((self.livemode, livemode), (Some(wanted), Some(got)) if wanted != got)
+impl<'a> Input<'a> {
+    /// A body that is no text counts as empty.
+    pub fn lossy(body: &'a [u8], context: &'a Context, options: &'a Options) -> Self {
+        Self { body: json::text_of(body).unwrap_or_default(), context, options }
     }
 
-    /// `object` points at the provider's object in `body`. A value that cannot be stored is left out.
-    pub(crate) fn extra_in(&self, body: &str, object: &str) -> Option<Metadata> {
-        let body: Value = serde_json::from_str(body).ok()?;
-        let found = |(name, pointer): (&String, &String)| {
-            Some((name.clone(), body.pointer(object)?.pointer(pointer).filter(|value| !value.is_null())?.clone()))
-        };
-        let values: serde_json::Map<_, _> = self.extra.iter().filter_map(found).collect();
-        if values.is_empty() { None } else { Value::Object(values).try_into().ok() }
+    pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, DecodeError> {
+        json::parse(self.body, "")
     }
 
-    pub(crate) fn reference_in(&self, metadata: Option<&Metadata>) -> Result<Option<Text>, DecodeError> {
-        let reference = match metadata.and_then(|metadata| metadata.get(&self.reference_key)) {
-            Some(Value::String(text)) if !text.is_empty() => Text::new(text),
-            Some(Value::Number(number)) => Text::new(&number.to_string()),
-            _ => return Ok(None),
-        };
-        reference.map(Some).map_err(|invalid| DecodeError::invalid("the reference in metadata", invalid))
+    pub fn beside(&self, name: &str) -> Option<&'a str> {
+        self.context.get(name).map(String::as_str)
     }
 }
 
@@ -55,11 +45,17 @@ pub struct Event {
     pub kind: Option<Text>,
     pub occurred_at: Option<Time>,
     pub meaning: Meaning,
+    /// An object that the event names, and says too little of.
+    pub lookup: Option<Lookup>,
 }
 
 impl Event {
     pub fn unreadable(error: DecodeError) -> Self {
-        Self { kind: None, occurred_at: None, meaning: Meaning::Unreadable(error) }
+        Self::of(None, None, Err(error))
+    }
+
+    pub(crate) fn of(kind: Option<Text>, occurred_at: Option<Time>, meaning: Result<Meaning, DecodeError>) -> Self {
+        Self { kind, occurred_at, meaning: meaning.unwrap_or_else(Meaning::Unreadable), lookup: None }
     }
 
     /// For an erased payload, whose `metadata` is there only to give the reference.
@@ -85,6 +81,10 @@ pub enum Meaning {
     Unreadable(DecodeError),
 }
 
+impl Meaning {
+    pub(crate) const UNTRACKED: Self = Self::Ignored(Ignored::UntrackedObject);
+}
+
 /// Why no machine wants an event. The name is stored as the event's `reason`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -96,6 +96,8 @@ pub enum Ignored {
     ObjectWithoutId,
     /// It names an object and says nothing of it.
     ThinEvent,
+    /// A request failed, or a fee moved, and the object is as it was.
+    NoChange,
     /// It is a test event for a live source, or the reverse.
     OtherMode,
 }

@@ -1,7 +1,10 @@
 //! Reads JSON bodies, with errors that are safe to log.
 
-use serde::Deserialize;
-use serde_json::error::Category;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::{Value, error::Category};
 
 use crate::DecodeError;
 
@@ -52,4 +55,28 @@ fn problem(error: &serde_json::Error) -> String {
         None if error.is_syntax() => format!("not valid JSON ({message})"),
         None => message.into(),
     }
+}
+
+/// A field that is passed over if it is unreadable, for one that a provider is known to get wrong.
+pub(crate) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(input)?).ok())
+}
+
+/// An optional field for which a provider may write `""` or `[]`.
+pub(crate) fn unless_blank<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
+    match Value::deserialize(input)? {
+        blank if blank == "" || blank.as_array().is_some_and(Vec::is_empty) => Ok(None),
+        value => serde_json::from_value(value).map_err(D::Error::custom),
+    }
+}
+
+/// An event or an object, read for its id alone.
+#[derive(Deserialize)]
+pub(crate) struct Identity {
+    pub id: hookfold_machines::Id,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct EventIdentity {
+    pub event_id: hookfold_machines::Id,
 }

@@ -1,57 +1,111 @@
-//! Everything that differs between providers: how a webhook is signed, and what its body means.
+//! Everything that differs between providers: how a webhook is signed, what its body means, and how to ask for more.
 //!
 //! Invariant: no IO and no clock, and no input panics. The same bytes always decode the same way.
 //!
 //! A provider is a folder that implements `Dialect`, and a line in [`Provider::ALL`].
 
+mod adyen;
+mod api;
+mod certificate;
+mod custom;
 mod event;
 mod generic;
+mod gocardless;
 mod json;
+mod money;
+mod options;
+mod paddle;
+mod paypal;
+mod razorpay;
 mod recurring;
 mod reduce;
 mod signature;
+mod square;
+mod stamp;
 mod standard_webhooks;
 mod stripe;
 
 use std::{fmt, str::FromStr};
 
-use chrono::{DateTime, Utc};
 use hookfold_machines::{Currency, Fact, Id};
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 
-pub use event::{DecodeError, Event, Ignored, Meaning, Options};
+pub use api::{Api, ApiRequest, Lookup, Page};
+pub use certificate::{Certificate, NotACertificate, NotAPrivateKey, PrivateKey};
+pub use custom::{EntityMapping, EventMapping, Scheme};
+use event::Input;
+pub use event::{Context, DecodeError, Event, Ignored, Meaning, Piece};
+pub use options::{Capture, Misconfigured, Options};
 use reduce::AllowList;
-pub use signature::{BlankSecret, Secret, SignatureError, TOLERANCE_SECONDS};
+pub use signature::{BlankSecret, CannotSign, Delivery, Draft, Secret, SignatureError, Signed, TOLERANCE_SECONDS};
 pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
 
 trait Dialect: Sync {
     fn name(&self) -> &'static str;
 
-    fn verify(
-        &self,
-        headers: &HeaderMap,
-        body: &[u8],
-        secrets: &[Secret],
-        now: DateTime<Utc>,
-    ) -> Result<(), SignatureError>;
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError>;
 
-    fn sign(&self, body: &[u8], secret: &Secret, now: DateTime<Utc>) -> Vec<(&'static str, String)>;
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign>;
 
-    /// Ingest calls this for every delivery, so it reads as little as it can.
-    fn event_id(&self, body: &str) -> Result<Id, DecodeError>;
+    /// Ingest calls this for every delivery, so it reads as little as it can. `None` leaves the body's hash.
+    fn event_id(&self, input: &Input) -> Option<Id>;
 
     /// Fails only if the envelope is unreadable.
-    fn decode(&self, body: &str, options: &Options) -> Result<Event, DecodeError>;
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError>;
 
-    /// Where in `body` the event's own object is.
-    fn object_pointer(&self, body: &str) -> String;
+    /// Where in the body the event's own object is.
+    fn object_pointer(&self, input: &Input) -> String;
 
-    fn allow_list(&self) -> AllowList;
+    fn allow_list(&self, input: &Input) -> AllowList;
+
+    /// The events of a body that holds several, each with what it needs of the envelope.
+    fn split<'a>(&self, _body: &'a str) -> Option<Vec<(&'a str, Context)>> {
+        None
+    }
+
+    /// What decoding needs of the HTTP headers.
+    fn context(&self, _: &HeaderMap, _: &Options) -> Context {
+        Context::new()
+    }
+
+    /// For a source whose events are only kept, so that a body need not even be JSON.
+    fn decode_unmapped(&self, _: &Input) -> Option<Event> {
+        None
+    }
+
+    /// The keys of [`Options`] that only this provider reads.
+    fn own_options(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn check(&self, _: &Options) -> Result<(), Misconfigured> {
+        Ok(())
+    }
+
+    fn check_secret(&self, _: &Secret, _: &Options) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    fn certificate_url(&self, _: &HeaderMap, _: &Options) -> Result<Option<String>, SignatureError> {
+        Ok(None)
+    }
+
+    fn transmission_id<'a>(&self, _: &'a HeaderMap) -> Option<&'a str> {
+        None
+    }
+
+    fn only_acknowledgement(&self) -> Option<StatusCode> {
+        None
+    }
 
     /// The decimals in the provider's amounts.
     fn exponent(&self, currency: &Currency) -> u8 {
         currency.iso_exponent()
+    }
+
+    fn api(&self) -> Option<&'static dyn api::Routes> {
+        None
     }
 }
 
@@ -59,39 +113,85 @@ trait Dialect: Sync {
 pub struct Provider(&'static dyn Dialect);
 
 impl Provider {
-    pub const ALL: &[Self] = &[Self(&stripe::Stripe), Self(&generic::Generic)];
+    pub const ALL: &[Self] = &[
+        Self(&stripe::Stripe),
+        Self(&adyen::Adyen),
+        Self(&gocardless::GoCardless),
+        Self(&paddle::Paddle),
+        Self(&paypal::PayPal),
+        Self(&razorpay::Razorpay),
+        Self(&square::Square),
+        Self(&generic::Generic),
+        Self(&custom::Custom),
+    ];
 
     pub fn name(self) -> &'static str {
         self.0.name()
     }
 
-    /// Accepts a request that any unexpired secret signed, within [`TOLERANCE_SECONDS`] of `now`.
-    pub fn verify(
-        self,
-        headers: &HeaderMap,
-        body: &[u8],
-        secrets: &[Secret],
-        now: DateTime<Utc>,
-    ) -> Result<(), SignatureError> {
-        self.0.verify(headers, body, secrets, now)
+    pub fn check(self, options: &Options) -> Result<(), Misconfigured> {
+        match options.particular().find(|key| !self.0.own_options().contains(key)) {
+            Some(key) => Err(Misconfigured::new(key, format!("{self:?} has no use for it; remove it"))),
+            None => self.0.check(options),
+        }
     }
 
-    /// The headers that the provider would send with `body`.
-    pub fn sign(self, body: &[u8], secret: &Secret, now: DateTime<Utc>) -> Vec<(&'static str, String)> {
-        self.0.sign(body, secret, now)
+    /// Fails with advice if no delivery could verify with `secret`, or any could.
+    pub fn check_secret(self, secret: &Secret, options: &Options) -> Result<(), &'static str> {
+        self.0.check_secret(secret, options)
     }
 
-    /// The id that repeats are recognised by. Without a readable one, it is the body's SHA-256.
-    pub fn event_id(self, body: &[u8]) -> Id {
-        let stated = json::text_of(body).and_then(|body| self.0.event_id(body));
-        stated.unwrap_or_else(|_| Id::from_sha256(Sha256::digest(body).into()))
+    /// The certificate that [`Provider::verify`] needs, if any. The URL is always one of the provider's own.
+    pub fn certificate_url(self, headers: &HeaderMap, options: &Options) -> Result<Option<String>, SignatureError> {
+        self.0.certificate_url(headers, options)
     }
 
-    pub fn decode(self, body: &[u8], options: &Options) -> Event {
-        let decoded = json::text_of(body).and_then(|body| {
-            let mut event = self.0.decode(body, options)?;
+    /// Accepts a request that any unexpired secret signed.
+    pub fn verify(self, delivery: &Delivery) -> Result<(), SignatureError> {
+        self.0.verify(delivery)
+    }
+
+    /// Where a signature binds the body only weakly: an id that must never come again with another body.
+    pub fn transmission_id(self, headers: &HeaderMap) -> Option<&str> {
+        self.0.transmission_id(headers)
+    }
+
+    /// The status that the provider demands, if it does not take any 2xx.
+    pub fn only_acknowledgement(self) -> Option<StatusCode> {
+        self.0.only_acknowledgement()
+    }
+
+    /// The request that the provider would send.
+    pub fn sign(self, draft: &Draft) -> Result<Signed, CannotSign> {
+        self.0.sign(draft)
+    }
+
+    /// Cuts a body into its events. One without a readable, signed id is known by its SHA-256.
+    pub fn pieces<'a>(self, headers: &HeaderMap, body: &'a [u8], options: &Options) -> Vec<Piece<'a>> {
+        let piece = |body: &'a [u8], context: Context| {
+            let stated = self.0.event_id(&Input::lossy(body, &context, options));
+            // One body may be sent as several types of event, with only a header to tell them apart.
+            let hash = || context.values().fold(Sha256::new(), Digest::chain_update).chain_update(body).finalize();
+            Piece { id: stated.unwrap_or_else(|| Id::from_sha256(hash().into())), body, context }
+        };
+        match json::text_of(body).ok().and_then(|text| self.0.split(text)) {
+            Some(parts) => parts.into_iter().map(|(part, context)| piece(part.as_bytes(), context)).collect(),
+            None => vec![piece(body, self.0.context(headers, options))],
+        }
+    }
+
+    /// `body` and `context` are those of a [`Piece`].
+    pub fn decode(self, body: &[u8], context: &Context, options: &Options) -> Event {
+        let text = json::text_of(body);
+        if let Some(event) = self.0.decode_unmapped(&Input { body: text.clone().unwrap_or_default(), context, options })
+        {
+            return event;
+        }
+        let decoded = text.and_then(|body| {
+            let input = Input { body, context, options };
+            let mut event = self.0.decode(&input)?;
             let mut extra =
-                (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(body))).flatten();
+                (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(&input))).flatten();
             for shared in event.facts_mut().iter_mut().filter_map(Fact::shared) {
                 shared.common.exponent = shared.currency.map(|currency| self.0.exponent(currency));
                 shared.common.extra = extra.take();
@@ -99,6 +199,11 @@ impl Provider {
             Ok(event)
         });
         decoded.unwrap_or_else(Event::unreadable)
+    }
+
+    /// `None` if hookfold cannot ask this provider anything.
+    pub fn api(self) -> Option<Api> {
+        self.0.api().map(|routes| Api::new(self, routes))
     }
 }
 

@@ -1,6 +1,11 @@
 //! Brings recurring prices to a monthly amount.
 
-use hookfold_machines::{Amount, InvalidValue, details::Item};
+use hookfold_machines::{
+    Amount, InvalidValue,
+    details::{Item, Subscription},
+};
+
+use crate::DecodeError;
 
 /// What the items cost in a month, each rounded to the nearest minor unit. `None` if any item's price
 /// is unknown, as a tiered one is: a partial sum would pass for the whole.
@@ -23,4 +28,17 @@ pub(crate) fn monthly_amount(items: impl IntoIterator<Item = Item>) -> Result<Op
         total += (i128::from(price) * intervals_a_year + divisor / 2) / divisor;
     }
     total.try_into().map(Some)
+}
+
+/// The columns that follow from a subscription's items, which are found at `field`.
+pub(crate) fn with_items(items: Vec<Item>, field: &str) -> Result<Subscription, DecodeError> {
+    let Some(first) = items.first().cloned() else { return Ok(Subscription::default()) };
+    Ok(Subscription {
+        plan_id: first.price_id,
+        quantity: first.quantity,
+        monthly_amount: monthly_amount(items.iter().cloned())
+            .map_err(|invalid| DecodeError::invalid(field, invalid))?,
+        items: Some(items),
+        ..Subscription::default()
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::{Meaning, Options, Provider, json};
+use crate::{Context, Input, Meaning, Options, Provider, json};
 
 /// Deeper than any field that a decoder reads.
 const MAX_DEPTH: usize = 24;
@@ -12,18 +12,30 @@ const MAX_DEPTH: usize = 24;
 pub(crate) struct AllowList {
     /// With spaces between them. An object or a list of this name is kept, and reduced in turn.
     pub names: &'static str,
-    /// The fields that hold the merchant's own data.
+    /// The fields that hold the merchant's own data. One that ends in `.` starts a name for each key.
     pub metadata: &'static [&'static str],
+    /// What is kept only in this event, or only at this place.
+    pub pointers: Vec<String>,
+    /// Like `pointers`, but an erasure drops them.
+    pub personal_pointers: Vec<String>,
+}
+
+impl AllowList {
+    pub fn new(names: &'static str, metadata: &'static [&'static str]) -> Self {
+        Self { names, metadata, pointers: Vec::new(), personal_pointers: Vec::new() }
+    }
 }
 
 impl Provider {
     /// The payload with only what decoding needs, `metadata`, the extra fields, and other harmless
     /// values. `None` if that would decode differently, in which case the original must be kept.
-    pub fn reduce(self, body: &[u8], options: &Options) -> Option<Vec<u8>> {
-        let object = json::text_of(body).map(|text| self.0.object_pointer(text)).unwrap_or_default();
-        let extra: Vec<_> = options.extra.values().map(|pointer| format!("{object}{pointer}")).collect();
-        let reduced = Reducer { list: self.0.allow_list(), reference_key: None }.body(body, &extra);
-        match (self.decode(body, options).meaning, self.decode(&reduced, options).meaning) {
+    pub fn reduce(self, body: &[u8], context: &Context, options: &Options) -> Option<Vec<u8>> {
+        let input = Input::lossy(body, context, options);
+        let (mut list, object) = (self.0.allow_list(&input), self.0.object_pointer(&input));
+        list.pointers.append(&mut list.personal_pointers);
+        list.pointers.extend(options.extra.values().map(|pointer| format!("{object}{pointer}")));
+        let reduced = Reducer { list, reference_key: None }.body(body);
+        match (self.decode(body, context, options).meaning, self.decode(&reduced, context, options).meaning) {
             (Meaning::Unreadable(_), Meaning::Unreadable(_)) => Some(reduced),
             (Meaning::Unreadable(_), _) => Some(Vec::new()),
             (before, after) => (before == after).then_some(reduced),
@@ -31,12 +43,13 @@ impl Provider {
     }
 
     /// As [`Provider::reduce`], but with no extra fields, and of `metadata` only the reference.
-    pub fn anonymise(self, body: &[u8], options: &Options) -> Vec<u8> {
+    pub fn anonymise(self, body: &[u8], context: &Context, options: &Options) -> Vec<u8> {
         // The fields of an unreadable event may hold anything.
-        if matches!(self.decode(body, options).meaning, Meaning::Unreadable(_)) {
+        if matches!(self.decode(body, context, options).meaning, Meaning::Unreadable(_)) {
             return Vec::new();
         }
-        Reducer { list: self.0.allow_list(), reference_key: Some(&options.reference_key) }.body(body, &[])
+        let list = self.0.allow_list(&Input::lossy(body, context, options));
+        Reducer { list, reference_key: Some(&options.reference_key) }.body(body)
     }
 }
 
@@ -49,9 +62,9 @@ struct Reducer<'a> {
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
 impl Reducer<'_> {
-    fn body(&self, body: &[u8], pointers: &[String]) -> Vec<u8> {
+    fn body(&self, body: &[u8]) -> Vec<u8> {
         let whole = json::text_of(body).ok().and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
-        let pointers: Vec<_> = pointers.iter().map(String::as_str).collect();
+        let pointers: Vec<_> = self.list.pointers.iter().map(String::as_str).collect();
         let reduced = whole.filter(|it| it.get().starts_with('{')).and_then(|it| self.value(it, true, &pointers, 0));
         reduced.map(|it| it.get().into()).unwrap_or_default()
     }
@@ -93,7 +106,11 @@ impl Reducer<'_> {
         let is_number = value.get().starts_with(|first: char| first == '-' || first.is_ascii_digit());
         let is_amount_or_time =
             || name.contains("amount") || ["_at", "_start", "_end"].iter().any(|it| name.ends_with(it));
-        is_number && is_amount_or_time() || self.list.names.split_ascii_whitespace().any(|listed| listed == name)
+        let prefixes = self.list.metadata.iter().filter(|it| it.ends_with('.'));
+        let mut metadata_keys = prefixes.filter_map(|prefix| name.strip_prefix(prefix));
+        metadata_keys.any(|key| self.reference_key.is_none_or(|kept| kept == key))
+            || is_number && is_amount_or_time()
+            || self.list.names.split_ascii_whitespace().any(|listed| listed == name)
     }
 
     fn metadata(&self, value: &RawValue) -> Option<Box<RawValue>> {

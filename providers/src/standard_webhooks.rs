@@ -1,10 +1,17 @@
-//! The Standard Webhooks scheme (standardwebhooks.com), by which hookfold signs what it sends.
+//! The Standard Webhooks scheme (standardwebhooks.com), by which hookfold signs what it sends, and many others do.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
+};
 use chrono::{DateTime, Utc};
 use secrecy::{ExposeSecret, SecretSlice};
 
-use crate::{Secret, signature::hmac_sha256};
+use crate::{
+    Delivery, Secret, SignatureError, TOLERANCE_SECONDS,
+    signature::{Encoding, hmac_sha256, seconds_in},
+};
 
 /// The keys that sign for one receiver. During a rotation there are several.
 #[derive(Debug, Clone)]
@@ -31,6 +38,44 @@ impl StandardSigner {
     }
 }
 
+/// Each header may also have Svix's name.
+pub(crate) fn field<'a>(headers: &'a http::HeaderMap, name: &str) -> Result<&'a str, SignatureError> {
+    let named = |prefix| crate::signature::header(headers, &format!("{prefix}-{name}"));
+    named("svix").or_else(|_| named("webhook"))
+}
+
+pub(crate) fn verify(delivery: &Delivery) -> Result<(), SignatureError> {
+    let [signatures, id, timestamp] = ["signature", "id", "timestamp"].map(|name| field(delivery.headers, name));
+    let (signatures, id, timestamp) = (signatures?, id?, timestamp?);
+    let seconds = seconds_in("webhook-timestamp", timestamp)?;
+    let signed = [id.as_bytes(), b".", timestamp.as_bytes(), b".", delivery.body];
+    let of_version = |version| signatures.split(' ').filter_map(move |entry| entry.strip_prefix(version));
+
+    let macs = Encoding::Base64.macs("webhook-signature", of_version("v1,")).unwrap_or_default();
+    delivery.check_macs(&macs, |secret| Some(hmac_sha256(&key_of(secret)?, &signed))).or_else(|_| {
+        delivery.any_secret(|secret| {
+            let Some(key) = public_key_of(secret) else { return false };
+            let (key, signed) = (UnparsedPublicKey::new(&ED25519, key), signed.concat());
+            // Each try reads the whole body, so a header full of them must not be worked through.
+            let mut offered = of_version("v1a,").filter_map(|text| Encoding::Base64.decode(text)).take(4);
+            offered.any(|signature| key.verify(&signed, &signature).is_ok())
+        })
+    })?;
+    delivery.check_age(seconds, TOLERANCE_SECONDS)
+}
+
+pub(crate) fn is_key(secret: &Secret) -> bool {
+    key_of(secret).or_else(|| public_key_of(secret)).is_some()
+}
+
 fn key_of(secret: &Secret) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(secret.text().trim_start_matches("whsec_")).ok()
+    decode(secret.text().trim_start_matches("whsec_"))
+}
+
+fn public_key_of(secret: &Secret) -> Option<Vec<u8>> {
+    decode(secret.text().strip_prefix("whpk_")?)
+}
+
+fn decode(key: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD_NO_PAD.decode(key.trim_end_matches('=')).ok().filter(|key| !key.is_empty())
 }

@@ -2,13 +2,24 @@
 
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
-use hookfold_providers::{Meaning, Options, Provider};
+use hookfold_providers::{Context, Meaning, Options, Provider};
 
 /// Stands for personal data. No reason may contain it.
 const PRIVATE: &str = "jane@example.com";
 
+/// The others share their parsing, and have every field of their events tried in `tests/tests/fold/providers.rs`.
+fn providers() -> [Provider; 2] {
+    ["stripe", "generic"].map(|name| name.parse().unwrap())
+}
+
+fn id_of(provider: Provider, body: &[u8]) -> hookfold_machines::Id {
+    provider.pieces(&Default::default(), body, &Options::default()).remove(0).id
+}
+
 fn reason(provider: Provider, body: &[u8]) -> Option<String> {
-    let Meaning::Unreadable(error) = provider.decode(body, &Options::default()).meaning else { return None };
+    let Meaning::Unreadable(error) = provider.decode(body, &Context::new(), &Options::default()).meaning else {
+        return None;
+    };
     let reason = error.to_string();
     assert!(!reason.contains("jane") && !reason.contains(char::is_control) && reason.len() < 200, "{reason:.300}");
     Some(reason)
@@ -45,11 +56,11 @@ fn a_body_that_is_no_event_says_why_and_is_known_by_its_hash() {
         (format!(r#"{{"{}": oops}}"#, "x".repeat(100_000)).into(), "not valid JSON"),
         (b"{}".into(), "missing"),
     ];
-    for &provider in Provider::ALL {
+    for provider in providers() {
         for (body, expected) in &cases {
             let reason = reason(provider, body).unwrap();
             assert!(reason.contains(expected), "{provider:?}: {reason}, not {expected}");
-            assert!(provider.event_id(body).as_str().starts_with("sha256:"), "{provider:?}: {expected}");
+            assert!(id_of(provider, body).as_str().starts_with("sha256:"), "{provider:?}: {expected}");
         }
     }
 }
@@ -57,7 +68,7 @@ fn a_body_that_is_no_event_says_why_and_is_known_by_its_hash() {
 #[test]
 fn a_bad_id_is_refused_on_the_event_and_on_its_object() {
     let long = format!(r#""{}""#, PRIVATE.repeat(6400));
-    for &provider in Provider::ALL {
+    for provider in providers() {
         for id in [long.as_str(), r#""jane\r\nNats-Msg-Id: x""#, r#""jane\u0000""#, r#""jane\u001b[2J""#, r#""""#] {
             let on_event = payment(provider, id, r#""pay_1""#, r#""amount":1"#);
             let on_object = payment(provider, r#""evt_1""#, id, r#""amount":1"#);
@@ -65,8 +76,8 @@ fn a_bad_id_is_refused_on_the_event_and_on_its_object() {
                 let reason = reason(provider, body.as_bytes()).unwrap_or_default();
                 assert!(reason.contains("id: an id must have"), "{provider:?} {id:.30}: {reason}");
             }
-            assert!(provider.event_id(on_event.as_bytes()).as_str().starts_with("sha256:"));
-            assert_eq!(provider.event_id(on_object.as_bytes()).as_str(), "evt_1");
+            assert!(id_of(provider, on_event.as_bytes()).as_str().starts_with("sha256:"));
+            assert_eq!(id_of(provider, on_object.as_bytes()).as_str(), "evt_1");
         }
     }
 }
@@ -85,7 +96,7 @@ fn a_bad_field_is_named_with_what_was_expected() {
         (format!(r#""metadata":{{"{PRIVATE}":{}}}"#, nested(100_000)), "recursion limit"),
         (format!(r#""metadata":{{"order_id":"{}"}}"#, PRIVATE.repeat(200)), "the reference in metadata"),
     ];
-    for &provider in Provider::ALL {
+    for provider in providers() {
         for (fields, expected) in &cases {
             let body = payment(provider, r#""evt_1""#, r#""pay_1""#, fields);
             let reason = reason(provider, body.as_bytes()).unwrap_or_default();
@@ -102,10 +113,10 @@ fn odd_but_harmless_input_is_read_and_its_facts_hold_no_nul() {
         r#""description":"\ud800""#.into(),
         format!(r#""unread":{}"#, nested(100_000)),
     ];
-    for &provider in Provider::ALL {
+    for provider in providers() {
         for fields in &cases {
             let body = format!("\u{FEFF}{}\r\n", payment(provider, r#""evt_1""#, r#""pay_1""#, fields));
-            match provider.decode(body.as_bytes(), &Options::default()).meaning {
+            match provider.decode(body.as_bytes(), &Context::new(), &Options::default()).meaning {
                 Meaning::Facts(facts) => assert!(!serde_json::to_string(&facts).unwrap().contains(r"\u0000")),
                 other => panic!("{provider:?} {fields:.40}: {other:?}"),
             }
@@ -128,7 +139,7 @@ fn a_monthly_amount_that_overflows_is_refused() {
 
 #[test]
 fn every_truncation_of_an_event_is_unreadable() {
-    for &provider in Provider::ALL {
+    for provider in providers() {
         let body = payment(provider, r#""evt_1""#, r#""pay_1""#, &format!(r#""metadata":{{"{PRIVATE}":"é"}}"#));
         assert_eq!(reason(provider, body.as_bytes()), None);
         assert!((0..body.len()).all(|length| reason(provider, &body.as_bytes()[..length]).is_some()));

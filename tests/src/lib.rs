@@ -2,8 +2,11 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+pub mod api;
 pub mod events;
 pub mod feed;
+pub mod keys;
+pub mod providers;
 mod receiver;
 pub mod scenario;
 mod storage;
@@ -12,7 +15,7 @@ mod system;
 use std::time::{Duration, Instant};
 
 pub use receiver::{Received, Receiver};
-pub use system::{Node, SECRET, System, hookfold};
+pub use system::{Node, PUBLIC_URL, SECRET, System, hookfold};
 
 /// [`events::START`], as hookfold writes it.
 pub const START_TIME: &str = "2026-01-01T00:00:00Z";

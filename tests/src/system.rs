@@ -13,16 +13,19 @@ use std::{
 use async_nats::jetstream;
 use chrono::{DateTime, Utc};
 use hookfold_machines::Kind;
-use hookfold_providers::{Provider, Secret};
+use hookfold_providers::{Draft, Options, PrivateKey, Provider, Secret};
 use hookfold_sandbox::{Nats, Postgres, Process, free_port};
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, types::Json};
 use tempfile::TempDir;
 
-use crate::until;
+use crate::{keys::RSA, until};
 
-pub const SECRET: &str = "whsec_test";
+pub const PUBLIC_URL: &str = "https://shop.example.com/hooks";
+
+/// Hexadecimal, as Adyen needs.
+pub const SECRET: &str = "5ec2e75ec2e7";
 
 /// The binary, as `cargo test --workspace` has just built it.
 pub fn hookfold() -> Command {
@@ -129,10 +132,15 @@ impl System {
     }
 
     pub fn spawn_unready(&self, role: &str) -> Node {
+        self.spawn_with(role, &[])
+    }
+
+    /// With these variables, and without waiting until it is ready.
+    pub fn spawn_with(&self, role: &str, variables: &[(&str, &str)]) -> Node {
         let [ingest, admin] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port().unwrap()));
         let mut command = self.command(&[role]);
         command.env("HOOKFOLD_INGEST__LISTEN", &ingest).env("HOOKFOLD_ADMIN__LISTEN", &admin);
-        let mut process = self.background(&mut command);
+        let mut process = self.background(command.envs(variables.iter().copied()));
         let ports = if role == "serve" { 2 } else { 1 };
         process.wait_until("hookfold", |process| process.log().matches("listening").count() >= ports).unwrap();
         let http = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(60)).build().unwrap();
@@ -200,8 +208,12 @@ impl Node {
     /// A request signed as of `at`. The source's name starts with its provider's.
     pub fn signed(&self, source: &str, body: &[u8], secret: &str, at: DateTime<Utc>) -> RequestBuilder {
         let provider = Provider::ALL.iter().find(|provider| source.starts_with(provider.name())).unwrap();
-        let headers = provider.sign(body, &Secret::new(secret.into(), None).unwrap(), at);
-        let request = self.http.post(format!("{}/webhooks/{source}", self.ingest)).body(body.to_vec());
+        let (secret, mut options) = (Secret::new(secret.into(), None).unwrap(), Options::default());
+        options.public_url = Some(PUBLIC_URL.into());
+        let key = source.starts_with("paypal").then(|| PrivateKey::from_pem(RSA.private_key.as_bytes()).unwrap());
+        let draft = Draft { body, now: at, secret: &secret, options: &options, private_key: key.as_ref() };
+        let hookfold_providers::Signed { headers, body } = provider.sign(&draft).unwrap();
+        let request = self.http.post(format!("{}/webhooks/{source}", self.ingest)).body(body);
         headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 
@@ -212,7 +224,8 @@ impl Node {
     /// Posts the events one after another. Each must be acknowledged.
     pub async fn deliver<'a>(&self, source: &str, events: impl IntoIterator<Item = &'a Value>) {
         for event in events {
-            assert_eq!(self.post(source, event.to_string()).await.status(), 204);
+            let expected = if source.starts_with("paddle") { 200 } else { 204 };
+            assert_eq!(self.post(source, event.to_string()).await.status(), expected);
         }
     }
 

@@ -28,7 +28,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Try them again: decode an event with today's code, or send a push
+    /// Try them again: decode an event with today's code, send a push, or ask the provider
     Retry(Which),
     /// Give up on them
     Dismiss(Which),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use hookfold_engine::{Offline, Unfolded};
 use hookfold_machines::Kind;
 use hookfold_projections::{Columns, Outcome};
@@ -33,6 +33,9 @@ pub struct Args {
 
 pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     let (provider, options) = match args.provider {
+        Some(provider) if provider.name() == "custom" => {
+            bail!("a custom sender is described by its source; use --source")
+        }
         Some(provider) => (provider, Options::default()),
         None => {
             config()?.source(args.source.as_deref().unwrap_or_default()).map(|(_, it)| (it.provider, it.options()))?

@@ -14,6 +14,7 @@ mod rebuild;
 mod replay;
 mod send;
 mod show;
+mod sync;
 
 use std::path::PathBuf;
 
@@ -71,6 +72,10 @@ enum Command {
     Log(log::Command),
     /// Remove one person's data from the log and the tables
     Erase(erase::Args),
+    /// Bring in missed events and older objects from the provider's API
+    Backfill(sync::BackfillArgs),
+    /// Compare the rows with the provider's API
+    Reconcile(sync::ReconcileArgs),
 }
 
 impl Cli {
@@ -92,6 +97,8 @@ impl Cli {
             Command::DeadLetters(command) => dead_letters::run(command, &config()?).await,
             Command::Log(command) => log::run(command, &config()?).await,
             Command::Erase(args) => erase::run(args, &config()?).await,
+            Command::Backfill(args) => sync::backfill(&args, &config()?).await,
+            Command::Reconcile(args) => sync::reconcile(&args, &config()?).await,
             Command::Show(args) => show::run(&args, &config()?).await,
         }
     }

@@ -12,10 +12,15 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hookfold_providers::{Provider, Secret};
+use hookfold_providers::{Draft, Options, PrivateKey, Provider, Secret};
 use indicatif::ProgressBar;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
-use reqwest::{Client, Url, header::CONTENT_TYPE, redirect::Policy};
+use reqwest::{
+    Client, Url,
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    redirect::Policy,
+};
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     config::Config,
@@ -46,6 +51,12 @@ pub struct Args {
     /// Where ingest listens [default: ingest.listen]
     #[arg(long)]
     url: Option<Url>,
+    /// For PayPal: the RSA key, in PEM, of the source's certificate_file
+    #[arg(long, value_name = "FILE")]
+    private_key: Option<PathBuf>,
+    /// One more header, such as "X-Shopify-Topic: orders/paid"; may be repeated
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = header)]
+    header: Vec<(HeaderName, HeaderValue)>,
     /// Send even to a source with `livemode = true`
     #[arg(long)]
     yes: bool,
@@ -61,7 +72,12 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
         "`{}` is live, and services will act on what you send; add --yes to go on",
         args.source
     );
-    let sender = Sender::new(config, &args.source, args.url.clone())?;
+    let mut sender = Sender::new(config, &args.source, args.url.clone())?;
+    sender.headers.extend(args.header.iter().cloned());
+    if let Some(path) = &args.private_key {
+        let read = || anyhow::Ok(PrivateKey::from_pem(&fs::read(path)?)?);
+        sender.private_key = Some(read().with_context(|| format!("cannot use {}", path.display()))?);
+    }
 
     let events = read_all(&args)?;
     ensure!(!events.is_empty(), "there are no events in those files");
@@ -78,6 +94,11 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
         .await?;
     progress.finish_and_clear();
     Ok(say!("Acknowledged: {} deliveries of {} events, at {}", deliveries.len(), events.len(), sender.url)?)
+}
+
+fn header(text: &str) -> Result<(HeaderName, HeaderValue)> {
+    let (name, value) = text.split_once(':').context("write it as NAME: VALUE")?;
+    Ok((name.trim().parse()?, value.trim().parse()?))
 }
 
 /// All are read first, so that a bad file sends nothing.
@@ -101,7 +122,11 @@ pub struct Sender {
     client: Client,
     url: Url,
     provider: Provider,
+    options: Options,
     secret: Secret,
+    private_key: Option<PrivateKey>,
+    basic_auth: Option<SecretString>,
+    headers: HeaderMap,
 }
 
 impl Sender {
@@ -114,16 +139,36 @@ impl Sender {
 
         let base = base.map_or_else(|| local_url(config.ingest.listen), Ok)?;
         let client = Client::builder().no_proxy().redirect(Policy::none()).timeout(Duration::from_secs(30)).build()?;
-        Ok(Self { client, url: base.join(&format!("/webhooks/{name}"))?, provider: source.provider, secret })
+        Ok(Self {
+            client,
+            url: base.join(&format!("/webhooks/{name}"))?,
+            provider: source.provider,
+            options: source.options(),
+            secret,
+            private_key: None,
+            basic_auth: config.basic_auth_of(name, source)?,
+            headers: [(CONTENT_TYPE, HeaderValue::from_static("application/json"))].into_iter().collect(),
+        })
     }
 
     pub async fn post(&self, body: Bytes) -> Result<()> {
-        let mut request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
-        for (name, value) in self.provider.sign(&body, &self.secret, Utc::now()) {
+        let Self { secret, options, private_key, .. } = self;
+        let signed = self.provider.sign(&Draft {
+            body: &body,
+            now: Utc::now(),
+            secret,
+            options,
+            private_key: private_key.as_ref(),
+        })?;
+        let mut request = self.client.post(self.url.clone()).headers(self.headers.clone());
+        for (name, value) in signed.headers {
             request = request.header(name, value);
         }
+        if let Some((user, password)) = self.basic_auth.as_ref().and_then(|it| it.expose_secret().split_once(':')) {
+            request = request.basic_auth(user, Some(password));
+        }
         let url = &self.url;
-        let answer = request.body(body).send().await.ok();
+        let answer = request.body(signed.body).send().await.ok();
         let answer =
             answer.with_context(|| format!("no answer from {url}; start `hookfold serve` or `dev`, or give --url"))?;
         let status = answer.status();

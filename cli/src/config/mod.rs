@@ -1,6 +1,7 @@
 //! The configuration file. `docs/configuration.md` describes every key.
 
 mod alerts;
+mod api;
 mod destination;
 mod load;
 pub mod location;
@@ -188,13 +189,8 @@ impl Config {
         if self.sources.is_empty() {
             return Err(self.fault("sources", "there are none; add [sources.NAME] with a provider and secrets"));
         }
-        let sources = self.sources.iter().map(|(name, source)| {
-            let secrets = self.secrets_of(name, source).try_collect()?;
-            anyhow::Ok((
-                name.clone(),
-                hookfold_ingest::Source { provider: source.provider, secrets, respond: source.respond },
-            ))
-        });
+        let sources =
+            self.sources.iter().map(|(name, source)| anyhow::Ok((name.clone(), self.for_ingest(name, source)?)));
         let max_body_bytes = self.ingest.max_body.as_u64().try_into()?;
         Ok(hookfold_ingest::Settings { sources: sources.try_collect()?, max_body_bytes })
     }
@@ -221,6 +217,7 @@ impl Config {
             payload_retention: self.payloads.or_days(90),
             alerts: hookfold_engine::Alerts { repeat_after: self.alerts.repeat_after, target: None },
             destinations: Vec::new(),
+            apis: Vec::new(),
         }
     }
 
@@ -229,6 +226,7 @@ impl Config {
         Ok(hookfold_engine::Settings {
             destinations: self.destinations(&settings.sources)?,
             alerts: self.alerts()?,
+            apis: self.apis()?,
             ..settings
         })
     }
@@ -248,32 +246,14 @@ impl Config {
         })
     }
 
-    /// Each is read only when it is asked for.
-    pub fn secrets_of(
-        &self,
-        name: &SourceName,
-        source: &Source,
-    ) -> impl Iterator<Item = Result<hookfold_providers::Secret>> {
-        source.secrets.iter().map(move |secret| self.signing_secret(&format!("sources.{name}.secrets"), secret))
-    }
-
     /// The rules that types do not express.
     fn check(&self) -> Result<()> {
-        if let Some((name, _)) = self.sources.iter().find(|(_, source)| source.secrets.is_empty()) {
-            let advice = "a source needs a secret, or anyone could post to it; add secrets = [\"whsec_…\"]";
-            return Err(self.fault(&format!("sources.{name}.secrets"), advice));
-        }
+        self.sources.iter().try_for_each(|(name, source)| self.check_source(name, source))?;
         if !(ByteSize::kib(1)..=ByteSize::mib(8)).contains(&self.ingest.max_body) {
             return Err(self.fault("ingest.max_body", "set it between \"1 KiB\" and \"8 MiB\""));
         }
         for (key, it) in [("changes.retention", &self.changes), ("payloads.retention", &self.payloads)] {
             self.within(key, it.or_days(1), Duration::from_secs(1), CENTURY)?;
-        }
-        for (name, source) in &self.sources {
-            if let Some((field, _)) = source.extra.iter().find(|(_, pointer)| !pointer.starts_with('/')) {
-                let advice = "write it as a JSON pointer, like \"/payment_method_details/card/country\"";
-                return Err(self.fault(&format!("sources.{name}.extra.{field}"), advice));
-            }
         }
         if !(1..=5).contains(&self.nats.replicas) {
             return Err(self.fault("nats.replicas", "set it to 1 for one server, or 3 or 5 for a cluster"));

@@ -1,12 +1,16 @@
 //! `[sources.NAME]`: one endpoint of one provider.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
+use anyhow::Result;
+use hookfold_engine::Refetch;
+use hookfold_log::SourceName;
 use hookfold_machines::Time;
-use hookfold_providers::{Options, Provider};
+use hookfold_providers::{Capture, Certificate, EntityMapping, EventMapping, Options, Provider, Scheme};
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::Secret;
+use super::{Config, Secret, api::Api};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a provider and secrets")]
@@ -14,22 +18,36 @@ pub struct Source {
     #[serde(deserialize_with = "provider")]
     pub provider: Provider,
     #[serde(default)]
-    pub(super) secrets: Vec<Secret>,
+    secrets: Vec<Secret>,
     pub livemode: Option<bool>,
     #[serde(default, deserialize_with = "time")]
     pub live_since: Option<Time>,
     reference_key: Option<String>,
     #[serde(default)]
-    pub(super) extra: BTreeMap<String, String>,
+    extra: BTreeMap<String, String>,
     #[serde(default)]
-    pub(super) respond: hookfold_ingest::Respond,
+    respond: hookfold_ingest::Respond,
+    basic_auth: Option<Secret>,
+    pub(super) api: Option<Api>,
+    refetch: Option<Refetch>,
+    public_url: Option<String>,
+    capture: Option<Capture>,
+    certificate_file: Option<PathBuf>,
+    signature: Option<Scheme>,
+    event: Option<EventMapping>,
+    #[serde(default)]
+    entities: Vec<EntityMapping>,
 }
 
 impl Source {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
-        options.livemode = self.livemode;
+        (options.livemode, options.capture) = (self.livemode, self.capture);
         options.extra.clone_from(&self.extra);
+        options.public_url.clone_from(&self.public_url);
+        options.signature.clone_from(&self.signature);
+        options.event.clone_from(&self.event);
+        options.entities.clone_from(&self.entities);
         if let Some(key) = &self.reference_key {
             options.reference_key.clone_from(key);
         }
@@ -37,7 +55,75 @@ impl Source {
     }
 
     pub(super) fn for_engine(&self) -> hookfold_engine::Source {
-        hookfold_engine::Source { options: self.options(), live_since: self.live_since }
+        let refetch = self.api.as_ref().map_or(Refetch::Never, |_| self.refetch.unwrap_or(Refetch::InDoubt));
+        hookfold_engine::Source { options: self.options(), live_since: self.live_since, refetch }
+    }
+}
+
+impl Config {
+    /// Each is read only when it is asked for.
+    pub fn secrets_of(
+        &self,
+        name: &SourceName,
+        source: &Source,
+    ) -> impl Iterator<Item = Result<hookfold_providers::Secret>> {
+        source.secrets.iter().map(move |secret| {
+            let key = format!("sources.{name}.secrets");
+            let secret = self.signing_secret(&key, secret)?;
+            source.provider.check_secret(&secret, &source.options()).map_err(|advice| self.fault(&key, advice))?;
+            Ok(secret)
+        })
+    }
+
+    pub fn basic_auth_of(&self, name: &SourceName, source: &Source) -> Result<Option<secrecy::SecretString>> {
+        let key = format!("sources.{name}.basic_auth");
+        let credentials = source.basic_auth.as_ref().map(|secret| self.reveal(&key, secret)).transpose()?;
+        match &credentials {
+            Some(text) if !secrecy::ExposeSecret::expose_secret(text).contains(':') => {
+                Err(self.fault(&key, "write it as user:password"))
+            }
+            _ => Ok(credentials),
+        }
+    }
+
+    pub(super) fn for_ingest(&self, name: &SourceName, source: &Source) -> Result<hookfold_ingest::Source> {
+        let key = format!("sources.{name}.certificate_file");
+        let certificate = source.certificate_file.as_ref().map(|path| {
+            let pem = fs::read(path)
+                .map_err(|error| self.fault(&key, format!("cannot read it ({error}); check the path")))?;
+            Certificate::from_pem(&pem).map_err(|error| self.fault(&key, error))
+        });
+        Ok(hookfold_ingest::Source {
+            provider: source.provider,
+            options: source.options(),
+            secrets: self.secrets_of(name, source).try_collect()?,
+            certificate: certificate.transpose()?,
+            basic_auth: self.basic_auth_of(name, source)?,
+            respond: source.respond,
+        })
+    }
+
+    pub(super) fn check_source(&self, name: &SourceName, source: &Source) -> Result<()> {
+        let fault = |key: &str, advice: &str| Err(self.fault(&format!("sources.{name}.{key}"), advice));
+        if source.secrets.is_empty() {
+            return fault(
+                "secrets",
+                "a source needs a secret, or anyone could post to it; add secrets = [\"whsec_…\"]",
+            );
+        }
+        if let Some((field, _)) = source.extra.iter().find(|(_, pointer)| !pointer.starts_with('/')) {
+            return fault(
+                &format!("extra.{field}"),
+                "write it as a JSON pointer, like \"/payment_method_details/card/country\"",
+            );
+        }
+        if source.api.is_some() && source.provider.api().is_none() {
+            return fault("api", "hookfold cannot fetch from this provider; remove it");
+        }
+        if source.api.is_none() && source.refetch.is_some_and(|it| it != Refetch::Never) {
+            return fault("refetch", "it needs api.url and api.key; add them");
+        }
+        source.provider.check(&source.options()).or_else(|wrong| fault(&wrong.key, &wrong.advice))
     }
 }
 

@@ -42,7 +42,10 @@ impl Engine {
         }
         let Stored { sequence, record } = stored;
         let options = &self.sources().get(record.source.as_str()).options;
-        let body = record.provider.parse().map(|provider: Provider| provider.anonymise(&record.body, options));
+        let body = record
+            .provider
+            .parse()
+            .map(|provider: Provider| provider.anonymise(&record.body, &record.context, options));
         let record = Record { body: body.unwrap_or_default().into(), reduced: Some(Reduced::Erasure), ..record };
         let copy = Stored { sequence, record };
         if matches!(self.role, Role::Live) {

@@ -75,7 +75,9 @@ impl Engine {
             (Some(_), ..) => return Stored { sequence, record },
             (_, Origin::Control, _) => Some(record.body.to_vec()),
             (_, Origin::Foreign, _) => Some(Vec::new()),
-            (.., Ok(provider)) => provider.reduce(&record.body, &self.sources().get(record.source.as_str()).options),
+            (.., Ok(provider)) => {
+                provider.reduce(&record.body, &record.context, &self.sources().get(record.source.as_str()).options)
+            }
             (.., Err(_)) => None,
         };
         let Some(body) = body else {

@@ -1,6 +1,6 @@
 //! Makes the tables what today's code says that they should be.
 
-mod correction;
+pub(crate) mod correction;
 pub(crate) mod obey;
 mod rebuild;
 mod replay;

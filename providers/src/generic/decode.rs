@@ -1,17 +1,21 @@
 use std::collections::BTreeMap;
 
 use hookfold_machines::{
-    Amount, Coverage, Fact, Id, Kind, Occasion, Parent, Snapshot, Statement, Text, Time, View,
-    details::{Common, Details, Fields, InputOf, Payment, Subscription},
+    Amount, Coverage, Fact, Id, Kind, Parent, Snapshot, Statement, Text, Time, View,
+    details::{Checkout, Common, Details, Dispute, Fields, InputOf, Invoice, Payment, Refund, Subscription},
     lifecycle::{PaymentInput, PaymentState},
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::{DecodeError, Event, Ignored, Meaning, Options, json, recurring};
+use crate::{
+    DecodeError, Event, Ignored, Meaning, Options, json, recurring,
+    stamp::{Stamp, refund_of},
+};
 
 /// Fields that hookfold works out, whatever a sender says.
-const NOT_STATED: [&str; 4] = ["exponent", "extra", "capture_open", "total_counts_holds"];
+const NOT_STATED: [&str; 6] =
+    ["exponent", "extra", "capture_open", "total_counts_holds", "adds_up", "captures_silently"];
 
 #[derive(Deserialize)]
 struct Identity {
@@ -45,8 +49,8 @@ pub(super) fn event_id(body: &str) -> Result<Id, DecodeError> {
 
 pub(super) fn event(body: &str, options: &Options) -> Result<Event, DecodeError> {
     let envelope: Envelope = json::parse(body, "")?;
-    let meaning = event_id(body).and_then(|_| meaning(&envelope, options)).unwrap_or_else(Meaning::Unreadable);
-    Ok(Event { kind: Some(envelope.kind), occurred_at: envelope.created, meaning })
+    let meaning = event_id(body).and_then(|_| meaning(&envelope, options));
+    Ok(Event::of(Some(envelope.kind), envelope.created, meaning))
 }
 
 fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeError> {
@@ -58,8 +62,37 @@ fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeErro
     let at = envelope.created.ok_or_else(|| DecodeError::missing("created"))?;
     let json = envelope.data.ok_or_else(|| DecodeError::missing("data"))?.get();
 
+    let stamp = Stamp {
+        sequence: envelope.sequence,
+        ..Stamp::part(at, Common { livemode: envelope.livemode, ..Common::default() })
+    };
+    facts(kind, status, json, stamp, options)
+}
+
+/// The names that `data` may have for an entity of this kind.
+pub(crate) fn columns_of(kind: Kind) -> Vec<&'static str> {
+    let own = match kind {
+        Kind::Payment => Payment::NAMES,
+        Kind::Refund => Refund::NAMES,
+        Kind::Dispute => Dispute::NAMES,
+        Kind::Subscription => Subscription::NAMES,
+        Kind::Invoice => Invoice::NAMES,
+        _ => Checkout::NAMES,
+    };
+    let parent = matches!(kind, Kind::Refund | Kind::Dispute).then_some("payment_id");
+    own.iter().chain(Common::NAMES).copied().filter(|name| !NOT_STATED.contains(name)).chain(parent).collect()
+}
+
+/// `json` has the table's columns, and `status` names a state.
+pub(crate) fn facts(
+    kind: Kind,
+    status: &str,
+    json: &str,
+    mut stamp: Stamp,
+    options: &Options,
+) -> Result<Meaning, DecodeError> {
     let mut common: Common = json::parse(json, "data")?;
-    common.livemode = common.livemode.or(envelope.livemode);
+    common.livemode = common.livemode.or(stamp.common.livemode);
     if options.excludes(common.livemode) {
         return Ok(Meaning::Ignored(Ignored::OtherMode));
     }
@@ -68,8 +101,10 @@ fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeErro
     }
 
     let names: Names = json::parse(json, "data")?;
-    let of = names.payment_id.map(Parent::Payment);
-    let data = Data { json, common, provider_status: names.provider_status.or(Text::new(status).ok()) };
+    let stated: BTreeMap<String, Option<IgnoredAny>> = json::parse(json, "data")?;
+    let nulls = stated.into_iter().filter(|(name, value)| value.is_none() && columns_of(kind).contains(&name.as_str()));
+    (stamp.common, stamp.coverage) = (common, Coverage::Part { cleared: nulls.map(|(name, _)| name).collect() });
+    let data = Data { json, stamp: &stamp, provider_status: names.provider_status.or(Text::new(status).ok()) };
     let state = match status {
         "authorised" => "authorized",
         "cancelled" => "canceled",
@@ -78,40 +113,33 @@ fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeErro
     let mut links = Vec::new();
     let says = match kind {
         Kind::Payment => Statement::Payment(payment(data.snapshot(state.parse().ok().map(payment_input))?)),
-        Kind::Refund => Statement::Refund { of, may_be_hold: false, snapshot: data.snapshot(state.parse().ok())? },
-        Kind::Dispute => Statement::Dispute { of, snapshot: data.snapshot(state.parse().ok())? },
+        Kind::Refund => refund_of(names.payment_id, data.snapshot(state.parse().ok())?),
+        Kind::Dispute => Statement::Dispute {
+            of: names.payment_id.map(Parent::Payment),
+            snapshot: data.snapshot(state.parse().ok())?,
+        },
         Kind::Subscription => Statement::Subscription(subscription(data.snapshot(state.parse().ok())?)?),
         Kind::Invoice => Statement::Invoice(data.snapshot(state.parse().ok())?),
         Kind::Checkout => {
             let snapshot = data.snapshot(state.parse().ok())?;
-            links = Fact::reference_links(&snapshot.now.details, snapshot.common.reference.as_ref(), at);
+            links = Fact::reference_links(&snapshot.now.details, snapshot.common.reference.as_ref(), stamp.at);
             Statement::Checkout(snapshot)
         }
         _ => return Ok(Meaning::Ignored(Ignored::UntrackedObject)),
     };
-    let fact = Fact { id: names.id, at, sequence: envelope.sequence, says };
+    let fact = stamp.fact(names.id, says);
     Ok(Meaning::Facts([fact].into_iter().chain(links).collect()))
 }
 
 struct Data<'a> {
     json: &'a str,
-    common: Common,
+    stamp: &'a Stamp,
     provider_status: Option<Text>,
 }
 
 impl Data<'_> {
     fn snapshot<D: Details>(self, input: Option<InputOf<D>>) -> Result<Snapshot<D>, DecodeError> {
-        let columns: BTreeMap<String, Option<IgnoredAny>> = json::parse(self.json, "data")?;
-        let stated_columns = || D::NAMES.iter().chain(Common::NAMES).filter(|name| !NOT_STATED.contains(name));
-        let is_column = |name: &String| stated_columns().any(|column| column == name);
-        let cleared = columns.into_iter().filter(|(name, value)| value.is_none() && is_column(name));
-        Ok(Snapshot {
-            occasion: Occasion::Step,
-            coverage: Coverage::Part { cleared: cleared.map(|(name, _)| name).collect() },
-            common: self.common,
-            now: View { input, provider_status: self.provider_status, details: json::parse(self.json, "data")? },
-            before: None,
-        })
+        Ok(self.stamp.snapshot(input, self.provider_status.as_ref(), json::parse(self.json, "data")?))
     }
 }
 
@@ -135,7 +163,7 @@ fn payment(mut snapshot: Snapshot<Payment>) -> Snapshot<Payment> {
     if *input == Some(PaymentInput::Captured) && details.amount_captured.is_none() {
         details.amount_captured = details.amount.take();
     }
-    (details.capture_open, details.total_counts_holds) = (None, None);
+    (details.capture_open, details.total_counts_holds, details.adds_up, details.captures_silently) = Default::default();
     snapshot
 }
 

@@ -2,14 +2,14 @@
 
 mod decode;
 
-use chrono::{DateTime, Utc};
 use hookfold_machines::Id;
-use http::HeaderMap;
 
 use crate::{
-    AllowList, DecodeError, Dialect, Event, Options, Secret, SignatureError,
-    signature::{Timestamped, header},
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    signature::Encoding,
 };
+
+pub(crate) use decode::{columns_of, facts};
 
 const TIMESTAMP: &str = "X-Timestamp";
 const SIGNATURE: &str = "X-Signature";
@@ -28,36 +28,29 @@ impl Dialect for Generic {
         "generic"
     }
 
-    fn verify(
-        &self,
-        headers: &HeaderMap,
-        body: &[u8],
-        secrets: &[Secret],
-        now: DateTime<Utc>,
-    ) -> Result<(), SignatureError> {
-        let (signature, timestamp) = (header(headers, SIGNATURE)?, header(headers, TIMESTAMP)?);
-        let timestamp = Timestamped::at(timestamp).ok_or(SignatureError::Malformed(TIMESTAMP))?;
-        timestamp.signed([signature]).ok_or(SignatureError::Malformed(SIGNATURE))?.verify(body, secrets, now)
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        let (signature, timestamp) = (delivery.header(SIGNATURE)?, delivery.header(TIMESTAMP)?);
+        delivery.check_timestamped((TIMESTAMP, Some(timestamp)), ".", &Encoding::Hex.macs(SIGNATURE, [signature])?)
     }
 
-    fn sign(&self, body: &[u8], secret: &Secret, now: DateTime<Utc>) -> Vec<(&'static str, String)> {
-        let timestamp = now.timestamp().to_string();
-        vec![(SIGNATURE, secret.sign_timestamped(&timestamp, body)), (TIMESTAMP, timestamp)]
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        let mac = draft.secret.hmac(&[draft.timestamp().as_bytes(), b".", draft.body]);
+        Ok(draft.with([(SIGNATURE, hex::encode(mac)), (TIMESTAMP, draft.timestamp())]))
     }
 
-    fn event_id(&self, body: &str) -> Result<Id, DecodeError> {
-        decode::event_id(body)
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        decode::event_id(input.body).ok()
     }
 
-    fn decode(&self, body: &str, options: &Options) -> Result<Event, DecodeError> {
-        decode::event(body, options)
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        decode::event(input.body, input.options)
     }
 
-    fn object_pointer(&self, _: &str) -> String {
+    fn object_pointer(&self, _: &Input) -> String {
         "/data".into()
     }
 
-    fn allow_list(&self) -> AllowList {
-        AllowList { names: KEPT, metadata: &["metadata"] }
+    fn allow_list(&self, _: &Input) -> AllowList {
+        AllowList::new(KEPT, &["metadata"])
     }
 }

@@ -1,5 +1,6 @@
 use hookfold_machines::{
-    Amount, Currency, Fact, Id, Metadata, Statement, Text, Time, View, details::Checkout, lifecycle::CheckoutState,
+    Amount, Currency, Fact, Id, Metadata, Occasion, Statement, Text, Time, View, details::Checkout,
+    lifecycle::CheckoutState,
 };
 use serde::Deserialize;
 
@@ -9,6 +10,10 @@ use crate::{DecodeError, Meaning};
 pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
     let session: Session = event.parse()?;
     let mut snapshot = event.snapshot(&session)?;
+    // A session whose payment failed still looks like this, so only its own events may speak for it.
+    if snapshot.occasion == Occasion::Fetched && snapshot.now.input == Some(CheckoutState::Completed) {
+        snapshot.occasion = Occasion::Copy;
+    }
     let reference = session.client_reference_id.filter(|reference| !reference.as_str().is_empty());
     let links = Fact::reference_links(&snapshot.now.details, reference.as_ref(), event.at);
     snapshot.common.reference = reference.or(snapshot.common.reference);

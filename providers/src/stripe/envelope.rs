@@ -4,20 +4,16 @@ use hookfold_machines::{Id, Text, Time};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{checkout, dispute, invoice, object::Context, payment, refund, subscription};
-use crate::{DecodeError, Event, Ignored, Meaning, Options, json};
+use super::{api, checkout, dispute, invoice, object::Context, payment, refund, subscription};
+use crate::{DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, api::Fetched, json};
 
 /// Before this version, releasing a hold made a Refund and counted in `amount_refunded`.
 const BASIL: &str = "2025-03-31";
+const BASIL_SECONDS: i64 = 1_743_379_200;
 
 /// An event of one of these types with no object is broken, and not merely of no interest.
 const TRACKED_TYPES: [&str; 6] =
     ["payment_intent.", "charge.", "refund.", "customer.subscription.", "invoice.", "checkout.session."];
-
-#[derive(Deserialize)]
-struct Identity {
-    id: Id,
-}
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -32,6 +28,18 @@ struct Envelope<'a> {
     api_version: Option<Text>,
     #[serde(borrow)]
     data: Option<Data<'a>>,
+    /// These two are for thin events.
+    #[serde(default, deserialize_with = "json::lenient")]
+    related_object: Option<Related>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    context: Option<Id>,
+}
+
+#[derive(Deserialize)]
+struct Related {
+    id: Id,
+    #[serde(rename = "type")]
+    kind: Text,
 }
 
 #[derive(Deserialize)]
@@ -47,14 +55,58 @@ struct Tag {
     object: Option<Text>,
 }
 
-pub(super) fn event_id(body: &str) -> Result<Id, DecodeError> {
-    json::parse(body, "").map(|identity: Identity| identity.id)
+pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
+    let mut envelope: Envelope = input.parse()?;
+    envelope.account = envelope.account.or_else(|| input.account());
+    let meaning = meaning(&envelope, input.options);
+    let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
+    let lookup = related
+        .and_then(|it| Some(Lookup::new(api::resource_of(it.kind.as_str())?, &it.id, envelope.context.as_ref())));
+    Ok(Event { lookup, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 
-pub(super) fn decode(body: &str, options: &Options) -> Result<Event, DecodeError> {
-    let envelope: Envelope = json::parse(body, "")?;
-    let meaning = meaning(&envelope, options).unwrap_or_else(Meaning::Unreadable);
-    Ok(Event { kind: Some(envelope.kind), occurred_at: envelope.created, meaning })
+/// The body is a bare object.
+pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, DecodeError> {
+    #[derive(Deserialize)]
+    struct Head {
+        object: Text,
+        livemode: Option<bool>,
+        created: Option<Time>,
+    }
+
+    let head: Head = input.parse()?;
+    let is_old = head.created.is_some_and(|created| created.get().timestamp() < BASIL_SECONDS);
+    let meaning = match decoder_of(head.object.as_str()) {
+        None => Ok(Meaning::UNTRACKED),
+        Some(_) if input.options.excludes(head.livemode) => Ok(Meaning::Ignored(Ignored::OtherMode)),
+        Some(decode) => decode(&Context {
+            event_type: Context::FETCHED,
+            at: fetched.at,
+            livemode: head.livemode,
+            account: input.account().as_ref(),
+            holds_are_refunds: is_old || fetched.version.is_none_or(|version| version < BASIL),
+            object: input.parse()?,
+            previous_attributes: None,
+            options: input.options,
+        }),
+    };
+    Ok(Event::of(fetched.kind(), Some(fetched.at), meaning))
+}
+
+type Decoder = fn(&Context) -> Result<Meaning, DecodeError>;
+
+fn decoder_of(tag: &str) -> Option<Decoder> {
+    Some(match tag {
+        "payment_intent" => payment::intent,
+        "charge" => payment::charge,
+        "refund" => refund::decode,
+        "dispute" => dispute::decode,
+        "subscription" => subscription::decode,
+        "invoice" => invoice::decode,
+        "invoice_payment" => invoice::payment,
+        "checkout.session" => checkout::decode,
+        _ => return None,
+    })
 }
 
 fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeError> {
@@ -74,17 +126,7 @@ fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeErro
         return Ok(Meaning::Ignored(Ignored::UntrackedObject));
     };
 
-    let decode = match tag.as_str() {
-        "payment_intent" => payment::intent,
-        "charge" => payment::charge,
-        "refund" => refund::decode,
-        "dispute" => dispute::decode,
-        "subscription" => subscription::decode,
-        "invoice" => invoice::decode,
-        "invoice_payment" => invoice::payment,
-        "checkout.session" => checkout::decode,
-        _ => return Ok(Meaning::Ignored(Ignored::UntrackedObject)),
-    };
+    let Some(decode) = decoder_of(tag.as_str()) else { return Ok(Meaning::UNTRACKED) };
     decode(&Context {
         event_type,
         at: envelope.created.ok_or_else(|| DecodeError::missing("created"))?,

@@ -1,5 +1,6 @@
 //! Stripe, in every API version: one log can mix them, so fields are probed for, wherever they have lived.
 
+mod api;
 mod checkout;
 mod dispute;
 mod envelope;
@@ -9,13 +10,12 @@ mod payment;
 mod refund;
 mod subscription;
 
-use chrono::{DateTime, Utc};
 use hookfold_machines::{Currency, Id};
-use http::HeaderMap;
 
 use crate::{
-    AllowList, DecodeError, Dialect, Event, Options, Secret, SignatureError,
-    signature::{Timestamped, header},
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    api::Routes,
+    signature::{Encoding, values_of},
 };
 
 const SIGNATURE: &str = "Stripe-Signature";
@@ -29,7 +29,7 @@ const KEPT: &str = "
     billing_reason attempt_count next_payment_attempt status_transitions paid_at period_start period_end date
     parent subscription_details items price plan product quantity unit_amount recurring interval interval_count
     usage_type transform_quantity transform_usage divide_by round current_period_end trial_end
-    cancel_at_period_end cancel_at ended_at related_object";
+    cancel_at_period_end cancel_at ended_at related_object context";
 
 pub(crate) struct Stripe;
 
@@ -40,38 +40,39 @@ impl Dialect for Stripe {
 
     /// The header is `t=<seconds>,v1=<hex>`, with one `v1` for each live secret. Other keys are
     /// ignored, and so is `v0`, a dummy on test events.
-    fn verify(
-        &self,
-        headers: &HeaderMap,
-        body: &[u8],
-        secrets: &[Secret],
-        now: DateTime<Utc>,
-    ) -> Result<(), SignatureError> {
-        let items = header(headers, SIGNATURE)?.split(',').filter_map(|item| item.trim().split_once('='));
-        let values_of = |wanted| items.clone().filter(move |(key, _)| *key == wanted).map(|(_, value)| value);
-        let signed = values_of("t").next().and_then(Timestamped::at).and_then(|at| at.signed(values_of("v1")));
-        signed.ok_or(SignatureError::Malformed(SIGNATURE))?.verify(body, secrets, now)
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        let header = delivery.header(SIGNATURE)?;
+        let offered = Encoding::Hex.macs(SIGNATURE, values_of(header, ',', "v1"))?;
+        delivery.check_timestamped((SIGNATURE, values_of(header, ',', "t").next()), ".", &offered)
     }
 
-    fn sign(&self, body: &[u8], secret: &Secret, now: DateTime<Utc>) -> Vec<(&'static str, String)> {
-        let timestamp = now.timestamp().to_string();
-        vec![(SIGNATURE, format!("t={timestamp},v1={}", secret.sign_timestamped(&timestamp, body)))]
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        let timestamp = draft.timestamp();
+        let mac = hex::encode(draft.secret.hmac(&[timestamp.as_bytes(), b".", draft.body]));
+        Ok(draft.with([(SIGNATURE, format!("t={timestamp},v1={mac}"))]))
     }
 
-    fn event_id(&self, body: &str) -> Result<Id, DecodeError> {
-        envelope::event_id(body)
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        input.parse().ok().map(|it: crate::json::Identity| it.id)
     }
 
-    fn decode(&self, body: &str, options: &Options) -> Result<Event, DecodeError> {
-        envelope::decode(body, options)
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        match input.fetched() {
+            Some(fetched) => envelope::decode_fetched(input, &fetched),
+            None => envelope::decode(input),
+        }
     }
 
-    fn object_pointer(&self, _: &str) -> String {
-        "/data/object".into()
+    fn object_pointer(&self, input: &Input) -> String {
+        input.fetched().map_or("/data/object", |_| "").into()
     }
 
-    fn allow_list(&self) -> AllowList {
-        AllowList { names: KEPT, metadata: &["metadata"] }
+    fn allow_list(&self, _: &Input) -> AllowList {
+        AllowList::new(KEPT, &["metadata"])
+    }
+
+    fn api(&self) -> Option<&'static dyn Routes> {
+        Some(&Self)
     }
 
     fn exponent(&self, currency: &Currency) -> u8 {

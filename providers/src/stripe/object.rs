@@ -39,6 +39,9 @@ pub(super) trait Object: DeserializeOwned {
 }
 
 impl Context<'_> {
+    /// The `event_type` of an object that came from the API.
+    pub const FETCHED: &'static str = "(fetched)";
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
         json::parse(self.object.get(), "data.object")
     }
@@ -50,19 +53,20 @@ impl Context<'_> {
     /// The snapshot of the event's own object.
     pub fn snapshot<T: Object>(&self, object: &T) -> Result<Snapshot<T::Details>, DecodeError> {
         let occasion = match self.event_type {
+            Self::FETCHED => Occasion::Fetched,
             created if created.ends_with(".created") => Occasion::Created,
             step if T::STEPS.contains(&step) => Occasion::Step,
             _ => Occasion::Update,
         };
         let now = object.view(self.event_type)?;
         let before = self.view_before::<T>().filter(|before| *before != now).map(Box::new);
-        Ok(Snapshot { occasion, coverage: Coverage::Whole, common: self.common(object)?, now, before })
+        Ok(Snapshot { occasion, coverage: Coverage::Whole, common: self.common(object)?, now, before, may_undo: false })
     }
 
     /// The snapshot of an object inside the event's own.
     pub fn copy<T: Object>(&self, object: &T) -> Result<Snapshot<T::Details>, DecodeError> {
         let (common, now) = (self.common(object)?, object.view("")?);
-        Ok(Snapshot { occasion: Occasion::Copy, coverage: Coverage::Whole, common, now, before: None })
+        Ok(Snapshot { occasion: Occasion::Copy, coverage: Coverage::Whole, common, now, before: None, may_undo: false })
     }
 
     fn common(&self, object: &impl Object) -> Result<Common, DecodeError> {

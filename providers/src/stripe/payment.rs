@@ -32,7 +32,12 @@ pub(super) fn charge(event: &Context) -> Result<Meaning, DecodeError> {
     let refunds = charge.refunds.iter().flat_map(Refunds::all).filter_map(|it| Some((it.id.clone()?, it)));
     for (id, refund) in refunds.collect::<BTreeMap<_, _>>() {
         let of = parent(payment_id.clone(), Some(charge.id.clone()));
-        let says = Statement::Refund { of, may_be_hold: event.holds_are_refunds, snapshot: event.copy(refund)? };
+        let says = Statement::Refund {
+            of,
+            may_be_hold: event.holds_are_refunds,
+            may_be_dispute: false,
+            snapshot: event.copy(refund)?,
+        };
         facts.push(event.fact(id, says));
     }
     facts.extend(invoice_link(event, &charge.invoice, payment_id.unwrap_or(charge.id)));

@@ -7,7 +7,12 @@ use crate::{DecodeError, Meaning};
 pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
     let refund: Refund = event.parse()?;
     let of = parent(refund.payment_intent.id(), refund.charge.id());
-    let says = Statement::Refund { of, may_be_hold: event.holds_are_refunds, snapshot: event.snapshot(&refund)? };
+    let says = Statement::Refund {
+        of,
+        may_be_hold: event.holds_are_refunds,
+        may_be_dispute: false,
+        snapshot: event.snapshot(&refund)?,
+    };
     let id = refund.id.ok_or_else(|| DecodeError::missing("data.object.id"))?;
     Ok(Meaning::Facts(vec![event.fact(id, says)]))
 }

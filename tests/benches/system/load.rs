@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use hookfold_providers::{Provider, Secret};
+use hookfold_providers::{Draft, Options, Provider, Secret};
 use hookfold_tests::SECRET;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -30,7 +30,14 @@ impl Connection {
 
     /// Returns how long the answer took. It must be a 2xx.
     pub async fn post(&mut self, body: &str) -> Duration {
-        let (name, signature) = self.provider.sign(body.as_bytes(), &self.secret, chrono::Utc::now()).remove(0);
+        let draft = Draft {
+            body: body.as_bytes(),
+            now: chrono::Utc::now(),
+            secret: &self.secret,
+            options: &Options::default(),
+            private_key: None,
+        };
+        let (name, signature) = self.provider.sign(&draft).unwrap().headers.remove(0);
         let request = format!(
             "POST /webhooks/stripe HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n\
              {name}: {signature}\r\nContent-Length: {}\r\n\r\n{body}",

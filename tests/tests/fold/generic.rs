@@ -135,7 +135,11 @@ fn the_envelope_takes_either_id_and_needs_a_time() {
     assert_eq!(Run::of(&decoded).rows()[0]["updated_at"], "2026-01-05T14:22:29Z");
 
     event.as_object_mut().unwrap().remove("created");
-    let decoded = "generic".parse::<Provider>().unwrap().decode(event.to_string().as_bytes(), &Options::default());
+    let decoded = "generic".parse::<Provider>().unwrap().decode(
+        event.to_string().as_bytes(),
+        &Default::default(),
+        &Options::default(),
+    );
     assert!(matches!(decoded.meaning, Meaning::Unreadable(why) if why.to_string() == "created is missing"));
 
     event["type"] = "customer.created".into();

@@ -2,9 +2,11 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod fetched;
 mod generic;
 mod histories;
 mod payments;
+mod providers;
 mod reduced;
 mod run;
 mod samples;
@@ -12,3 +14,4 @@ mod scenarios;
 mod script;
 mod stripe;
 mod ties;
+mod vectors;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use hookfold_machines::{Announced, Change, Entity, Entry, Fact, Id, Key, Kind, Ledger, Rejection, Time};
-use hookfold_providers::{Ignored, Meaning, Options, Provider};
+use hookfold_providers::{Ignored, Meaning, Options, Piece, Provider};
 use serde_json::Value;
 
 /// A decoded event. Decoding is the slow part, so tests that try many orders do it once.
@@ -14,19 +14,24 @@ pub struct Decoded {
 }
 
 impl Decoded {
+    pub fn of(provider: Provider, Piece { id, body, context }: Piece, options: &Options) -> Self {
+        let (facts, ignored) = match provider.decode(body, &context, options).meaning {
+            Meaning::Facts(facts) => (facts, None),
+            Meaning::Ignored(why) => (Vec::new(), Some(why)),
+            Meaning::Unreadable(error) => panic!("{error}: {}", String::from_utf8_lossy(body)),
+        };
+        Self { id, facts, ignored }
+    }
+
     fn entries(&self) -> impl Iterator<Item = Entry> {
         self.facts.iter().map(|fact| Entry { event_id: self.id.clone(), fact: fact.clone() })
     }
 }
 
-pub fn decode_with(provider: &str, event: &Value, options: &Options) -> Decoded {
-    let (provider, body): (Provider, _) = (provider.parse().unwrap(), event.to_string());
-    let (facts, ignored) = match provider.decode(body.as_bytes(), options).meaning {
-        Meaning::Facts(facts) => (facts, None),
-        Meaning::Ignored(why) => (Vec::new(), Some(why)),
-        Meaning::Unreadable(error) => panic!("{error}: {event}"),
-    };
-    Decoded { id: provider.event_id(body.as_bytes()), facts, ignored }
+/// The body must hold one event.
+pub fn decode_with(provider: &str, body: &Value, options: &Options) -> Decoded {
+    let (provider, body): (Provider, _) = (provider.parse().unwrap(), body.to_string());
+    Decoded::of(provider, provider.pieces(&Default::default(), body.as_bytes(), options).remove(0), options)
 }
 
 pub fn decode<'a>(provider: &str, events: impl IntoIterator<Item = &'a Value>) -> Vec<Decoded> {

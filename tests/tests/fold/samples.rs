@@ -1,19 +1,87 @@
-//! Real Stripe events from public repositories. They belong to others, so they are read in place.
+//! Real events from public repositories. They belong to others, so they are read in place.
 
-use std::{env, fs, path::PathBuf};
+use std::{collections::HashMap, env, fs, path::PathBuf};
 
 use chrono::DateTime;
 use hookfold_machines::{Statement, Time};
-use hookfold_providers::Ignored;
+use hookfold_providers::{Ignored, Options, Provider};
 use serde_json::{Value, json};
 
-use crate::run::{Run, decode};
+use crate::run::{Decoded, Run, decode};
+
+pub fn folder(provider: &str) -> PathBuf {
+    PathBuf::from(env::var_os("HOOKFOLD_SAMPLES").expect("HOOKFOLD_SAMPLES is not set")).join(provider)
+}
+
+/// The state that each sample must give, by its event type or else by its object's status.
+const STATES: &str = "
+    AUTHORISATION=authorized CANCELLATION=canceled CANCEL_OR_REFUND=canceled EXPIRE=canceled CAPTURE=captured
+    CAPTURE_FAILED=failed REFUND:true=succeeded REFUND:false=failed REFUND_FAILED=failed CHARGEBACK=open
+    NOTIFICATION_OF_CHARGEBACK=open REQUEST_FOR_INFORMATION=open INFORMATION_SUPPLIED=under_review CHARGEBACK_REVERSED=won
+    PREARBITRATION_WON=won DISPUTE_DEFENSE_PERIOD_ENDED=lost
+    subscriptions.created=active payments.cancelled=canceled payments.chargeback_settled=captured payments.failed=failed
+    payments.charged_back=captured payments.paid_out=captured payments.submitted=pending payments.confirmed=captured
+    refunds.created=pending transaction.payment_failed=failed CUSTOMER.DISPUTE.RESOLVED=lost invoice.deleted=deleted
+    payment/draft=pending payment/ready=pending payment/billed=pending payment/pending=pending payment/past_due=failed
+    payment/denied=failed payment/authorized=authorized payment/approved=authorized payment/paid=captured
+    payment/completed=captured payment/captured=captured payment/canceled=canceled
+    refund/pending_approval=pending refund/pending=pending refund/approved=succeeded refund/completed=succeeded
+    refund/processed=succeeded refund/failed=failed
+    dispute/open=open dispute/evidence_required=open dispute/under_review=under_review dispute/won=won
+    subscription/pending=incomplete subscription/active=active subscription/past_due=past_due subscription/halted=unpaid
+    subscription/paused=paused subscription/suspended=paused subscription/canceled=canceled subscription/cancelled=canceled
+    invoice/draft=draft invoice/unpaid=open invoice/paid=paid invoice/canceled=void invoice/cancelled=void";
+
+#[test]
+#[ignore = "needs HOOKFOLD_SAMPLES, a folder of payloads that is not part of the project"]
+fn every_other_providers_sample_gives_its_entity_state_and_amount() {
+    for name in hookfold_tests::providers::all().map(|it| it.provider) {
+        let (provider, options): (Provider, _) = (name.parse().unwrap(), Options::default());
+        let samples = hookfold_tests::json_lines(&fs::read_to_string(folder(name).join("expected.jsonl")).unwrap());
+        for of_file in samples.chunk_by(|a, b| a["file"] == b["file"]) {
+            let body = fs::read(folder(name).join(of_file[0]["file"].as_str().unwrap())).unwrap();
+            let pieces = provider.pieces(&Default::default(), &body, &options);
+            assert_eq!(pieces.len(), of_file.len());
+            of_file
+                .iter()
+                .zip(pieces)
+                .for_each(|(sample, piece)| check(sample, &Decoded::of(provider, piece, &options)));
+        }
+    }
+}
+
+fn check(sample: &Value, event: &Decoded) {
+    let [entity, kind, status] =
+        ["entity", "event_type", "provider_status"].map(|it| sample[it].as_str().unwrap_or_default());
+    assert!(sample["event_id"].is_null() || sample["event_id"] == event.id.as_str(), "{sample}: {:?}", event.id);
+    if entity == "none" {
+        return assert_eq!(event.ignored, Some(Ignored::UntrackedObject), "{sample}");
+    }
+    let rows = Run::of([event]).rows();
+    let row = rows.iter().find(|row| row["table"] == format!("{entity}s") && row["id"] == sample["entity_id"]);
+    let row = row.unwrap_or_else(|| panic!("{sample}: {rows:?}"));
+
+    let states: HashMap<_, _> = STATES.split_whitespace().filter_map(|it| it.split_once('=')).collect();
+    let keys = [kind.into(), format!("{kind}:{status}"), format!("{entity}/{}", status.to_lowercase())];
+    let expected = json!({
+        "state": keys.iter().find_map(|key| states.get(key.as_str())).unwrap_or_else(|| panic!("{sample}")),
+        "in_doubt": false,
+        "currency": sample["currency"],
+        if entity == "invoice" { "amount_due" } else { "amount" }: sample["amount_minor"].as_i64().map(i64::abs),
+    });
+    for (column, value) in expected.as_object().unwrap().iter().filter(|(_, value)| !value.is_null()) {
+        assert_eq!(&row[column], value, "{column} of {sample}");
+    }
+    if ["refund", "dispute"].contains(&entity) {
+        assert_eq!(row["payment_id"], sample["payment_id"], "{sample}");
+    }
+}
 
 /// `expected.jsonl` has a line per file, with fields read off its object and not interpreted.
 #[test]
 #[ignore = "needs HOOKFOLD_SAMPLES, a folder of payloads that is not part of the project"]
 fn every_stripe_sample_gives_its_row_or_is_ignored_for_a_reason() {
-    let folder = PathBuf::from(env::var_os("HOOKFOLD_SAMPLES").expect("HOOKFOLD_SAMPLES is not set")).join("stripe");
+    let folder = folder("stripe");
     let lines = fs::read_to_string(folder.join("expected.jsonl")).unwrap();
     let files = fs::read_dir(&folder).unwrap().filter(|it| it.as_ref().unwrap().path().extension().unwrap() == "json");
     assert_eq!(lines.lines().count(), files.count());

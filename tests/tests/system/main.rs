@@ -4,9 +4,11 @@
 
 mod analysts;
 mod api;
+mod backfill;
 mod backup;
 mod bad_input;
 mod commands;
+mod custom;
 mod dev;
 mod examples;
 mod feed;
@@ -14,7 +16,10 @@ mod first_format;
 mod incidents;
 mod order;
 mod outages;
+mod paypal;
 mod personal_data;
+mod providers;
 mod push;
 mod rebuild;
+mod refetch;
 mod repeats;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_log::{Exported, Origin, Record, Stored};
-use hookfold_providers::Meaning;
+use hookfold_providers::{Meaning, Piece};
 use itertools::Itertools;
 
 use super::restore;
@@ -38,8 +38,8 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         return restore::run(lines, args.announce_after, config).await;
     }
     let records = lines.map(|line| match &args.source {
-        Some(name) => plain_record(&line?, name, config).map(Some),
-        None => exported_record(&line?, config),
+        Some(name) => plain_records(&line?, name, config),
+        None => exported_record(&line?, config).map(Vec::from_iter),
     });
     let log = config.log().await?;
     let appends = stream::iter(records.flatten_ok()).map(async |record| anyhow::Ok(log.append(&record?).await?));
@@ -50,15 +50,20 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     Ok(say!("Imported {read} events, of which the log already had {repeats}.")?)
 }
 
-fn plain_record(FileEvent { place, json }: &FileEvent, name: &str, config: &Config) -> Result<Record> {
+fn plain_records(FileEvent { place, json }: &FileEvent, name: &str, config: &Config) -> Result<Vec<Record>> {
     let (name, source) = config.source_for_history(name)?;
-    if let Meaning::Unreadable(error) = source.provider.decode(json.as_bytes(), &source.options()).meaning {
-        let is_export = serde_json::from_str::<Exported>(json).is_ok();
-        ensure!(!is_export, "{place} is from `log export`; leave out --source");
-        bail!("{place} is no readable {:?} event ({error}); fix or remove it", source.provider);
-    }
-    let id = source.provider.event_id(json.as_bytes());
-    Ok(Record::new(name.clone(), Origin::Import, source.provider.name(), id.as_str(), Utc::now(), json.clone().into()))
+    let (provider, options) = (source.provider, source.options());
+    let record_of = |Piece { id, body, context }| {
+        if let Meaning::Unreadable(error) = provider.decode(body, &context, &options).meaning {
+            let is_export = serde_json::from_str::<Exported>(json).is_ok();
+            ensure!(!is_export, "{place} is from `log export`; leave out --source");
+            bail!("{place} is no readable {provider:?} event ({error}); fix or remove it");
+        }
+        let record =
+            Record::new(name.clone(), Origin::Import, provider.name(), id.as_str(), Utc::now(), body.to_vec().into());
+        Ok(Record { context, ..record })
+    };
+    provider.pieces(&http::HeaderMap::new(), json.as_bytes(), &options).into_iter().map(record_of).collect()
 }
 
 /// `None` for an operator's command, which names places in another log.

@@ -1,0 +1,116 @@
+//! `hookfold backfill` and `hookfold reconcile`
+
+use std::cell::Cell;
+
+use anyhow::{Context, Result, ensure};
+use hookfold_engine::{ApiAccess, Backfill, Swept};
+use indicatif::{ProgressBar, ProgressFinish};
+
+use super::differences;
+use crate::{
+    config::Config,
+    output::{printable, remark, say},
+    telemetry,
+};
+
+#[derive(clap::Args)]
+pub struct Scope {
+    /// A source that has an API key
+    #[arg(long)]
+    source: String,
+    /// Leave out connected accounts
+    #[arg(long)]
+    own_account: bool,
+}
+
+#[derive(clap::Args)]
+pub struct BackfillArgs {
+    #[command(flatten)]
+    scope: Scope,
+    /// Only the events that the provider still has, as after an outage
+    #[arg(long)]
+    events_only: bool,
+    /// Start from the beginning, even if a run was interrupted
+    #[arg(long)]
+    restart: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ReconcileArgs {
+    #[command(flatten)]
+    scope: Scope,
+    /// Append the provider's objects for the rows that differ
+    #[arg(long)]
+    fix: bool,
+    /// Print each difference as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn backfill(args: &BackfillArgs, config: &Config) -> Result<()> {
+    let (access, pages) = (args.scope.access(config)?, Pages::new());
+    config.source_for_history(&args.scope.source)?;
+    let how =
+        Backfill { objects: !args.events_only, connected_accounts: !args.scope.own_account, restart: args.restart };
+    let appended = config.engine().await?.backfill(&access, how, |page| pages.show(&page)).await;
+    let (appended, read) =
+        (appended.context("the backfill stopped, and will resume from here when run again")?, pages.finish());
+    Ok(say!("Read {read} events and objects, and appended {appended} to the log. The engine folds them as it runs.")?)
+}
+
+pub async fn reconcile(args: &ReconcileArgs, config: &Config) -> Result<()> {
+    let (access, pages, mut count) = (args.scope.access(config)?, Pages::new(), 0);
+    if args.fix {
+        config.source_for_history(&args.scope.source)?;
+    }
+    let print = |difference| {
+        count += 1;
+        pages.spinner.suspend(|| differences::print(&difference, args.json))
+    };
+    config
+        .engine()
+        .await?
+        .reconcile(&access, (args.fix, !args.scope.own_account), |page| pages.show(&page), print)
+        .await?;
+    let read = pages.finish();
+    ensure!(args.fix || count == 0, "{count} difference(s) in {read} objects; add --fix to take the provider's word");
+    remark!("Compared {read} objects, and fixed {count} difference(s).");
+    Ok(())
+}
+
+impl Scope {
+    fn access(&self, config: &Config) -> Result<ApiAccess> {
+        // Retries are worth seeing.
+        telemetry::start_logs("warn", config.telemetry.log_format);
+        let provider = config.source(&self.source)?.1.provider;
+        let has_lists = provider.api().is_some_and(|api| !api.lists().is_empty());
+        ensure!(has_lists, "hookfold cannot list {provider:?}'s objects; bring its events with `hookfold log import`");
+        config.api_access(&self.source)
+    }
+}
+
+/// Providers do not say how much is to come, so this only counts.
+struct Pages {
+    spinner: ProgressBar,
+    read: Cell<usize>,
+}
+
+impl Pages {
+    fn new() -> Self {
+        Self { spinner: ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear), read: Cell::new(0) }
+    }
+
+    fn show(&self, Swept { account, list, count }: &Swept) {
+        self.read.update(|read| read + count);
+        let of = account.map(|id| format!(" of {}", printable(id.as_str()))).unwrap_or_default();
+        let line = format!("{} read; now {list}{of}", self.read.get());
+        if self.spinner.is_hidden() {
+            remark!("{line}");
+        }
+        self.spinner.set_message(line);
+    }
+
+    fn finish(self) -> usize {
+        self.read.get()
+    }
+}

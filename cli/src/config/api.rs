@@ -1,0 +1,74 @@
+//! `[sources.NAME.api]`: how to ask the source's provider.
+
+use std::{
+    num::{NonZeroU8, NonZeroU32},
+    time::Duration,
+};
+
+use anyhow::Result;
+use hookfold_engine::ApiAccess;
+use serde::Deserialize;
+use url::Host;
+
+use super::{Config, Secret};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a url and a key")]
+pub struct Api {
+    url: Option<Secret>,
+    key: Secret,
+    requests_per_second: Option<NonZeroU32>,
+    max_attempts: Option<NonZeroU8>,
+    #[serde(default, with = "humantime_serde")]
+    first_retry: Option<Duration>,
+    #[serde(default, with = "humantime_serde")]
+    timeout: Option<Duration>,
+}
+
+impl Config {
+    pub fn api_access(&self, name: &str) -> Result<ApiAccess> {
+        let (name, source) = self.source(name)?;
+        let key = |field: &str| format!("sources.{name}.api{field}");
+        let api =
+            source.provider.api().ok_or_else(|| self.fault(&key(""), "hookfold cannot fetch from this provider"))?;
+        let example = api.example_url();
+        let missing =
+            || self.fault(&key(""), format!("set it like {{ url = \"{example}\", key = {{ env = \"API_KEY\" }} }}"));
+        let given = source.api.as_ref().ok_or_else(missing)?;
+
+        let url = self.url(&key(".url"), given.url.as_ref().ok_or_else(missing)?)?;
+        let is_local = match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        };
+        if url.scheme() != "https" && !is_local {
+            return Err(self.fault(&key(".url"), "the key would travel in the clear; use https"));
+        }
+        let span = |field, given: Option<Duration>, seconds| {
+            self.within(
+                &key(field),
+                given.unwrap_or(Duration::from_secs(seconds)),
+                Duration::from_millis(1),
+                Duration::from_mins(10),
+            )
+        };
+        Ok(ApiAccess {
+            source: name.clone(),
+            api,
+            url,
+            key: self.reveal(&key(".key"), &given.key)?,
+            requests_per_second: given
+                .requests_per_second
+                .or(NonZeroU32::new(api.requests_per_second()))
+                .unwrap_or(NonZeroU32::MIN),
+            max_attempts: given.max_attempts.map_or(12, NonZeroU8::get).into(),
+            first_retry: span(".first_retry", given.first_retry, 1)?,
+            timeout: span(".timeout", given.timeout, 30)?,
+        })
+    }
+
+    pub(super) fn apis(&self) -> Result<Vec<ApiAccess>> {
+        self.sources.iter().filter(|(_, it)| it.api.is_some()).map(|(name, _)| self.api_access(name.as_str())).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! Adyen's standard webhooks. Each item tells of one operation, and carries its own signature.
+
+mod decode;
+mod signature;
+
+use hookfold_machines::{Currency, Id};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use crate::{
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Options, Secret,
+    SignatureError, Signed, json,
+};
+
+const ITEM: &str = "/NotificationRequestItem";
+
+const KEPT: &str = "
+    NotificationRequestItem pspReference originalReference merchantAccountCode merchantReference eventCode eventDate
+    success amount value currency paymentMethod additionalData modification.action disputeStatus chargebackReasonCode
+    defensePeriodEndsAt shopperReference type";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    #[serde(default)]
+    live: Value,
+    #[serde(borrow)]
+    notification_items: Vec<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Wrapped<T> {
+    #[serde(rename = "NotificationRequestItem")]
+    item: T,
+}
+
+/// Adyen quotes some numbers and flags, and not others.
+fn unquoted(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+pub(crate) struct Adyen;
+
+impl Dialect for Adyen {
+    fn name(&self) -> &'static str {
+        "adyen"
+    }
+
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        signature::verify(delivery)
+    }
+
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        signature::sign(draft)
+    }
+
+    fn split<'a>(&self, body: &'a str) -> Option<Vec<(&'a str, Context)>> {
+        let envelope: Envelope = json::parse(body, "").ok()?;
+        let live = unquoted(&envelope.live).parse::<bool>().ok();
+        let context = Context::from_iter(live.map(|live| ("live".into(), live.to_string())));
+        Some(envelope.notification_items.into_iter().map(|item| (item.get(), context.clone())).collect())
+    }
+
+    /// Adyen has none. The date is in it, since an operation can succeed, fail and succeed again.
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        let Wrapped { item } = input.parse::<Wrapped<signature::Item>>().ok()?;
+        let fields = [&item.psp_reference, &item.original_reference, &item.event_code, &item.success, &item.event_date];
+        Id::new(&fields.map(unquoted).join(":")).ok().filter(|_| item.psp_reference.is_string())
+    }
+
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        decode::event(input)
+    }
+
+    fn object_pointer(&self, _: &Input) -> String {
+        ITEM.into()
+    }
+
+    /// On a success, `reason` holds card digits.
+    fn allow_list(&self, input: &Input) -> AllowList {
+        let has_failed = input.parse::<Wrapped<decode::Item>>().is_ok_and(|it| it.item.failure_reason().is_some());
+        let pointers = Vec::from_iter(has_failed.then(|| format!("{ITEM}/reason")));
+        AllowList { pointers, ..AllowList::new(KEPT, &[decode::METADATA]) }
+    }
+
+    fn own_options(&self) -> &'static [&'static str] {
+        &["capture"]
+    }
+
+    fn check_secret(&self, secret: &Secret, _: &Options) -> Result<(), &'static str> {
+        signature::key_of(secret).map(drop).ok_or(signature::NOT_A_KEY)
+    }
+
+    fn exponent(&self, currency: &Currency) -> u8 {
+        match currency.as_str() {
+            "CLP" | "ISK" => 2,
+            "CVE" | "IDR" => 0,
+            _ => currency.iso_exponent(),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Reads a custom sender's event by JSON pointers, into the columns of the generic format.
+
+use std::collections::BTreeMap;
+
+use hookfold_machines::{Currency, Id, InvalidValue, Kind, Text, Time, details::Common};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{AllowList, DecodeError, Event, Input, Meaning, Misconfigured, Options, generic, money, stamp::Stamp};
+
+/// A source's `event` table. All but `type_header` are pointers.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct EventMapping {
+    id: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    pub(super) type_header: Option<String>,
+    time: Option<String>,
+    sequence: Option<String>,
+}
+
+/// One of a source's `entities`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct EntityMapping {
+    kind: Kind,
+    /// Each is whole, or a start and `*`. None means all.
+    #[serde(default)]
+    types: Vec<String>,
+    id: String,
+    /// Without it, the event's type is the status.
+    status: Option<String>,
+    statuses: BTreeMap<String, String>,
+    #[serde(default)]
+    fields: BTreeMap<String, String>,
+    #[serde(default)]
+    major_units: bool,
+}
+
+impl EventMapping {
+    fn pointers(&self) -> impl Iterator<Item = (&str, &String)> {
+        let all = [("id", &self.id), ("type", &self.kind), ("time", &self.time), ("sequence", &self.sequence)];
+        all.into_iter().filter_map(|(key, pointer)| Some((key, pointer.as_ref()?)))
+    }
+}
+
+pub(super) fn check(options: &Options) -> Result<(), Misconfigured> {
+    let is_pointer = |key: String, text: &String| {
+        text.starts_with('/')
+            .then_some(())
+            .ok_or_else(|| Misconfigured::new(key, "write it as a JSON pointer, like \"/data/id\""))
+    };
+    let event = options.event.clone().unwrap_or_default();
+    event.pointers().try_for_each(|(key, text)| is_pointer(format!("event.{key}"), text))?;
+    if event.time.is_none() && !options.entities.is_empty() {
+        return Err(Misconfigured::new("event.time", "events are put in order by it; point it at the event's time"));
+    }
+    for (index, entity) in options.entities.iter().enumerate() {
+        let (states, columns) = (entity.kind.states(), generic::columns_of(entity.kind));
+        if let Some((status, _)) = entity.statuses.iter().find(|(_, state)| !states.contains(&state.as_str())) {
+            return Err(Misconfigured::new(
+                format!("entities.{index}.statuses.{status}"),
+                format!("use one of: {}", states.join(", ")),
+            ));
+        }
+        if let Some(column) = entity.fields.keys().find(|column| !columns.contains(&column.as_str())) {
+            return Err(Misconfigured::new(
+                format!("entities.{index}.fields.{column}"),
+                format!("use one of: {}", columns.join(", ")),
+            ));
+        }
+        if entity.major_units && !entity.fields.contains_key("currency") {
+            return Err(Misconfigured::new(
+                format!("entities.{index}.fields.currency"),
+                "major_units needs it; add it",
+            ));
+        }
+        entity.pointers().try_for_each(|(key, text)| is_pointer(format!("entities.{index}.{key}"), text))?;
+    }
+    Ok(())
+}
+
+/// Only what is pointed at is kept.
+pub(super) fn allow_list(options: &Options) -> AllowList {
+    let mut list = AllowList::new("", &[]);
+    let of_entities = options.entities.iter().flat_map(EntityMapping::pointers);
+    for (key, pointer) in options.event.iter().flat_map(EventMapping::pointers).chain(of_entities) {
+        if key == "metadata" {
+            list.personal_pointers.push(pointer.clone());
+            list.pointers.push(format!("{pointer}/{}", options.reference_key.replace('~', "~0").replace('/', "~1")));
+        } else {
+            list.pointers.push(pointer.clone());
+        }
+    }
+    list
+}
+
+/// Ids and statuses may be numbers or flags.
+fn text_at(body: &Value, pointer: &str) -> Option<String> {
+    match body.pointer(pointer)? {
+        Value::String(text) => Some(text.clone()),
+        other => (other.is_number() || other.is_boolean()).then(|| other.to_string()),
+    }
+}
+
+/// A number too large for seconds is milliseconds.
+fn time_of(value: &Value) -> Result<Time, InvalidValue> {
+    let millis =
+        value.as_i64().filter(|number| *number > 253_402_300_799).and_then(chrono::DateTime::from_timestamp_millis);
+    millis.map_or_else(|| value.clone().try_into(), Time::try_from)
+}
+
+pub(super) fn event_id(input: &Input) -> Option<Id> {
+    let pointer = input.options.event.as_ref()?.id.as_ref()?;
+    Id::new(&text_at(&input.parse().ok()?, pointer)?).ok()
+}
+
+pub(super) fn header_type(input: &Input) -> Option<Text> {
+    Text::new(input.beside(super::TYPE)?).ok()
+}
+
+pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
+    let (body, event) = (input.parse::<Value>()?, input.options.event.clone().unwrap_or_default());
+    let kind = event.kind.and_then(|pointer| Text::new(&text_at(&body, &pointer)?).ok()).or_else(|| header_type(input));
+    let at = event.time.as_ref().and_then(|pointer| body.pointer(pointer)).map(time_of);
+    let event_type = kind.as_ref().map_or("", Text::as_str);
+
+    let meaning = match input.options.entities.iter().find(|entity| entity.takes(event_type)) {
+        None => Ok(Meaning::UNTRACKED),
+        Some(entity) => {
+            at.unwrap_or(Err(InvalidValue::Time)).map_err(|it| DecodeError::invalid("event.time", it)).and_then(|at| {
+                let sequence = event.sequence.and_then(|pointer| text_at(&body, &pointer)?.parse().ok());
+                entity.meaning(
+                    &body,
+                    event_type,
+                    Stamp { sequence, ..Stamp::part(at, Common::default()) },
+                    input.options,
+                )
+            })
+        }
+    };
+    Ok(Event::of(kind, at.and_then(Result::ok), meaning))
+}
+
+impl EntityMapping {
+    fn pointers(&self) -> impl Iterator<Item = (&str, &String)> {
+        let fields = self.fields.iter().map(|(column, pointer)| (column.as_str(), pointer));
+        [("id", &self.id)].into_iter().chain(self.status.iter().map(|pointer| ("status", pointer))).chain(fields)
+    }
+
+    fn takes(&self, event_type: &str) -> bool {
+        let fits = |it: &String| it.strip_suffix('*').map_or(it == event_type, |start| event_type.starts_with(start));
+        self.types.is_empty() || self.types.iter().any(fits)
+    }
+
+    fn meaning(&self, body: &Value, event_type: &str, stamp: Stamp, options: &Options) -> Result<Meaning, DecodeError> {
+        let required = |pointer: &str| text_at(body, pointer).ok_or_else(|| DecodeError::missing(pointer));
+        let status = self.status.as_deref().map_or(Ok(event_type.into()), required)?;
+        let state = self.statuses.get(&status).map_or("", String::as_str);
+        let mut data =
+            Map::from_iter([("id".into(), required(&self.id)?.into()), ("provider_status".into(), status.into())]);
+        for (column, pointer) in &self.fields {
+            if let Some(value) = body.pointer(pointer) {
+                let value =
+                    self.convert(column, value, body).map_err(|invalid| DecodeError::invalid(pointer, invalid))?;
+                data.insert(column.clone(), value);
+            }
+        }
+        generic::facts(self.kind, state, &Value::Object(data).to_string(), stamp, options)
+    }
+
+    /// To the form that the generic format has for the column.
+    fn convert(&self, column: &str, value: &Value, body: &Value) -> Result<Value, InvalidValue> {
+        let Some(text) = text_at(value, "").filter(|_| !value.is_boolean()) else { return Ok(value.clone()) };
+        Ok(match column {
+            _ if text.is_empty() => Value::Null,
+            _ if column.contains("amount") && self.major_units => {
+                let currency = self.fields.get("currency").and_then(|pointer| text_at(body, pointer));
+                money::from_major_units(&text, &Currency::try_from(currency.unwrap_or_default())?)?.get().into()
+            }
+            "quantity" | "attempt_count" => money::Quoted::try_from(value.clone())?.0.get().into(),
+            _ if column.contains("amount") => money::Quoted::try_from(value.clone())?.0.get().into(),
+            _ if ["_at", "_by", "_start", "_end"].iter().any(|end| column.ends_with(end)) => {
+                time_of(value)?.to_string().into()
+            }
+            _ => text.into(),
+        })
+    }
+}

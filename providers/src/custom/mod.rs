@@ -1,0 +1,87 @@
+//! Any other sender: its signature and its events are described in the source's configuration.
+
+mod mapping;
+mod scheme;
+
+use hookfold_machines::Id;
+use http::HeaderMap;
+
+pub use mapping::{EntityMapping, EventMapping};
+pub use scheme::Scheme;
+
+use crate::{
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Meaning, Misconfigured,
+    Options, Secret, SignatureError, Signed,
+};
+
+/// The names in a record's context.
+const ID: &str = "id";
+const TYPE: &str = "type";
+
+const NO_SCHEME: &str = "say how the sender signs, like signature = { scheme = \"standard_webhooks\" }";
+
+pub(crate) struct Custom;
+
+impl Dialect for Custom {
+    fn name(&self) -> &'static str {
+        "custom"
+    }
+
+    fn own_options(&self) -> &'static [&'static str] {
+        &["signature", "event", "entities"]
+    }
+
+    fn check(&self, options: &Options) -> Result<(), Misconfigured> {
+        options.signature.as_ref().ok_or_else(|| Misconfigured::new("signature", NO_SCHEME))?.check()?;
+        mapping::check(options)
+    }
+
+    fn check_secret(&self, secret: &Secret, options: &Options) -> Result<(), &'static str> {
+        options.signature.as_ref().ok_or(NO_SCHEME)?.check_secret(secret)
+    }
+
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        delivery.options.signature.as_ref().ok_or(SignatureError::NoSecretMatches)?.verify(delivery)
+    }
+
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        let id = self.event_id(&Input::lossy(draft.body, &Context::new(), draft.options));
+        draft.options.signature.as_ref().ok_or(CannotSign(NO_SCHEME))?.sign(draft, id)
+    }
+
+    fn context(&self, headers: &HeaderMap, options: &Options) -> Context {
+        let Some(scheme) = &options.signature else { return Context::new() };
+        let type_header =
+            options.event.as_ref().and_then(|event| event.type_header.as_deref()).or(scheme.type_header());
+        let kind = type_header.and_then(|name| headers.get(name)?.to_str().ok());
+        let fields = [(ID, scheme.signed_id(headers)), (TYPE, kind)];
+        let short = |(name, value): (&str, Option<&str>)| {
+            Some((name.into(), value.filter(|it| it.len() <= Id::MAX_BYTES)?.into()))
+        };
+        fields.into_iter().filter_map(short).collect()
+    }
+
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        mapping::event_id(input).or_else(|| Id::new(input.beside(ID)?).ok())
+    }
+
+    fn decode_unmapped(&self, input: &Input) -> Option<Event> {
+        let is_unmapped = input.options.entities.is_empty();
+        is_unmapped.then(|| {
+            mapping::decode(input)
+                .unwrap_or_else(|_| Event::of(mapping::header_type(input), None, Ok(Meaning::UNTRACKED)))
+        })
+    }
+
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        mapping::decode(input)
+    }
+
+    fn object_pointer(&self, _: &Input) -> String {
+        String::new()
+    }
+
+    fn allow_list(&self, input: &Input) -> AllowList {
+        mapping::allow_list(input.options)
+    }
+}

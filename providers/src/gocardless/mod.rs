@@ -1,0 +1,69 @@
+//! GoCardless. A POST holds many events, and each tells of one step, with no amount.
+
+mod api;
+mod decode;
+
+use hookfold_machines::Id;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    api::Routes, json, signature::Encoding,
+};
+
+const SIGNATURE: &str = "Webhook-Signature";
+
+const KEPT: &str = "
+    id created_at resource_type action links payment refund subscription mandate organisation parent_event details
+    cause origin scheme will_attempt_retry status amount amount_refunded currency interval interval_unit";
+
+pub(crate) struct GoCardless;
+
+impl Dialect for GoCardless {
+    fn name(&self) -> &'static str {
+        "gocardless"
+    }
+
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        delivery.check_body(SIGNATURE, Encoding::Hex, "")
+    }
+
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        Ok(draft.with([(SIGNATURE, hex::encode(draft.secret.hmac(&[draft.body])))]))
+    }
+
+    fn split<'a>(&self, body: &'a str) -> Option<Vec<(&'a str, Context)>> {
+        #[derive(Deserialize)]
+        struct Batch<'a> {
+            #[serde(borrow)]
+            events: Vec<&'a RawValue>,
+        }
+
+        let batch: Batch = json::parse(body, "").ok()?;
+        Some(batch.events.into_iter().map(|event| (event.get(), Context::new())).collect())
+    }
+
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        input.parse().ok().map(|it: json::Identity| it.id)
+    }
+
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        match input.fetched() {
+            Some(fetched) => Ok(Event::of(fetched.kind(), Some(fetched.at), api::decode(input, &fetched))),
+            None => decode::event(input),
+        }
+    }
+
+    fn object_pointer(&self, _: &Input) -> String {
+        String::new()
+    }
+
+    fn allow_list(&self, _: &Input) -> AllowList {
+        AllowList::new(KEPT, &["metadata", "resource_metadata"])
+    }
+
+    fn api(&self) -> Option<&'static dyn Routes> {
+        Some(&Self)
+    }
+}

@@ -1,0 +1,61 @@
+use hookfold_machines::{Id, Metadata, Occasion, Text, Time, details::Common};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{adjustment, subscription, transaction};
+use crate::{DecodeError, Event, Input, Meaning, Options, json, stamp::Stamp};
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(rename = "event_id")]
+    _id: Id,
+    event_type: Text,
+    occurred_at: Time,
+    #[serde(borrow)]
+    data: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Object {
+    created_at: Option<Time>,
+    updated_at: Option<Time>,
+    custom_data: Option<Metadata>,
+}
+
+pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
+    if let Some(fetched) = input.fetched() {
+        let entity = fetched.resource.split('?').next().unwrap_or_default().trim_end_matches('s');
+        let meaning = meaning(entity, input.body, fetched.at, Occasion::Fetched, input.options);
+        return Ok(Event::of(fetched.kind(), Some(fetched.at), meaning));
+    }
+    let Envelope { event_type, occurred_at, data, .. } = input.parse()?;
+    let (entity, verb) = event_type.as_str().split_once('.').unwrap_or_default();
+    let occasion = match verb {
+        "created" => Occasion::Created,
+        "updated" | "revised" | "imported" => Occasion::Update,
+        _ => Occasion::Step,
+    };
+    let meaning = meaning(entity, data.get(), occurred_at, occasion, input.options);
+    Ok(Event::of(Some(event_type), Some(occurred_at), meaning))
+}
+
+fn meaning(entity: &str, data: &str, at: Time, occasion: Occasion, options: &Options) -> Result<Meaning, DecodeError> {
+    let decode = match entity {
+        "transaction" => transaction::decode,
+        "adjustment" => adjustment::decode,
+        "subscription" => subscription::decode,
+        _ => return Ok(Meaning::UNTRACKED),
+    };
+    let Object { created_at, updated_at, custom_data } = json::parse(data, "data")?;
+    let reference = options.reference_in(custom_data.as_ref())?;
+    let common = Common { reference, metadata: custom_data, created_at, ..Common::default() };
+    // An event can occur after one that holds a newer object, so the event's time only settles a tie.
+    let sequence = updated_at.map(|time| time.get().timestamp_micros());
+    decode(data, Stamp { sequence, ..Stamp::whole(at, occasion, common) })
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Period {
+    pub starts_at: Option<Time>,
+    pub ends_at: Option<Time>,
+}

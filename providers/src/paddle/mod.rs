@@ -1,0 +1,68 @@
+//! Paddle Billing. Events hold whole objects, which are ordered by their own `updated_at`.
+
+mod adjustment;
+mod api;
+mod envelope;
+mod subscription;
+mod transaction;
+
+use hookfold_machines::Id;
+use http::StatusCode;
+
+use crate::{
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    api::Routes,
+    signature::{Encoding, values_of},
+};
+
+const SIGNATURE: &str = "Paddle-Signature";
+
+const KEPT: &str = "
+    event_id event_type occurred_at data id status action origin created_at updated_at billed_at captured_at canceled_at
+    customer_id subscription_id transaction_id currency_code details totals total grand_total subtotal tax fee earnings
+    balance payments amount error_code billing_period current_billing_period trial_dates starts_at ends_at
+    scheduled_change effective_at items quantity price unit_price billing_cycle interval frequency recurring";
+
+pub(crate) struct Paddle;
+
+impl Dialect for Paddle {
+    fn name(&self) -> &'static str {
+        "paddle"
+    }
+
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        let header = delivery.header(SIGNATURE)?;
+        let offered = Encoding::Hex.macs(SIGNATURE, values_of(header, ';', "h1"))?;
+        delivery.check_timestamped((SIGNATURE, values_of(header, ';', "ts").next()), ":", &offered)
+    }
+
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        let timestamp = draft.timestamp();
+        let mac = hex::encode(draft.secret.hmac(&[timestamp.as_bytes(), b":", draft.body]));
+        Ok(draft.with([(SIGNATURE, format!("ts={timestamp};h1={mac}"))]))
+    }
+
+    fn only_acknowledgement(&self) -> Option<StatusCode> {
+        Some(StatusCode::OK)
+    }
+
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        input.parse().ok().map(|it: crate::json::EventIdentity| it.event_id)
+    }
+
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        envelope::decode(input)
+    }
+
+    fn object_pointer(&self, input: &Input) -> String {
+        input.fetched().map_or("/data", |_| "").into()
+    }
+
+    fn allow_list(&self, _: &Input) -> AllowList {
+        AllowList::new(KEPT, &["custom_data"])
+    }
+
+    fn api(&self) -> Option<&'static dyn Routes> {
+        Some(&Self)
+    }
+}

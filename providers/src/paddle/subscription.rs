@@ -1,0 +1,90 @@
+use hookfold_machines::{Amount, Currency, Id, Statement, Text, Time, details, lifecycle::SubscriptionState};
+use serde::Deserialize;
+
+use super::envelope::Period;
+use crate::{DecodeError, Meaning, json, money::Quoted, recurring, stamp::Stamp};
+
+#[derive(Deserialize)]
+struct Subscription {
+    id: Id,
+    status: Text,
+    customer_id: Option<Id>,
+    currency_code: Option<Currency>,
+    #[serde(default)]
+    items: Vec<Item>,
+    current_billing_period: Option<Period>,
+    scheduled_change: Option<Change>,
+    canceled_at: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    quantity: Option<Amount>,
+    recurring: Option<bool>,
+    trial_dates: Option<Period>,
+    price: Price,
+}
+
+#[derive(Deserialize)]
+struct Price {
+    id: Option<Id>,
+    unit_price: Option<Money>,
+    billing_cycle: Option<Cycle>,
+}
+
+#[derive(Deserialize)]
+struct Money {
+    amount: Quoted,
+    currency_code: Option<Currency>,
+}
+
+#[derive(Deserialize)]
+struct Cycle {
+    interval: Text,
+    frequency: Amount,
+}
+
+#[derive(Deserialize)]
+struct Change {
+    action: Text,
+    effective_at: Option<Time>,
+}
+
+pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
+    let subscription: Subscription = json::parse(data, "data")?;
+    let Subscription { id, status, currency_code: currency, items, .. } = subscription;
+    let state = match status.as_str() {
+        "trialing" => Some(SubscriptionState::Trialing),
+        "active" => Some(SubscriptionState::Active),
+        "past_due" => Some(SubscriptionState::PastDue),
+        "paused" => Some(SubscriptionState::Paused),
+        "canceled" => Some(SubscriptionState::Canceled),
+        _ => None,
+    };
+    let trial_end = items.iter().filter_map(|item| item.trial_dates.as_ref()?.ends_at).max();
+    let as_billed = |Item { quantity, price, .. }| {
+        let (interval, interval_count) = price.billing_cycle.map(|cycle| (cycle.interval, cycle.frequency)).unzip();
+        // Paddle converts a price in another currency, and does not say at what rate.
+        let unit_price = price.unit_price.filter(|it| it.currency_code.is_none() || it.currency_code == currency);
+        details::Item {
+            price_id: price.id,
+            quantity,
+            unit_amount: unit_price.map(|it| it.amount.0),
+            interval,
+            interval_count,
+        }
+    };
+    let items = items.into_iter().filter(|item| item.recurring != Some(false)).map(as_billed).collect();
+    let cancellation = subscription.scheduled_change.filter(|change| change.action.as_str() == "cancel");
+    let details = details::Subscription {
+        customer_id: subscription.customer_id,
+        currency,
+        current_period_end: subscription.current_billing_period.and_then(|period| period.ends_at),
+        trial_end,
+        cancel_at_period_end: Some(cancellation.is_some()),
+        cancel_at: cancellation.and_then(|change| change.effective_at),
+        ended_at: subscription.canceled_at,
+        ..recurring::with_items(items, "data.items")?
+    };
+    Ok(stamp.only(id, Statement::Subscription(stamp.snapshot(state, Some(&status), details))))
+}

@@ -1,0 +1,119 @@
+//! The event, and what resources of all kinds and both generations share.
+
+use hookfold_machines::{Amount, Currency, Id, Occasion, Text, Time, details::Common};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{billing, payment};
+use crate::{DecodeError, Event, Input, Meaning, json, money, stamp::Stamp};
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(rename = "id")]
+    _id: Id,
+    event_type: Text,
+    #[serde(default, deserialize_with = "json::lenient")]
+    create_time: Option<Time>,
+    #[serde(borrow)]
+    resource: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    status: Option<Text>,
+    state: Option<Text>,
+    #[serde(deserialize_with = "json::lenient")]
+    create_time: Option<Time>,
+    #[serde(deserialize_with = "json::lenient")]
+    update_time: Option<Time>,
+    #[serde(deserialize_with = "json::unless_blank")]
+    custom_id: Option<Text>,
+    #[serde(deserialize_with = "json::unless_blank")]
+    custom: Option<Text>,
+    #[serde(deserialize_with = "json::unless_blank")]
+    invoice_id: Option<Text>,
+    #[serde(deserialize_with = "json::unless_blank")]
+    invoice_number: Option<Text>,
+}
+
+pub(super) struct Resource<'a> {
+    pub event_type: &'a str,
+    json: &'a str,
+    pub status: Option<Text>,
+    pub stamp: Stamp,
+}
+
+impl<'a> Resource<'a> {
+    pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, DecodeError> {
+        json::parse(self.json, "resource")
+    }
+
+    /// In capitals, as the second generation writes it.
+    pub fn status_name(&self) -> String {
+        self.status.as_ref().map(|status| status.as_str().to_ascii_uppercase()).unwrap_or_default()
+    }
+}
+
+const DISPUTE: &str = "CUSTOMER.DISPUTE.";
+
+pub(super) fn is_dispute(input: &Input) -> bool {
+    input.parse().is_ok_and(|event: Envelope| event.event_type.as_str().starts_with(DISPUTE))
+}
+
+pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
+    let envelope: Envelope = input.parse()?;
+    let meaning = meaning(&envelope);
+    Ok(Event::of(Some(envelope.event_type), envelope.create_time, meaning))
+}
+
+fn meaning(envelope: &Envelope) -> Result<Meaning, DecodeError> {
+    let event_type = envelope.event_type.as_str();
+    let decode = match event_type.split('.').collect::<Vec<_>>().as_slice() {
+        ["PAYMENT", "CAPTURE" | "SALE", "REFUNDED" | "REVERSED"] | ["PAYMENT", "REFUND", _] => payment::refund,
+        ["PAYMENT", "AUTHORIZATION" | "CAPTURE" | "SALE", _] => payment::decode,
+        ["CUSTOMER", "DISPUTE", _] => payment::dispute,
+        ["BILLING", "SUBSCRIPTION", ..] => billing::subscription,
+        ["INVOICING", "INVOICE", _] => billing::invoice,
+        _ => return Ok(Meaning::UNTRACKED),
+    };
+    let json = envelope.resource.ok_or_else(|| DecodeError::missing("resource"))?.get();
+    let head: Head = json::parse(json, "resource")?;
+    // A payment's events may be made out of order. The other resources change without a new `update_time`.
+    let (at, sequence) = match event_type.starts_with("PAYMENT.") {
+        true => (head.update_time.or(envelope.create_time), None),
+        false => (envelope.create_time.or(head.update_time), head.update_time.map(|time| time.get().timestamp())),
+    };
+    let at = at.or(head.create_time).ok_or_else(|| DecodeError::new("create_time is missing, or is no time"))?;
+    let occasion = match event_type.rsplit('.').next() {
+        Some("CREATED") => Occasion::Created,
+        Some("UPDATED") => Occasion::Update,
+        _ if event_type == "BILLING.SUBSCRIPTION.PAYMENT.FAILED" => Occasion::Update,
+        _ => Occasion::Step,
+    };
+    let reference = head.custom_id.or(head.custom).or(head.invoice_id).or(head.invoice_number);
+    let common = Common { reference, created_at: head.create_time, ..Common::default() };
+    let stamp = Stamp { sequence, ..Stamp::whole(at, occasion, common) };
+    decode(Resource { event_type, json, status: head.status.or(head.state), stamp })
+}
+
+/// In major units. The first generation has other names.
+#[derive(Deserialize)]
+pub(super) struct Money {
+    #[serde(alias = "total")]
+    value: String,
+    #[serde(alias = "currency")]
+    currency_code: Currency,
+}
+
+impl Money {
+    /// Without its sign, which a refund sometimes has.
+    pub fn read(money: Option<Self>) -> Result<(Option<Currency>, Option<Amount>), DecodeError> {
+        let Some(Self { value, currency_code }) = money else { return Ok((None, None)) };
+        let amount = money::from_major_units(value.strip_prefix('-').unwrap_or(&value), &currency_code);
+        Ok((
+            Some(currency_code),
+            Some(amount.map_err(|invalid| DecodeError::invalid("the resource's amount", invalid))?),
+        ))
+    }
+}

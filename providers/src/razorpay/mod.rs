@@ -1,0 +1,51 @@
+//! Razorpay. An event holds several whole entities. Its id is in an unsigned header, so its body's hash stands in.
+
+mod billing;
+mod envelope;
+mod payment;
+
+use hookfold_machines::Id;
+
+use crate::{
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    signature::Encoding,
+};
+
+const SIGNATURE: &str = "X-Razorpay-Signature";
+
+const KEPT: &str = "
+    entity event account_id contains payload payment refund dispute subscription invoice order id status currency captured
+    refund_status error_code error_reason reason_code phase respond_by customer_id order_id invoice_id payment_id plan_id
+    subscription_id quantity paid_count method fee tax";
+
+pub(crate) struct Razorpay;
+
+impl Dialect for Razorpay {
+    fn name(&self) -> &'static str {
+        "razorpay"
+    }
+
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        delivery.check_body(SIGNATURE, Encoding::Hex, "")
+    }
+
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        Ok(draft.with([(SIGNATURE, hex::encode(draft.secret.hmac(&[draft.body])))]))
+    }
+
+    fn event_id(&self, _: &Input) -> Option<Id> {
+        None
+    }
+
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        envelope::decode(input)
+    }
+
+    fn object_pointer(&self, input: &Input) -> String {
+        format!("/payload/{}/entity", envelope::subject(input).unwrap_or_default())
+    }
+
+    fn allow_list(&self, _: &Input) -> AllowList {
+        AllowList::new(KEPT, &["notes"])
+    }
+}

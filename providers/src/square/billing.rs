@@ -1,0 +1,96 @@
+//! Subscriptions and invoices.
+
+use chrono::{NaiveDate, NaiveTime};
+use hookfold_machines::{
+    Amount, Id, Statement, Time, details,
+    lifecycle::{InvoiceState, SubscriptionState},
+};
+use serde::Deserialize;
+
+use super::envelope::{Money, Object};
+use crate::DecodeError;
+
+#[derive(Deserialize)]
+struct Subscription {
+    customer_id: Option<Id>,
+    plan_variation_id: Option<Id>,
+    plan_id: Option<Id>,
+    price_override_money: Option<Money>,
+    charged_through_date: Option<NaiveDate>,
+    canceled_date: Option<NaiveDate>,
+}
+
+pub(super) fn subscription(object: &mut Object) -> Result<Statement, DecodeError> {
+    let subscription: Subscription = object.parse()?;
+    let state = match object.status.as_str() {
+        "PENDING" => Some(SubscriptionState::Incomplete),
+        "ACTIVE" => Some(SubscriptionState::Active),
+        // Both can be resumed.
+        "PAUSED" | "DEACTIVATED" => Some(SubscriptionState::Paused),
+        "CANCELED" => Some(SubscriptionState::Canceled),
+        "COMPLETED" => Some(SubscriptionState::Expired),
+        _ => None,
+    };
+    let start_of = |date: NaiveDate| Time::try_from(date.and_time(NaiveTime::MIN).and_utc()).ok();
+    let (cancel_at, has_ended) =
+        (subscription.canceled_date.and_then(start_of), state == Some(SubscriptionState::Canceled));
+    let details = details::Subscription {
+        customer_id: subscription.customer_id,
+        plan_id: subscription.plan_variation_id.or(subscription.plan_id),
+        currency: subscription.price_override_money.and_then(|price| price.currency),
+        // The date is the last day that is paid for.
+        current_period_end: subscription.charged_through_date.and_then(|date| start_of(date.succ_opt()?)),
+        cancel_at_period_end: Some(cancel_at.is_some() && !has_ended),
+        cancel_at,
+        ended_at: cancel_at.filter(|_| has_ended),
+        ..Default::default()
+    };
+    Ok(Statement::Subscription(object.stamp.snapshot(state, Some(&object.status), details)))
+}
+
+#[derive(Deserialize)]
+struct Invoice {
+    subscription_id: Option<Id>,
+    primary_recipient: Option<Recipient>,
+    #[serde(default)]
+    payment_requests: Vec<Request>,
+}
+
+#[derive(Deserialize)]
+struct Recipient {
+    customer_id: Option<Id>,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    computed_amount_money: Option<Money>,
+    total_completed_amount_money: Option<Money>,
+}
+
+pub(super) fn invoice(object: &mut Object) -> Result<Statement, DecodeError> {
+    let Invoice { subscription_id, primary_recipient, payment_requests: requests } = object.parse()?;
+    let state = match object.status.as_str() {
+        "DRAFT" => Some(InvoiceState::Draft),
+        "SCHEDULED" | "UNPAID" | "PAYMENT_PENDING" | "PARTIALLY_PAID" => Some(InvoiceState::Open),
+        "PAID" | "PARTIALLY_REFUNDED" | "REFUNDED" => Some(InvoiceState::Paid),
+        // FAILED is a cancellation by Square.
+        "CANCELED" | "FAILED" => Some(InvoiceState::Void),
+        _ => None,
+    };
+    let total = |money: fn(&Request) -> &Option<Money>| {
+        let sum =
+            requests.iter().filter_map(|it| money(it).as_ref()?.amount).map(i128::from).reduce(|sum, it| sum + it);
+        sum.map(Amount::try_from)
+            .transpose()
+            .map_err(|it| DecodeError::invalid("data.object.invoice.payment_requests", it))
+    };
+    let details = details::Invoice {
+        customer_id: primary_recipient.and_then(|recipient| recipient.customer_id),
+        subscription_id,
+        currency: requests.iter().find_map(|it| it.computed_amount_money.as_ref()?.currency.clone()),
+        amount_due: total(|it| &it.computed_amount_money)?,
+        amount_paid: total(|it| &it.total_completed_amount_money)?,
+        ..Default::default()
+    };
+    Ok(Statement::Invoice(object.stamp.snapshot(state, Some(&object.status), details)))
+}

@@ -1,0 +1,65 @@
+//! Square. It signs the URL that it posts to, and its objects carry their own versions or times.
+
+mod billing;
+mod envelope;
+mod payment;
+
+use hookfold_machines::Id;
+
+use crate::{
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Misconfigured, Options, SignatureError,
+    Signed, json, signature::Encoding,
+};
+
+const SIGNATURE: &str = "X-Square-HmacSha256-Signature";
+
+const KEPT: &str = "
+    event_id merchant_id location_id type created_at updated_at data id deleted object payment refund dispute subscription
+    invoice version status state amount_money total_money refunded_money currency customer_id reference_id order_id
+    card_details card_payment_timeline captured_at errors code payment_id unlinked dispute_id disputed_payment due_at
+    plan_variation_id plan_id charged_through_date canceled_date price_override_money subscription_id primary_recipient
+    payment_requests computed_amount_money total_completed_amount_money";
+
+pub(crate) struct Square;
+
+impl Dialect for Square {
+    fn name(&self) -> &'static str {
+        "square"
+    }
+
+    fn own_options(&self) -> &'static [&'static str] {
+        &["public_url"]
+    }
+
+    fn check(&self, options: &Options) -> Result<(), Misconfigured> {
+        let advice = "Square signs it; set it to the subscription's notification URL, letter for letter";
+        let url = options.public_url.as_ref().filter(|url| url.starts_with("http"));
+        url.map(drop).ok_or_else(|| Misconfigured::new("public_url", advice))
+    }
+
+    fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
+        delivery.check_body(SIGNATURE, Encoding::Base64, delivery.options.public_url.as_deref().unwrap_or_default())
+    }
+
+    fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
+        let url = draft.options.public_url.as_deref().unwrap_or_default();
+        Ok(draft.with([(SIGNATURE, Encoding::Base64.encode(draft.secret.hmac(&[url.as_bytes(), draft.body])))]))
+    }
+
+    fn event_id(&self, input: &Input) -> Option<Id> {
+        input.parse().ok().map(|it: json::EventIdentity| it.event_id)
+    }
+
+    fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
+        envelope::decode(input)
+    }
+
+    fn object_pointer(&self, input: &Input) -> String {
+        format!("/data/object/{}", envelope::subject(input))
+    }
+
+    /// A refund's `reason` is free text, and a dispute's is not.
+    fn allow_list(&self, _: &Input) -> AllowList {
+        AllowList { pointers: vec!["/data/object/dispute/reason".into()], ..AllowList::new(KEPT, &[]) }
+    }
+}

@@ -1,0 +1,122 @@
+//! Payments, refunds and disputes.
+
+use chrono::TimeDelta;
+use hookfold_machines::{
+    Amount, Id, Occasion, Parent, Statement, Text, Time, details,
+    lifecycle::{DisputeState, PaymentInput, RefundState},
+};
+use serde::Deserialize;
+
+use super::envelope::{Money, Object};
+use crate::{DecodeError, stamp::refund_of};
+
+#[derive(Deserialize)]
+struct Payment {
+    /// With the tip.
+    total_money: Option<Money>,
+    amount_money: Option<Money>,
+    refunded_money: Option<Money>,
+    customer_id: Option<Id>,
+    card_details: Option<Card>,
+}
+
+#[derive(Default, Deserialize)]
+struct Card {
+    card_payment_timeline: Option<Timeline>,
+    #[serde(default)]
+    errors: Vec<Failure>,
+}
+
+#[derive(Deserialize)]
+struct Timeline {
+    captured_at: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    code: Option<Text>,
+}
+
+pub(super) fn decode(object: &mut Object) -> Result<Statement, DecodeError> {
+    let payment: Payment = object.parse()?;
+    let input = match object.status.as_str() {
+        "PENDING" => Some(PaymentInput::Pending),
+        "APPROVED" => Some(PaymentInput::Authorized),
+        // It says so after a refund too.
+        "COMPLETED" => Some(PaymentInput::ShowsCapture),
+        "CANCELED" => Some(PaymentInput::Canceled),
+        "FAILED" => Some(PaymentInput::Failed),
+        _ => None,
+    };
+    let Money { amount, currency } = payment.total_money.or(payment.amount_money).unwrap_or_default();
+    let (card, amount_refunded) =
+        (payment.card_details.unwrap_or_default(), payment.refunded_money.and_then(|it| it.amount));
+
+    // No event is named for the capture, and an update of an old payment must not pass for one.
+    let stamp = &mut object.stamp;
+    let captured_at = card.card_payment_timeline.and_then(|timeline| timeline.captured_at);
+    let is_fresh = captured_at.is_none_or(|at| stamp.at.get() - at.get() < TimeDelta::minutes(1));
+    if stamp.occasion == Occasion::Update && is_fresh && amount_refunded <= Some(Amount::ZERO) {
+        stamp.occasion = Occasion::Step;
+    }
+    let failure_code = card.errors.into_iter().find_map(|failure| failure.code);
+    let details = details::Payment {
+        currency,
+        amount,
+        amount_refunded,
+        customer_id: payment.customer_id,
+        failure_code,
+        ..Default::default()
+    };
+    Ok(Statement::Payment(stamp.snapshot(input, Some(&object.status), details)))
+}
+
+#[derive(Deserialize)]
+struct Refund {
+    amount_money: Option<Money>,
+    payment_id: Option<Id>,
+    unlinked: Option<bool>,
+}
+
+pub(super) fn refund(object: &mut Object) -> Result<Statement, DecodeError> {
+    let refund: Refund = object.parse()?;
+    let state = match object.status.as_str() {
+        "PENDING" => Some(RefundState::Pending),
+        "COMPLETED" => Some(RefundState::Succeeded),
+        "REJECTED" | "FAILED" => Some(RefundState::Failed),
+        _ => None,
+    };
+    let Money { amount, currency } = refund.amount_money.unwrap_or_default();
+    let snapshot = object.stamp.snapshot(state, Some(&object.status), details::Refund { currency, amount });
+    Ok(refund_of(refund.payment_id.filter(|_| refund.unlinked != Some(true)), snapshot))
+}
+
+#[derive(Deserialize)]
+struct Dispute {
+    amount_money: Option<Money>,
+    disputed_payment: Option<Disputed>,
+    reason: Option<Text>,
+    due_at: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct Disputed {
+    payment_id: Option<Id>,
+}
+
+pub(super) fn dispute(object: &mut Object) -> Result<Statement, DecodeError> {
+    let dispute: Dispute = object.parse()?;
+    let state = match object.status.as_str() {
+        "INQUIRY_EVIDENCE_REQUIRED" | "EVIDENCE_REQUIRED" => Some(DisputeState::Open),
+        "INQUIRY_PROCESSING" | "PROCESSING" => Some(DisputeState::UnderReview),
+        "INQUIRY_CLOSED" => Some(DisputeState::Closed),
+        "WON" => Some(DisputeState::Won),
+        "LOST" | "ACCEPTED" => Some(DisputeState::Lost),
+        _ => None,
+    };
+    let Money { amount, currency } = dispute.amount_money.unwrap_or_default();
+    let inquiry = object.status.as_str().starts_with("INQUIRY_").then_some(true);
+    let details = details::Dispute { currency, amount, reason: dispute.reason, respond_by: dispute.due_at, inquiry };
+    let of = dispute.disputed_payment.and_then(|it| it.payment_id).map(Parent::Payment);
+    Ok(Statement::Dispute { of, snapshot: object.stamp.snapshot(state, Some(&object.status), details) })
+}

@@ -1,0 +1,93 @@
+use hookfold_machines::{Fact, Id, Statement, lifecycle::InvoiceState};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::Stripe;
+use crate::{ApiRequest, DecodeError, Lookup, api::Routes, json};
+
+/// Each object's tag, and its path under `/v1`.
+const RESOURCES: [(&str, &str); 7] = [
+    ("payment_intent", "payment_intents"),
+    ("charge", "charges"),
+    ("refund", "refunds"),
+    ("dispute", "disputes"),
+    ("subscription", "subscriptions"),
+    ("invoice", "invoices"),
+    ("checkout.session", "checkout/sessions"),
+];
+
+pub(super) fn resource_of(tag: &str) -> Option<&'static str> {
+    RESOURCES.iter().find(|(known, _)| *known == tag.trim_start_matches("v1.")).map(|(_, resource)| *resource)
+}
+
+fn request(resource: &str, account: Option<&Id>) -> ApiRequest {
+    ApiRequest {
+        path: ["v1"].into_iter().chain(resource.split('/')).map(Into::into).collect(),
+        headers: account.iter().map(|id| ("Stripe-Account", id.as_str().into())).collect(),
+        ..ApiRequest::default()
+    }
+}
+
+impl Routes for Stripe {
+    fn example_url(&self) -> &'static str {
+        "https://api.stripe.com"
+    }
+
+    fn requests_per_second(&self) -> u32 {
+        10
+    }
+
+    fn lookups(&self, fact: &Fact) -> Vec<Lookup> {
+        let lookup = |resource, id| Lookup::new(resource, id, fact.account());
+        let resource = match &fact.says {
+            Statement::Charge { payment_id: Some(intent), .. } => {
+                return vec![lookup("charges", &fact.id), lookup("payment_intents", intent)];
+            }
+            Statement::Payment(_) => "payment_intents",
+            Statement::Charge { .. } => "charges",
+            Statement::Refund { .. } => "refunds",
+            Statement::Dispute { .. } => "disputes",
+            Statement::Subscription(_) => "subscriptions",
+            Statement::Invoice(snapshot) if snapshot.now.input != Some(InvoiceState::Deleted) => "invoices",
+            Statement::Checkout(_) => "checkout/sessions",
+            _ => return Vec::new(),
+        };
+        vec![lookup(resource, &fact.id)]
+    }
+
+    fn get(&self, lookup: &Lookup) -> ApiRequest {
+        let mut request = request(&lookup.resource, lookup.account.as_ref());
+        request.path.push(lookup.id.as_str().into());
+        request
+    }
+
+    fn lists(&self) -> &'static [&'static str] {
+        &["payment_intents", "charges", "refunds", "disputes", "subscriptions", "invoices", "checkout/sessions"]
+    }
+
+    fn list(&self, resource: &str, account: Option<&Id>, after: Option<&str>) -> Option<ApiRequest> {
+        // Without it, canceled subscriptions are left out.
+        let status = (resource == "subscriptions").then_some("all");
+        let query = [("limit", Some("100")), ("status", status), ("starting_after", after)];
+        let query = query.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect();
+        Some(ApiRequest { query, ..request(resource, account) })
+    }
+
+    fn objects<'a>(&self, request: &ApiRequest, body: &'a str) -> Result<(Vec<&'a RawValue>, bool), DecodeError> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            #[serde(borrow)]
+            data: Vec<&'a RawValue>,
+            has_more: bool,
+        }
+
+        match request.answers {
+            Some(_) => Ok((vec![json::parse(body, "")?], false)),
+            None => json::parse(body, "").map(|list: List| (list.data, list.has_more)),
+        }
+    }
+
+    fn version_header(&self) -> Option<&'static str> {
+        Some("stripe-version")
+    }
+}
