@@ -56,6 +56,11 @@ impl Engine {
         Box::pin(self.follow_to(sequence))
     }
 
+    /// Returns once the tables reflect all that the log holds now.
+    pub(crate) async fn catch_up(&self) -> Result<(), Error> {
+        self.reach(self.log.last_sequence().await?).await
+    }
+
     async fn follow_to(&self, sequence: u64) -> Result<(), Error> {
         let holder = holder_name();
         while self.database.checkpoint().await?.sequence < sequence {

@@ -45,14 +45,6 @@ impl Config {
         if url.scheme() != "https" && !is_local {
             return Err(self.fault(&key(".url"), "the key would travel in the clear; use https"));
         }
-        let span = |field, given: Option<Duration>, seconds| {
-            self.within(
-                &key(field),
-                given.unwrap_or(Duration::from_secs(seconds)),
-                Duration::from_millis(1),
-                Duration::from_mins(10),
-            )
-        };
         Ok(ApiAccess {
             source: name.clone(),
             api,
@@ -63,8 +55,8 @@ impl Config {
                 .or(NonZeroU32::new(api.requests_per_second()))
                 .unwrap_or(NonZeroU32::MIN),
             max_attempts: given.max_attempts.map_or(12, NonZeroU8::get).into(),
-            first_retry: span(".first_retry", given.first_retry, 1)?,
-            timeout: span(".timeout", given.timeout, 30)?,
+            first_retry: self.wait(&key(".first_retry"), given.first_retry, 1)?,
+            timeout: self.wait(&key(".timeout"), given.timeout, 30)?,
         })
     }
 

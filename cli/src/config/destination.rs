@@ -32,18 +32,14 @@ impl Config {
     pub(super) fn destinations(&self, sources: &Sources) -> Result<Vec<hookfold_engine::Destination>> {
         let read = |(name, it): (_, &Destination)| {
             let key = format!("destinations.{name}");
-            let span = |field, given: Option<Duration>, default| {
-                let (least, most) = (Duration::from_millis(1), Duration::from_mins(10));
-                self.within(&format!("{key}.{field}"), given.unwrap_or(Duration::from_secs(default)), least, most)
-            };
             Ok(hookfold_engine::Destination {
                 name: format!("{name}"),
                 url: self.url(&format!("{key}.url"), &it.url)?,
                 signer: self.signer(&format!("{key}.secrets"), &it.secrets)?,
                 filter: sources.filter(&it.sources, &it.kinds, &it.reached).map_err(|error| self.fault(&key, error))?,
                 max_attempts: it.max_attempts.map_or(30, NonZeroU8::get).into(),
-                first_retry: span("first_retry", it.first_retry, 1)?,
-                timeout: span("timeout", it.timeout, 15)?,
+                first_retry: self.wait(&format!("{key}.first_retry"), it.first_retry, 1)?,
+                timeout: self.wait(&format!("{key}.timeout"), it.timeout, 15)?,
                 concurrency: it.concurrency.map_or(16, NonZeroU8::get).into(),
             })
         };

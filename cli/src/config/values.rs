@@ -37,6 +37,12 @@ impl Config {
         url.ok_or_else(|| self.fault(key, "write it like \"https://example.com/hooks\""))
     }
 
+    /// A timeout, or the wait before a retry.
+    pub(super) fn wait(&self, key: &str, given: Option<Duration>, default_seconds: u64) -> Result<Duration> {
+        let span = given.unwrap_or(Duration::from_secs(default_seconds));
+        self.within(key, span, Duration::from_millis(1), Duration::from_mins(10))
+    }
+
     pub(super) fn within(&self, key: &str, span: Duration, least: Duration, most: Duration) -> Result<Duration> {
         let advice = || format!("set it between \"{}\" and \"{}\"", format_duration(least), format_duration(most));
         (least..=most).contains(&span).then_some(span).ok_or_else(|| self.fault(key, advice()))

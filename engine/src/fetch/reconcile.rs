@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use chrono::Utc;
 use futures_util::future::try_join_all;
 use hookfold_log::{Record, Stored};
 use hookfold_projections::{Columns, Difference};
@@ -13,7 +12,7 @@ use super::{
     client::Client,
     sweep::{Place, Sweep},
 };
-use crate::{Engine, Error, fold::Cause, repair::correction::Corrector};
+use crate::{Engine, Error, repair::correction::Corrector};
 
 /// A fetch has no time of the provider's, and what was erased must not show as missing.
 const NOT_COMPARED: [&str; 3] = ["updated_at", "metadata", "extra"];
@@ -43,8 +42,7 @@ impl Engine {
         if let Some(reason) = fetched.iter().find_map(|it| it.unreadable()) {
             tracing::warn!(%reason, "an object cannot be read, and is not compared");
         }
-        let mut corrector =
-            Corrector::new(self.sources(), Cause { sequence: 0, recorded_at: Utc::now(), event_id: None });
+        let mut corrector = Corrector::preview(self.sources());
         let objects = fetched.iter().flat_map(|event| event.objects()).collect();
         let mut tx = self.database.begin_reading().await?;
         let mut differences = corrector.correct(&mut tx, objects, &fetched.iter().collect_vec()).await?.differences;
@@ -60,9 +58,5 @@ impl Engine {
             try_join_all(causes.map(|(stored, _)| self.log.append(&stored.record))).await?;
         }
         Ok(differences)
-    }
-
-    async fn catch_up(&self) -> Result<(), Error> {
-        self.reach(self.log.last_sequence().await?).await
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use chrono::Utc;
 use hookfold_machines::{Change, Entry, Ledger};
 use hookfold_projections::{
     Counts, Difference, EntityId, EntityWrite, Error, EventRow, FactRow, Outcome, Transaction, Writes,
@@ -39,6 +40,11 @@ impl Correction {
 impl<'a> Corrector<'a> {
     pub fn new(sources: &'a Sources, cause: Cause<'a>) -> Self {
         Self { sources, cause, ordinal: 0, counts: Counts::new() }
+    }
+
+    /// For corrections that are only looked at, and so have no record behind them.
+    pub fn preview(sources: &'a Sources) -> Self {
+        Self::new(sources, Cause { sequence: 0, recorded_at: Utc::now(), event_id: None })
     }
 
     /// With these events in place of what they once decoded to. Repeats among them are passed over.

@@ -7,7 +7,6 @@ use super::correction::Corrector;
 use crate::{
     Engine, Error,
     control::{Control, MAX_NAMED, add_counts},
-    fold::Cause,
 };
 
 #[derive(Default)]
@@ -18,7 +17,7 @@ pub struct Replayed {
 
 impl Engine {
     pub async fn replay(&self, filter: &EventFilter) -> Result<Replayed, Error> {
-        self.reach(self.log.last_sequence().await?).await?;
+        self.catch_up().await?;
         self.replay_by(filter, async |sequences| self.command(vec![Control::Replay { sequences }]).await).await
     }
 
@@ -30,8 +29,7 @@ impl Engine {
     ) -> Result<Replayed, E> {
         self.replay_by(filter, async |sequences| {
             let events = self.redecode(&sequences, futures_util::future::ok).await?;
-            let mut corrector =
-                Corrector::new(self.sources(), Cause { sequence: 0, recorded_at: Utc::now(), event_id: None });
+            let mut corrector = Corrector::preview(self.sources());
             let correction = corrector.redecode(&mut self.database.begin_reading().await?, &events).await?;
             correction.differences.into_iter().try_for_each(&mut each)?;
             Ok(corrector.counts)
