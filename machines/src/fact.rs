@@ -41,7 +41,8 @@ pub enum Statement {
     },
     Refund {
         of: Option<Parent>,
-        /// The provider reports released holds as refunds, so this may be one.
+        /// The payment may still have been a hold, so this proves no capture. Some providers report a
+        /// released hold as a refund, and some refuse a refund for want of a capture.
         may_be_hold: bool,
         /// The provider took the money back itself. If the payment has a dispute, this is that dispute's money.
         #[serde(default, skip_serializing_if = "is_false")]

@@ -34,7 +34,11 @@ pub fn answer(objects: &Objects, request: &Received) -> Response {
     if request.headers.get("authorization").is_none_or(|it| *it != format!("Bearer {API_KEY}")) {
         return StatusCode::UNAUTHORIZED.into_response();
     }
-    let account = request.headers.get("stripe-account").map_or("", |it| it.to_str().unwrap());
+    let account = request
+        .headers
+        .get("stripe-account")
+        .or(request.headers.get("stripe-context"))
+        .map_or("", |it| it.to_str().unwrap());
     let (path, is_stripe) = (format!("{account}{}", request.uri.path()), request.uri.path().starts_with("/v1/"));
     let id_of = |object: &Value| object.get("id").unwrap_or(&object["event_id"]).as_str().unwrap().to_owned();
 

@@ -16,14 +16,22 @@ const RESOURCES: [(&str, &str); 7] = [
     ("checkout.session", "checkout/sessions"),
 ];
 
-pub(super) fn resource_of(tag: &str) -> Option<&'static str> {
-    RESOURCES.iter().find(|(known, _)| *known == tag.trim_start_matches("v1.")).map(|(_, resource)| *resource)
+/// Starts the resource of a lookup whose `account` is a thin event's `context`, which has a header of its own.
+const IN_CONTEXT: &str = "context.";
+
+/// The object that a thin event is about.
+pub(super) fn related(tag: &str, id: &Id, context: Option<&Id>) -> Option<Lookup> {
+    let (_, resource) = RESOURCES.iter().find(|(known, _)| *known == tag.trim_start_matches("v1."))?;
+    let prefix = if context.is_some() { IN_CONTEXT } else { "" };
+    Some(Lookup::new(&format!("{prefix}{resource}"), id, context))
 }
 
 fn request(resource: &str, account: Option<&Id>) -> ApiRequest {
+    let (header, resource) =
+        resource.strip_prefix(IN_CONTEXT).map_or(("Stripe-Account", resource), |resource| ("Stripe-Context", resource));
     ApiRequest {
         path: ["v1"].into_iter().chain(resource.split('/')).map(Into::into).collect(),
-        headers: account.iter().map(|id| ("Stripe-Account", id.as_str().into())).collect(),
+        headers: account.iter().map(|id| (header, id.as_str().into())).collect(),
         ..ApiRequest::default()
     }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{api, checkout, dispute, invoice, object::Context, payment, refund, subscription};
-use crate::{DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, api::Fetched, json};
+use crate::{DecodeError, Event, Ignored, Input, Meaning, Options, api::Fetched, json};
 
 /// Before this version, releasing a hold made a Refund and counted in `amount_refunded`.
 const BASIL: &str = "2025-03-31";
@@ -60,8 +60,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     envelope.account = envelope.account.or_else(|| input.account());
     let meaning = meaning(&envelope, input.options);
     let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
-    let lookup = related
-        .and_then(|it| Some(Lookup::new(api::resource_of(it.kind.as_str())?, &it.id, envelope.context.as_ref())));
+    let lookup = related.and_then(|it| api::related(it.kind.as_str(), &it.id, envelope.context.as_ref()));
     Ok(Event { lookup, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 

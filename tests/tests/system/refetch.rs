@@ -56,6 +56,8 @@ async fn doubt_and_thin_events_are_settled_once_and_a_rebuild_needs_no_provider(
     let engine = system.spawn("engine").await;
     fetches_are_done(&system).await;
     assert_eq!(paths(&api), ["/v1/payment_intents/pi_1", "/v1/payment_intents/pi_3", "/v1/refunds/re_1"]);
+    let in_context = api.received().into_iter().find(|it| it.uri.path().ends_with("re_1")).unwrap().headers;
+    assert!(in_context["stripe-context"] == "acct_1" && !in_context.contains_key("stripe-account"));
     let states = "select concat_ws(' ', id, state, in_doubt) from hookfold.payments union select concat_ws(' ', id, state, account) from hookfold.refunds order by 1";
     assert_eq!(system.column(states).await, ["pi_1 captured f", "pi_2 captured f", "pi_3 t", "re_1 succeeded acct_1"]);
 
