@@ -157,7 +157,9 @@ impl EntityMapping {
     fn meaning(&self, body: &Value, event_type: &str, stamp: Stamp, options: &Options) -> Result<Meaning, DecodeError> {
         let required = |pointer: &str| text_at(body, pointer).ok_or_else(|| DecodeError::missing(pointer));
         let status = self.status.as_deref().map_or(Ok(event_type.into()), required)?;
-        let state = self.statuses.get(&status).map_or("", String::as_str);
+        let in_other_case =
+            || self.statuses.iter().find(|(known, _)| known.eq_ignore_ascii_case(status.trim())).map(|it| it.1);
+        let state = self.statuses.get(&status).or_else(in_other_case).map_or("", String::as_str);
         let mut data =
             Map::from_iter([("id".into(), required(&self.id)?.into()), ("provider_status".into(), status.into())]);
         for (column, pointer) in &self.fields {

@@ -32,7 +32,7 @@ async fn its_events_are_mapped_and_survive_reduction() {
     };
     let refund =
         json!({"type": "refund.done", "timestamp": time(2), "data": {"id": "r1", "order_id": 7, "cents": "500"}});
-    let events = [order("open", 0), order("paid", 1), refund, json!({"type": "customer.created"})];
+    let events = [order("open", 0), order("PAID", 1), refund, json!({"type": "customer.created"})];
     system.write("events.json", json!(events).to_string());
     system.run(&["send", "--source", "acme", "--url", &node.ingest, "--shuffle", "--repeat", "2", "events.json"]).await;
     system.settle().await;
