@@ -12,10 +12,16 @@ use hookfold_providers::Meaning;
 
 use crate::{Sources, decode::Decoded};
 
+/// A subscription with this many facts stays in memory between batches, up to a total.
+const LONG: usize = 100;
+const MAX_KEPT_FACTS: usize = 40_000;
+
+/// By source.
+pub(crate) type Ledgers = HashMap<String, Ledger>;
+
 pub(crate) struct Fold<'a> {
     sources: &'a Sources,
-    /// By source.
-    ledgers: HashMap<String, Ledger>,
+    ledgers: Ledgers,
     announced: HashMap<EntityId, Announced>,
     pub writes: Writes,
 }
@@ -33,11 +39,14 @@ impl<'a> Fold<'a> {
     pub async fn load(
         tx: &mut Transaction<'_>,
         sources: &'a Sources,
+        ledgers: Ledgers,
         mut objects: HashSet<EntityId>,
     ) -> Result<Self, Error> {
-        let mut fold = Self { sources, ledgers: HashMap::new(), announced: HashMap::new(), writes: Writes::default() };
+        let mut fold = Self { sources, ledgers, announced: HashMap::new(), writes: Writes::default() };
         if !objects.is_empty() {
-            for (source, entry) in tx.families(&objects).await? {
+            let is_kept = |it: &&EntityId| fold.ledgers.get(&it.source).is_some_and(|ledger| ledger.knows(&it.key()));
+            let missing = objects.iter().filter(|it| !is_kept(it)).cloned().collect();
+            for (source, entry) in tx.families(&missing).await? {
                 objects.extend(entry.fact.keys().map(|key| EntityId::new(&source, key)));
                 fold.ledgers.entry(source).or_default().load(entry);
             }
@@ -64,6 +73,13 @@ impl<'a> Fold<'a> {
         let refetch = self.sources.get(&row.source).refetch;
         refetch.note(event, self.ledgers.get_mut(&row.source), &mut self.writes);
         self.writes.events.push(row);
+    }
+
+    /// What the next batch may start from, once the writes are committed.
+    pub fn finish(mut self) -> (Writes, Ledgers) {
+        let mut room = MAX_KEPT_FACTS;
+        self.ledgers.values_mut().for_each(|ledger| ledger.keep_long(LONG, &mut room));
+        (self.writes, self.ledgers)
     }
 
     fn update(&mut self, source: &str, update: Update, cause: &Cause) {

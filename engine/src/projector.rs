@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use crate::{
     Engine, Error, Role,
     decode::Decoded,
-    fold::Fold,
+    fold::{Fold, Ledgers},
     intake::{Batch, Intake},
     report::Reporter,
 };
@@ -20,12 +20,14 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) struct Projector {
     pub engine: Engine,
     pub lease: Lease,
+    /// Only a commit of events puts anything here, and whatever else happens empties it.
+    kept: Ledgers,
     reporter: Reporter,
 }
 
 impl Projector {
     pub fn new(engine: Engine, lease: Lease) -> Self {
-        Self { engine, lease, reporter: Reporter::new() }
+        Self { engine, lease, kept: Ledgers::new(), reporter: Reporter::new() }
     }
 
     pub fn sequence(&self) -> u64 {
@@ -41,7 +43,10 @@ impl Projector {
     pub async fn project(&mut self, batch: Batch) -> Result<(), Error> {
         match batch {
             Batch::Events(events) => self.project_events(events).await,
-            Batch::Command(command) => self.obey(command).await,
+            Batch::Command(command) => {
+                self.kept.clear();
+                self.obey(command).await
+            }
         }
     }
 
@@ -88,7 +93,8 @@ impl Projector {
             }
 
             let objects: HashSet<_> = fresh.iter().flat_map(|event| event.objects()).collect();
-            let mut fold = Fold::load(&mut tx, &self.engine.settings.sources, objects).await?;
+            let mut fold =
+                Fold::load(&mut tx, &self.engine.settings.sources, std::mem::take(&mut self.kept), objects).await?;
             fresh.into_iter().for_each(|event| fold.apply(event));
             if matches!(self.engine.role, Role::Copy(_)) {
                 fold.writes.changes.clear();
@@ -96,7 +102,9 @@ impl Projector {
             }
             tx.write(&fold.writes).await?;
             tx.commit().await?;
-            Ok(fold.writes)
+            let (writes, kept) = fold.finish();
+            self.kept = kept;
+            Ok(writes)
         };
         timeout(COMMIT_TIMEOUT, transaction).await.unwrap_or(Err(Error::Stalled))
     }

@@ -8,9 +8,10 @@ use std::{
 use crate::{
     Coverage, Entity, Entry, Id, Key, Kind, MonthlyAmount, Parent, Rejection, Snapshot, Statement, Text,
     details::{Checkout, Details, Dispute, Invoice, Payment, Refund, Subscription},
-    entity::Columns,
+    entity::{Columns, History},
     order::Placed,
     payment::Members,
+    tip::Tip,
     track::{Moment, Track},
 };
 
@@ -21,11 +22,13 @@ pub(crate) struct Folded {
     pub rejections: BTreeMap<Id, Rejection>,
     /// The events that nothing newer about their own object has overtaken.
     pub current_events: Vec<Id>,
+    pub tip: Option<Tip>,
 }
 
 type Tracks<'a, D> = BTreeMap<&'a Id, Track<'a, D>>;
 
 pub(crate) struct Family<'a> {
+    entries: &'a [Entry],
     /// Payments and charges.
     payments: Tracks<'a, Payment>,
     refunds: Tracks<'a, Refund>,
@@ -54,6 +57,7 @@ impl<'a> Family<'a> {
             invoices: tracks!(Statement::Invoice(snapshot) => snapshot),
             checkouts: tracks!(Statement::Checkout(snapshot) => snapshot),
             links,
+            entries,
         }
     }
 
@@ -93,7 +97,7 @@ impl<'a> Family<'a> {
             );
         }
         for track in self.subscriptions.values() {
-            add(Kind::Subscription, subscription(track));
+            add(Kind::Subscription, subscription(track, History::default()));
         }
         for track in self.invoices.values() {
             let payment_ids = self.payments_of_invoice(track);
@@ -102,6 +106,8 @@ impl<'a> Family<'a> {
         for track in self.checkouts.values() {
             add(Kind::Checkout, track.entity(Columns::Checkout));
         }
+        let subscription = self.subscriptions.keys().next().map(|&id| Key { kind: Kind::Subscription, id: id.clone() });
+        folded.tip = subscription.and_then(|key| Tip::of(self.entries, self.linked_reference(&key)));
         folded
     }
 
@@ -176,8 +182,8 @@ impl Folded {
     }
 }
 
-fn subscription(track: &Track<Subscription>) -> Option<Entity> {
-    let mut entity = track.entity(Columns::Subscription)?;
+pub(crate) fn subscription(track: &Track<Subscription>, history: History) -> Option<Entity> {
+    let mut entity = track.entity_after(history, Columns::Subscription)?;
     let amounts = &mut entity.history.monthly_amounts;
     amounts.extend(track.steps.iter().map(|step| MonthlyAmount {
         state: step.state.map(Into::into),

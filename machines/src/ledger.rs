@@ -67,6 +67,11 @@ impl Ledger {
     }
 
     pub fn apply(&mut self, event_id: &Id, facts: &[Fact]) -> Effect {
+        if let [fact] = facts
+            && let Some(update) = self.extend(event_id, fact)
+        {
+            return Effect { late: false, verdicts: BTreeMap::new(), updates: vec![update] };
+        }
         let keys = || facts.iter().flat_map(Fact::keys);
         let mut before = self.fold_of(keys());
         let overtaken = facts.first().is_some_and(|fact| self.has_newer_relative(fact));
@@ -90,6 +95,36 @@ impl Ledger {
         Effect { late: overtaken || !is_current, verdicts, updates }
     }
 
+    /// Whether it holds the family of `key`.
+    pub fn knows(&self, key: &Key) -> bool {
+        self.family_of.contains_key(key)
+    }
+
+    /// Forgets all but the subscriptions with at least `least` facts, and as many of those as fit in `room` facts.
+    /// Nothing else is ever of their families, so they need not be loaded again.
+    pub fn keep_long(&mut self, least: usize, room: &mut usize) {
+        for shelf in mem::take(self).families.into_iter().rev() {
+            let key = shelf.entries.first().map(|entry| entry.fact.key()).filter(|key| key.kind == Kind::Subscription);
+            if let Some(key) = key.filter(|_| (least..=*room).contains(&shelf.entries.len())) {
+                *room -= shelf.entries.len();
+                self.family_of.insert(key, self.families.len());
+                self.families.push(shelf);
+            }
+        }
+    }
+
+    fn extend(&mut self, event_id: &Id, fact: &Fact) -> Option<Update> {
+        let key = Some(fact.key()).filter(|key| key.kind == Kind::Subscription)?;
+        let Shelf { entries, folded } = self.families.get_mut(*self.family_of.get(&key)?)?;
+        let folded = folded.get_or_insert_with(|| Family::new(entries).fold());
+        let entry = Entry { event_id: event_id.clone(), fact: fact.clone() };
+        let (after, tip) = folded.tip.as_ref()?.extend(folded.entities.get(&key)?, &entry)?;
+        let after = Arc::new(after);
+        (folded.tip, folded.current_events) = (Some(tip), vec![event_id.clone()]);
+        entries.push(entry);
+        Some(Update { before: folded.entities.insert(key.clone(), after.clone()), after: Some(after), key })
+    }
+
     /// Every entity, and every rejected event by id.
     pub fn fold(&mut self) -> (BTreeMap<Key, Arc<Entity>>, BTreeMap<Id, Rejection>) {
         let keys: Vec<_> = self.family_of.keys().cloned().collect();
@@ -102,6 +137,9 @@ impl Ledger {
         let entities = self.fold_of(fact.keys()).entities;
         let unsettled: Vec<_> =
             entities.iter().filter(|(_, entity)| entity.row.is_unsettled()).map(|(key, _)| key).collect();
+        if unsettled.is_empty() {
+            return Vec::new();
+        }
         let is_behind = |fact: &Fact| {
             unsettled
                 .iter()

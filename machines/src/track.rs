@@ -106,7 +106,10 @@ impl<'a, D: Details> Track<'a, D> {
 
     /// The entity of an object that stands alone, as all but payments do.
     pub fn entity(&self, columns: impl FnOnce(D) -> Columns) -> Option<Entity> {
-        let mut history = History::default();
+        self.entity_after(History::default(), columns)
+    }
+
+    pub fn entity_after(&self, mut history: History, columns: impl FnOnce(D) -> Columns) -> Option<Entity> {
         for step in &self.steps {
             let Some(state) = step.state else { continue };
             history.record::<D::Machine>(state, step.entry);

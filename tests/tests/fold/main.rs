@@ -12,6 +12,7 @@ mod run;
 mod samples;
 mod scenarios;
 mod script;
+mod shortcut;
 mod stripe;
 mod ties;
 mod vectors;

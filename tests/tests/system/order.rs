@@ -114,3 +114,22 @@ async fn no_stripe_sample_is_dead_in_postgres() {
     let understood = "select count(*) from hookfold.events where outcome in ('applied', 'ignored')";
     assert_eq!(system.value(understood).await, samples.len());
 }
+
+#[tokio::test]
+async fn a_long_subscription_that_stays_in_memory_takes_late_events_and_replays() {
+    let system = System::start("engine.batch_size = 7").await;
+    let node = system.spawn("serve").await;
+    let step = |second: i64| {
+        let kind = if second % 3 == 0 { "subscription.past_due" } else { "subscription.active" };
+        hookfold_tests::events::generic(kind, second, serde_json::json!({"id": "sub_1", "monthly_amount": second}))
+    };
+    node.deliver("generic", &(1..150).filter(|second| *second != 60).map(step).collect::<Vec<_>>()).await;
+    system.run(&["replay", "--source", "generic"]).await;
+    node.deliver("generic", &[150, 60, 151, 152].map(step)).await;
+    system.settle().await;
+    assert_eq!(
+        system.value("select count(*) from hookfold.subscription_history where position = monthly_amount").await,
+        152
+    );
+    assert!(system.run(&["rebuild"]).await.contains("changed nothing"));
+}
