@@ -48,7 +48,7 @@ impl Tokens {
 }
 
 pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, next: Next) -> Result<Response, Problem> {
-    let (tokens, headers) = (&admin.settings.tokens, request.headers());
+    let (tokens, headers) = (admin.tokens(), request.headers());
     let right = if tokens.are_set() {
         let missing = || Problem::new(StatusCode::UNAUTHORIZED, "send a valid token, as `Authorization: Bearer TOKEN`");
         bearer(headers).and_then(|token| tokens.right_of(token)).ok_or_else(missing)?

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use axum::{Router, http::StatusCode, middleware, routing::get};
 use hookfold_engine::Engine;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use access::Tokens;
@@ -22,24 +22,38 @@ use waiting::Waiters;
 const MAX_STREAMS: usize = 256;
 
 pub struct Settings {
-    pub tokens: Tokens,
     /// The process's metrics, in Prometheus's text format.
     pub render_metrics: Arc<dyn Fn() -> String + Send + Sync>,
     /// Ends streams and waits, which would otherwise hold up a shutdown.
     pub stop: CancellationToken,
 }
 
+/// What a reload replaces. Give it an engine [with a pool of its own](Engine::for_readers), so that readers cannot starve the fold.
+pub struct Current {
+    pub engine: Arc<Engine>,
+    pub tokens: Arc<Tokens>,
+}
+
 struct Admin {
-    engine: Engine,
+    current: watch::Receiver<Current>,
     settings: Settings,
     waiters: Arc<Waiters>,
     streams: Arc<Semaphore>,
 }
 
-/// Give it an engine [with a pool of its own](Engine::for_readers), so that readers cannot starve the fold.
-pub fn router(engine: Engine, settings: Settings) -> Router {
-    let waiters = Waiters::start(engine.clone(), settings.stop.clone());
-    let admin = Arc::new(Admin { engine, settings, waiters, streams: Arc::new(Semaphore::new(MAX_STREAMS)) });
+impl Admin {
+    fn engine(&self) -> Arc<Engine> {
+        self.current.borrow().engine.clone()
+    }
+
+    fn tokens(&self) -> Arc<Tokens> {
+        self.current.borrow().tokens.clone()
+    }
+}
+
+pub fn router(current: watch::Receiver<Current>, settings: Settings) -> Router {
+    let waiters = Waiters::start(Engine::clone(&current.borrow().engine), settings.stop.clone());
+    let admin = Arc::new(Admin { current, settings, waiters, streams: Arc::new(Semaphore::new(MAX_STREAMS)) });
     api::routes()
         .route("/metrics", get(health::metrics))
         .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))

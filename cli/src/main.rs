@@ -5,7 +5,9 @@ mod config;
 mod event_files;
 mod output;
 mod progress;
+mod reload;
 mod roles;
+mod simulate;
 mod telemetry;
 mod time;
 

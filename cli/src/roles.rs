@@ -1,15 +1,16 @@
 //! Runs ingest and the engine until a signal, then lets them finish what they have in hand.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{Router, routing::get, serve::ListenerExt};
 use hookfold_engine::Engine;
 use hookfold_log::Log;
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     select,
     signal::unix::{SignalKind, signal},
+    sync::watch,
     task::JoinSet,
     time::timeout,
 };
@@ -17,11 +18,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
+    reload::{Reloadable, Triggers},
     telemetry::{self, RenderMetrics},
 };
 
 /// Shorter than the 30 s that Kubernetes allows.
 const DRAIN: Duration = Duration::from_secs(15);
+
+/// Connections that wait to be accepted.
+const BACKLOG: u32 = 4096;
 
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -33,6 +38,7 @@ pub struct Roles {
     tasks: JoinSet<Result<()>>,
     stop: CancellationToken,
     render_metrics: RenderMetrics,
+    reloadable: Reloadable,
 }
 
 /// Is cancelled by SIGINT or SIGTERM.
@@ -50,55 +56,69 @@ pub fn stop_signal() -> Result<CancellationToken> {
 impl Roles {
     /// Returns once the ports are open. The servers need not be up yet.
     pub async fn start(config: &Config, roles: &[Role], stop: CancellationToken) -> Result<Self> {
-        let mut running = Self { tasks: JoinSet::new(), stop, render_metrics: telemetry::start_metrics()? };
+        let mut running = Self {
+            tasks: JoinSet::new(),
+            stop,
+            render_metrics: telemetry::start_metrics()?,
+            reloadable: Reloadable::default(),
+        };
+        // Each connection takes a file descriptor, and the usual soft limit is 1,024.
+        rlimit::increase_nofile_limit(1 << 16)?;
         for role in roles {
             // One each, so that a backlog on its way to the engine does not delay an acknowledgement.
-            let log = Log::connect_in_background(&config.nats_url()?).await;
+            let log = Log::connect_in_background(&config.nats_access()?).await;
             let log = log.with_context(|| config.path.display().to_string())?;
             match role {
-                Role::Ingest => running.start_ingest(config, log).await?,
-                Role::Engine => running.start_engine(config, log).await?,
+                Role::Ingest => running.start_ingest(config, log)?,
+                Role::Engine => running.start_engine(config, log)?,
             }
         }
         Ok(running)
     }
 
-    async fn start_ingest(&mut self, config: &Config, log: Log) -> Result<()> {
-        let router = hookfold_ingest::router(log, config.ingest_settings()?).await?;
-        self.serve(config, "ingest.listen", config.ingest.listen, router).await?;
+    fn start_ingest(&mut self, config: &Config, log: Log) -> Result<()> {
+        let settings =
+            self.reloadable.ingest.insert(watch::Sender::new(Arc::new(config.ingest_settings()?))).subscribe();
+        let (listener, stop) = (listen(config, "ingest.listen", config.ingest.listen)?, self.stop.clone());
+        self.tasks.spawn(async { Ok(hookfold_ingest::serve(listener, log, settings, stop).await?) });
         if let Some(address) = config.ingest.metrics_listen {
             let render = self.render_metrics.clone();
             let router = Router::new().route("/metrics", get(async move || render()));
-            self.serve(config, "ingest.metrics_listen", address, router).await?;
+            self.serve(config, "ingest.metrics_listen", address, router)?;
         }
         Ok(())
     }
 
-    async fn start_engine(&mut self, config: &Config, log: Log) -> Result<()> {
+    fn start_engine(&mut self, config: &Config, log: Log) -> Result<()> {
         let engine = Engine::new(log, config.database()?, config.engine_settings()?);
         let (render_metrics, stop) = (self.render_metrics.clone(), self.stop.clone());
-        let settings = hookfold_admin::Settings { tokens: config.tokens()?, render_metrics, stop };
-        let router = hookfold_admin::router(engine.for_readers(), settings);
-        self.serve(config, "admin.listen", config.admin.listen, router).await?;
-        let stop = self.stop.clone();
-        self.tasks.spawn(async move { Ok(engine.run(stop).await?) });
+        let current =
+            hookfold_admin::Current { engine: Arc::new(engine.for_readers()), tokens: Arc::new(config.tokens()?) };
+        let (worker, admin) = self.reloadable.engine.insert((watch::Sender::new(engine), watch::Sender::new(current)));
+        let (worker, router) = (
+            worker.subscribe(),
+            hookfold_admin::router(admin.subscribe(), hookfold_admin::Settings { render_metrics, stop }),
+        );
+        self.serve(config, "admin.listen", config.admin.listen, router)?;
+        self.tasks.spawn(run_engine(worker, self.stop.clone()));
         Ok(())
     }
 
-    async fn serve(&mut self, config: &Config, key: &str, address: SocketAddr, router: Router) -> Result<()> {
-        let listener = TcpListener::bind(address).await.map_err(|error| {
-            config.fault(key, format!("cannot listen on {address} ({error}); free that port, or choose another"))
-        })?;
-        tracing::info!(port = key, address = %listener.local_addr()?, "listening");
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    fn serve(&mut self, config: &Config, key: &str, address: SocketAddr, router: Router) -> Result<()> {
+        let listener = listen(config, key, address)?.tap_io(|connection| drop(connection.set_nodelay(true)));
         let server = axum::serve(listener, router).with_graceful_shutdown(self.stop.clone().cancelled_owned());
         self.tasks.spawn(async { Ok(server.await?) });
         Ok(())
     }
 
     /// Waits for the signal, or for a role to fail, and drains the rest.
-    pub async fn finish(mut self) -> Result<()> {
-        let first = self.stop.run_until_cancelled(self.tasks.join_next()).await.flatten();
+    pub async fn finish(mut self, triggers: Option<Triggers>) -> Result<()> {
+        let reloads =
+            futures_util::future::OptionFuture::from(triggers.map(|triggers| self.reloadable.follow(triggers)));
+        let first = select! {
+            first = self.stop.run_until_cancelled(self.tasks.join_next()) => first.flatten(),
+            Some(()) = reloads => None,
+        };
         self.stop.cancel();
         tracing::info!("stopping");
         let rest = timeout(DRAIN, self.tasks.join_all()).await.unwrap_or_else(|_| {
@@ -107,4 +127,35 @@ impl Roles {
         });
         first.transpose()?.into_iter().chain(rest).collect()
     }
+}
+
+fn listen(config: &Config, key: &str, address: SocketAddr) -> Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    let listener = bind().map_err(|error| {
+        config.fault(key, format!("cannot listen on {address} ({error}); free that port, or choose another"))
+    })?;
+    tracing::info!(port = key, address = %listener.local_addr()?, "listening");
+    Ok(listener)
+}
+
+/// With new settings it finishes its batch, and starts again from its checkpoint.
+async fn run_engine(mut engines: watch::Receiver<Engine>, stop: CancellationToken) -> Result<()> {
+    while !stop.is_cancelled() {
+        let (engine, turn) = (engines.borrow_and_update().clone(), stop.child_token());
+        let mut run = Box::pin(engine.run(turn.clone()));
+        select! {
+            biased;
+            Ok(()) = engines.changed() => {
+                turn.cancel();
+                run.await?;
+            }
+            result = &mut run => result?,
+        }
+    }
+    Ok(())
 }

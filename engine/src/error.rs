@@ -37,7 +37,7 @@ impl Error {
     pub(crate) fn is_fatal(&self) -> bool {
         matches!(
             self,
-            Self::Log(log::Error::Damaged(_))
+            Self::Log(log::Error::Damaged(_) | log::Error::OldServer { .. })
                 | Self::Database(projections::Error::NewerSchema | projections::Error::IsACopy)
                 | Self::UnknownCommand(_)
         )

@@ -17,6 +17,8 @@ pub(crate) const RETRY: Duration = Duration::from_millis(250);
 /// A third of the lease.
 pub(crate) const RENEWAL: Duration = Duration::from_secs(1);
 const LEASE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A cluster's deposed leader may still answer for a moment, from a log that is behind.
+const CONVINCED: u32 = 10;
 const PART: &str = "fold";
 
 /// Tells this process from every other that might hold the lease.
@@ -28,11 +30,14 @@ impl Engine {
     /// Runs until `stop`, and finishes the batch in hand. Fails only if waiting cannot help.
     pub async fn run(&self, stop: CancellationToken) -> Result<(), Error> {
         let (holder, _listening) = (holder_name(), self.listen().await?);
+        let mut fatal_in_a_row = 0;
         while !stop.is_cancelled() {
-            match self.take_turn(&holder, &stop).await {
+            let turn = self.take_turn(&holder, &stop).await;
+            fatal_in_a_row = if turn.as_ref().is_err_and(Error::is_fatal) { fatal_in_a_row + 1 } else { 0 };
+            match turn {
                 Ok(()) => self.troubles.clear(),
                 Err(Error::Database(projections::Error::LeaseLost)) => tracing::warn!("lost the lease; standing by"),
-                Err(error) if error.is_fatal() => return Err(error),
+                Err(error) if fatal_in_a_row >= CONVINCED => return Err(error),
                 Err(error) => self.troubles.note(PART, Some(&error)),
             }
             stop.run_until_cancelled(sleep(RETRY)).await;
@@ -82,9 +87,10 @@ impl Engine {
     async fn take_turn(&self, holder: &str, stop: &CancellationToken) -> Result<(), Error> {
         let taken = stop.run_until_cancelled(in_time(self.take_lease(holder))).await;
         let Some(lease) = taken.transpose()?.flatten() else { return Ok(()) };
-        let duties = Duties::start(self.clone(), lease.fence());
-        tracing::info!(checkpoint = lease.checkpoint().sequence, "this engine is active");
         self.with_lease(lease, async |projector| {
+            self.log.check_streams().await?;
+            let duties = Duties::start(self.clone(), projector.lease.fence());
+            tracing::info!(checkpoint = projector.sequence(), "this engine is active");
             projector.follow(u64::MAX, stop).await?;
             duties.finish().await;
             Ok(())

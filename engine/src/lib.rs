@@ -97,6 +97,11 @@ impl Engine {
         Self { database: self.database.with_own_pool(), ..self.clone() }
     }
 
+    /// A handle with new settings, and the same connections and health.
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        Self { settings: Arc::new(settings), ..self.clone() }
+    }
+
     pub fn sources(&self) -> &Sources {
         &self.settings.sources
     }

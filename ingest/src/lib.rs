@@ -2,13 +2,16 @@
 //!
 //! Invariant: a 2xx leaves only after the log has acknowledged the event. Nothing here needs Postgres.
 
+mod address;
 mod certificates;
+mod crowd;
 mod receive;
 mod refusal;
 mod report;
+mod server;
 mod verify;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -16,20 +19,34 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use hookfold_log::{Log, SourceName};
+use hookfold_log::{Appender, Log, SourceName};
 use hookfold_providers::{Certificate, Options, Provider, Secret};
+use ipnet::IpNet;
+use moka::future::Cache;
 use secrecy::SecretString;
-use tokio::sync::{Semaphore, watch};
+use tokio::{
+    net::TcpListener,
+    sync::{Semaphore, watch},
+};
+use tokio_util::sync::CancellationToken;
 
+use crowd::Crowd;
 use report::Reporter;
 use verify::Verifier;
 
-/// More deliveries than this at once are told to come back later.
+/// With more events than this waiting for the log, a delivery is told to come back later. Each 16 KiB counts as one more.
 const MAX_WAITING: usize = 4096;
+/// Of bodies that are still arriving.
+const MAX_UNVERIFIED_BYTES: usize = 48 << 20;
+
+/// So that strangers who ask often cannot load the log.
+const READINESS_KEPT: Duration = Duration::from_millis(250);
 
 pub struct Settings {
     pub sources: BTreeMap<SourceName, Source>,
     pub max_body_bytes: usize,
+    /// Only these may say, in `X-Forwarded-For`, where a request comes from.
+    pub trusted_proxies: Vec<IpNet>,
 }
 
 pub struct Source {
@@ -40,6 +57,8 @@ pub struct Source {
     pub certificate: Option<Certificate>,
     /// `user:password`, which each request must then carry beside its signature.
     pub basic_auth: Option<SecretString>,
+    /// `None` allows every address.
+    pub allow_from: Option<Vec<IpNet>>,
     pub respond: Respond,
 }
 
@@ -57,36 +76,49 @@ pub enum Respond {
 
 struct Node {
     log: Log,
-    settings: Settings,
+    appender: Appender,
+    settings: watch::Receiver<Arc<Settings>>,
+    arriving: Arc<Crowd>,
     waiting: Semaphore,
+    readiness: Cache<(), bool>,
     verifier: Verifier,
     reporter: Reporter,
     /// The engine's checkpoint, as it is broadcast.
     checkpoint: watch::Receiver<u64>,
 }
 
-pub async fn router(log: Log, settings: Settings) -> Result<Router, hookfold_log::Error> {
-    let is_needed = settings.sources.values().any(|source| source.respond == Respond::Processed);
-    let checkpoint = if is_needed { log.watch_checkpoint().await? } else { watch::channel(0).1 };
+/// Serves until `stop`. Each request is handled with the settings of the moment when it began.
+pub async fn serve(
+    listener: TcpListener,
+    log: Log,
+    settings: watch::Receiver<Arc<Settings>>,
+    stop: CancellationToken,
+) -> Result<(), hookfold_log::Error> {
     let node = Node {
+        checkpoint: log.watch_checkpoint().await?,
+        appender: log.appender(),
         log,
         settings,
+        arriving: Crowd::new(MAX_UNVERIFIED_BYTES),
         waiting: Semaphore::new(MAX_WAITING),
+        readiness: Cache::builder().time_to_live(READINESS_KEPT).build(),
         verifier: Verifier::new(),
         reporter: Reporter::new(),
-        checkpoint,
     };
-    Ok(Router::new()
+    let router = Router::new()
         .route("/webhooks/{source}", post(receive::webhook))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .with_state(Arc::new(node)))
+        .with_state(Arc::new(node));
+    server::serve(listener, router, stop).await;
+    Ok(())
 }
 
 /// Anyone may ask, so the answer does not say what is wrong.
 async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
-    match node.log.last_sequence().await {
-        Ok(_) => (StatusCode::OK, "ok\n"),
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the log is unavailable\n"),
+    let check = async { node.log.check_streams().await.inspect_err(|error| node.reporter.unready(error)).is_ok() };
+    match node.readiness.get_with((), Box::pin(check)).await {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the log is unavailable\n"),
     }
 }

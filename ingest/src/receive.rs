@@ -6,8 +6,8 @@ use std::{
 };
 
 use axum::{
-    body::Body,
-    extract::{Path, State},
+    body::{Body, HttpBody},
+    extract::{Path, Request, State},
     http::{HeaderMap, StatusCode},
 };
 use bytes::Bytes;
@@ -15,55 +15,84 @@ use chrono::Utc;
 use futures_util::future::try_join_all;
 use hookfold_log::{Appended, Origin, Record, SourceName};
 use hookfold_providers::Piece;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use crate::{Node, Respond, Source, refusal::Refusal};
+use crate::{Node, Respond, Settings, Source, address, crowd::Member, refusal::Refusal, server::Peer};
 
 /// In one request. GoCardless sends up to 250.
 const MAX_EVENTS: usize = 1000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const PROCESSING_TIMEOUT: Duration = Duration::from_secs(2);
+/// Room for more than this is made only as the bytes come.
+const TRUSTED_LENGTH: u64 = 16 << 10;
 
 pub(crate) async fn webhook(
     State(node): State<Arc<Node>>,
     Path(name): Path<String>,
-    headers: HeaderMap,
-    body: Body,
+    request: Request,
 ) -> Result<StatusCode, Refusal> {
-    let started = Instant::now();
-    let (name, source) = node.settings.sources.get_key_value(name.as_str()).ok_or(Refusal::UnknownSource)?;
-    let stored =
-        node.store(name, source, &headers, body).await.inspect_err(|refusal| node.reporter.refused(name, refusal))?;
-    for (event_id, appended) in &stored {
-        node.reporter.stored(name, event_id, *appended, started.elapsed());
-    }
-    let last = stored.iter().map(|(_, appended)| appended.sequence).max().unwrap_or(0);
-    let status = match source.respond {
-        Respond::Stored => StatusCode::NO_CONTENT,
-        Respond::Processed if node.is_processed_soon(last).await => StatusCode::OK,
-        Respond::Processed => StatusCode::ACCEPTED,
+    let (started, settings) = (Instant::now(), node.settings.borrow().clone());
+    let known = settings.sources.get_key_value(name.as_str());
+    let answer = match known {
+        Some((name, source)) => node.receive(&settings, name, source, request).await,
+        None => Err(Refusal::UnknownSource),
     };
-    Ok(source.provider.only_acknowledgement().unwrap_or(status))
+    node.reporter.answered(known.map(|(name, _)| name), &answer, started.elapsed());
+    answer
 }
 
 impl Node {
+    async fn receive(
+        &self,
+        settings: &Settings,
+        name: &SourceName,
+        source: &Source,
+        request: Request,
+    ) -> Result<StatusCode, Refusal> {
+        let (started, (head, body)) = (Instant::now(), request.into_parts());
+        let peer = head.extensions.get::<Arc<Peer>>().ok_or(Refusal::Incomplete)?;
+        if let Some(allowed) = &source.allow_from {
+            let sender = address::sender(peer.address, &head.headers, &settings.trusted_proxies);
+            sender.filter(|sender| address::is_among(*sender, allowed)).ok_or(Refusal::Address(sender))?;
+        }
+
+        let place = self.arriving.join();
+        let verified = place.evicted.run_until_cancelled(async {
+            let body = timeout(BODY_TIMEOUT, read(body, settings.max_body_bytes, &place)).await;
+            let body = body.unwrap_or(Err(Refusal::Incomplete))?;
+            self.verifier.verify(source, &head.headers, &body, Utc::now()).await.map(|()| body)
+        });
+        let body = verified.await.unwrap_or(Err(Refusal::Overloaded))?;
+        drop(place);
+        peer.place.prove_honest();
+
+        let mut last = 0;
+        for (event_id, appended) in self.store(name, source, &head.headers, body).await? {
+            self.reporter.stored(name, &event_id, appended, started.elapsed());
+            last = last.max(appended.sequence);
+        }
+        let status = match source.respond {
+            Respond::Stored => StatusCode::NO_CONTENT,
+            Respond::Processed if self.is_processed_soon(last).await => StatusCode::OK,
+            Respond::Processed => StatusCode::ACCEPTED,
+        };
+        Ok(source.provider.only_acknowledgement().unwrap_or(status))
+    }
+
     async fn store(
         &self,
         name: &SourceName,
         source: &Source,
         headers: &HeaderMap,
-        body: Body,
+        body: Bytes,
     ) -> Result<Vec<(String, Appended)>, Refusal> {
-        let (body, received_at) = (self.read(body).await?, Utc::now());
-        self.verifier.verify(source, headers, &body, received_at).await?;
-
-        let pieces = source.provider.pieces(headers, &body, &source.options);
+        let (pieces, received_at) = (source.provider.pieces(headers, &body, &source.options), Utc::now());
         if pieces.len() > MAX_EVENTS {
             return Err(Refusal::TooMany { limit: MAX_EVENTS });
         }
-        // Taken only now, so that those who cannot sign cannot fill the queue.
-        let _places = self.waiting.try_acquire_many(pieces.len() as u32).map_err(|_| Refusal::Overloaded)?;
+        let weight = pieces.len() + (body.len() >> 14);
+        let _places = self.waiting.try_acquire_many(weight as u32).map_err(|_| Refusal::Overloaded)?;
         let record_of = |Piece { id, body: bytes, context }| Record {
             context,
             ..Record::new(
@@ -80,7 +109,7 @@ impl Node {
     }
 
     async fn append(&self, record: Record) -> Result<(String, Appended), Refusal> {
-        let appended = self.log.append(&record).await?;
+        let appended = self.appender.append(&record).await?;
         Ok((record.id, appended))
     }
 
@@ -88,13 +117,18 @@ impl Node {
         let mut checkpoint = self.checkpoint.clone();
         matches!(timeout(PROCESSING_TIMEOUT, checkpoint.wait_for(|done| *done >= sequence)).await, Ok(Ok(_)))
     }
+}
 
-    async fn read(&self, body: Body) -> Result<Bytes, Refusal> {
-        let limit = self.settings.max_body_bytes;
-        match timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-            Ok(Ok(whole)) => Ok(whole.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge { limit }),
-            _ => Err(Refusal::Incomplete),
+/// The bytes are copied, since a frame of one byte would keep a whole buffer alive.
+async fn read(mut body: Body, limit: usize, place: &Member) -> Result<Bytes, Refusal> {
+    let mut bytes = Vec::with_capacity(body.size_hint().lower().min(TRUSTED_LENGTH) as usize);
+    while let Some(frame) = body.frame().await {
+        let data = frame.map_err(|_| Refusal::Incomplete)?.into_data().unwrap_or_default();
+        if bytes.len() + data.len() > limit {
+            return Err(Refusal::TooLarge { limit });
         }
+        bytes.extend_from_slice(&data);
+        place.hold(bytes.capacity());
     }
+    Ok(bytes.into())
 }

@@ -13,6 +13,8 @@ use hookfold_providers::SignatureError;
 pub(crate) enum Refusal {
     #[error("no source has this name; post to /webhooks/NAME, with a NAME from [sources] in the configuration")]
     UnknownSource,
+    #[error("the source does not allow {}; check its allow_from, and ingest.trusted_proxies", .0.map_or("an unreadable address".into(), |it| it.to_string()))]
+    Address(Option<std::net::IpAddr>),
     #[error("the body is over {limit} bytes; raise ingest.max_body to accept it")]
     TooLarge { limit: usize },
     #[error("the body holds over {limit} events; send fewer at once")]
@@ -35,6 +37,7 @@ impl Refusal {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::UnknownSource => StatusCode::NOT_FOUND,
+            Self::Address(_) => StatusCode::FORBIDDEN,
             Self::Credentials => StatusCode::UNAUTHORIZED,
             Self::TooLarge { .. } | Self::TooMany { .. } | Self::Log(hookfold_log::Error::TooLarge) => {
                 StatusCode::PAYLOAD_TOO_LARGE

@@ -1,25 +1,65 @@
 //! Logs and counts deliveries. A sender's mistakes are kept apart from ours.
 
-use std::time::Duration;
+use std::{
+    num::NonZeroU32,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
+use axum::http::StatusCode;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use hookfold_log::{Appended, SourceName};
-use opentelemetry::{KeyValue, global, metrics::Counter};
+use opentelemetry::{
+    KeyValue, global,
+    metrics::{Counter, Histogram},
+};
 
 use crate::refusal::Refusal;
 
+const LINES_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(59);
+const SECONDS: [f64; 11] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 5.0];
+
 pub(crate) struct Reporter {
+    answers: Histogram<f64>,
     deliveries: Counter<u64>,
     signature_failures: Counter<u64>,
     errors: Counter<u64>,
+    /// Apart, so that a flood of forgeries hides none of our own failures.
+    their_mistakes: Lines,
+    our_failures: Lines,
+}
+
+/// Bounds the log lines of one kind. The metrics count everything.
+struct Lines {
+    limiter: DefaultDirectRateLimiter,
+    left_out: AtomicU64,
+}
+
+impl Lines {
+    fn new() -> Self {
+        Self { limiter: RateLimiter::direct(Quota::per_minute(LINES_A_MINUTE)), left_out: AtomicU64::new(0) }
+    }
+
+    /// If a line may be written: how many were left out before it.
+    fn permit(&self) -> Option<u64> {
+        self.limiter.check().inspect_err(|_| _ = self.left_out.fetch_add(1, Relaxed)).ok()?;
+        Some(self.left_out.swap(0, Relaxed))
+    }
 }
 
 impl Reporter {
     pub fn new() -> Self {
-        let counter = |name, about| global::meter("hookfold").u64_counter(name).with_description(about).build();
+        let meter = global::meter("hookfold");
+        let counter = |name, about| meter.u64_counter(name).with_description(about).build();
+        let answers =
+            meter.f64_histogram("hookfold.ingest.answer.duration").with_unit("s").with_boundaries(SECONDS.into());
         Self {
+            answers: answers.with_description("Time to answer a delivery, by status class").build(),
             deliveries: counter("hookfold.ingest.deliveries", "Acknowledged deliveries: stored, or a repeat"),
             signature_failures: counter("hookfold.ingest.signature_failures", "Refused signatures, by cause"),
             errors: counter("hookfold.ingest.errors", "Deliveries that we failed to store"),
+            their_mistakes: Lines::new(),
+            our_failures: Lines::new(),
         }
     }
 
@@ -30,18 +70,40 @@ impl Reporter {
         self.deliveries.add(1, &[label(source), KeyValue::new("outcome", outcome)]);
     }
 
-    pub fn refused(&self, name: &SourceName, refusal: &Refusal) {
+    /// A name that is not configured is the sender's text, and becomes no label.
+    pub fn answered(&self, source: Option<&SourceName>, answer: &Result<StatusCode, Refusal>, latency: Duration) {
+        let source = source.cloned().unwrap_or_else(SourceName::none);
+        let class = match answer {
+            Ok(_) => "2xx",
+            Err(refusal) if refusal.status().is_client_error() => "4xx",
+            Err(_) => "5xx",
+        };
+        self.answers.record(latency.as_secs_f64(), &[label(&source), KeyValue::new("class", class)]);
+        if let Err(refusal) = answer {
+            self.refused(&source, refusal);
+        }
+    }
+
+    pub fn unready(&self, error: &hookfold_log::Error) {
+        if let Some(left_out) = self.our_failures.permit() {
+            tracing::error!(left_out, "not ready: {error}");
+        }
+    }
+
+    fn refused(&self, name: &SourceName, refusal: &Refusal) {
         let (source, status) = (name.as_str(), refusal.status().as_u16());
-        match refusal {
-            Refusal::Signature(error) => {
-                tracing::warn!(source, status, cause = error.cause(), "signature refused: {error}");
-                self.signature_failures.add(1, &[label(name), KeyValue::new("cause", error.cause())]);
+        if refusal.status().is_server_error() {
+            self.errors.add(1, &[label(name)]);
+            if let Some(left_out) = self.our_failures.permit() {
+                tracing::error!(source, status, left_out, "not stored: {refusal}");
             }
-            Refusal::Overloaded | Refusal::Certificate(_) | Refusal::Log(_) => {
-                tracing::error!(source, status, "not stored: {refusal}");
-                self.errors.add(1, &[label(name)]);
+        } else if let Refusal::Signature(error) = refusal {
+            self.signature_failures.add(1, &[label(name), KeyValue::new("cause", error.cause())]);
+            if let Some(left_out) = self.their_mistakes.permit() {
+                tracing::warn!(source, status, cause = error.cause(), left_out, "signature refused: {error}");
             }
-            _ => tracing::warn!(source, status, "request refused: {refusal}"),
+        } else if let Some(left_out) = self.their_mistakes.permit() {
+            tracing::warn!(source, status, left_out, "request refused: {refusal}");
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use async_nats::{
     HeaderMap,
-    header::{NATS_BATCH_COMMIT, NATS_BATCH_ID, NATS_BATCH_SEQUENCE, NATS_EXPECTED_LAST_SEQUENCE},
+    header::{NATS_BATCH_COMMIT, NATS_BATCH_ID, NATS_BATCH_SEQUENCE, NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID},
     jetstream::{message::PublishMessage, publish::PublishAck},
 };
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 
-use crate::{Error, Log};
+use crate::{Appended, Error, Log, Record, streams::EVENTS};
 
 /// An atomic batch costs about four syncs, so fewer messages than this are faster one by one.
 const MIN_ATOMIC: usize = 6;
@@ -22,6 +25,12 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
+    pub fn of(record: &Record) -> Self {
+        let mut headers = record.headers();
+        headers.insert(NATS_MESSAGE_ID, record.message_id());
+        Self { subject: EVENTS.subject(&record.source), headers, body: record.body.clone() }
+    }
+
     fn into_parts(self) -> (String, PublishMessage) {
         (self.subject, PublishMessage::build().headers(self.headers).payload(self.body))
     }
@@ -38,6 +47,13 @@ impl Log {
         let (subject, message) = message.into_parts();
         // The first await only hands the message to the client. The second is the server's word.
         Ok(self.jetstream.send_publish(subject, message).await?.await?)
+    }
+
+    pub(crate) async fn append_one(&self, message: Outgoing) -> Result<Appended, Error> {
+        let patience = ConstantBuilder::new().with_delay(Duration::from_millis(25)).with_max_times(40);
+        let attempts = (|| self.publish(message.clone())).retry(patience);
+        let ack = attempts.when(|error| matches!(error, Error::FirstCopyPending)).await?;
+        Ok(Appended { sequence: ack.sequence, is_repeat: ack.duplicate })
     }
 
     /// Stores the messages right after `last_sequence`. If the stream has moved on, none is stored out of its place.

@@ -1,6 +1,6 @@
 //! Connecting to NATS.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use async_nats::{ConnectOptions, Event, ServerAddr, connection::State, jetstream::ContextBuilder};
 use percent_encoding::percent_decode_str;
@@ -11,27 +11,41 @@ use crate::{Error, Log};
 /// Providers give up after 5 s, and should hear our 503 before that.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Where NATS is, and how to get in.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Access {
+    /// It may hold a user and a password, or a token.
+    pub url: SecretString,
+    pub credentials_file: Option<PathBuf>,
+    /// Naming one requires TLS.
+    pub ca_file: Option<PathBuf>,
+    /// The client's certificate and its key.
+    pub identity_files: Option<(PathBuf, PathBuf)>,
+}
+
 impl Log {
     /// For a command: fails if NATS cannot be reached now.
-    pub async fn connect(url: &SecretString) -> Result<Self, Error> {
-        Self::open(url, ConnectOptions::new()).await
+    pub async fn connect(access: &Access) -> Result<Self, Error> {
+        Self::open(access, ConnectOptions::new()).await
     }
 
     /// For a role, which may start before NATS does: returns at once, and keeps trying.
-    pub async fn connect_in_background(url: &SecretString) -> Result<Self, Error> {
+    pub async fn connect_in_background(access: &Access) -> Result<Self, Error> {
         let options = ConnectOptions::new().retry_on_initial_connect().event_callback(|event| async move {
             match event {
                 Event::Connected => tracing::info!("connected to NATS"),
                 Event::Disconnected | Event::ServerError(_) => tracing::warn!(%event, "lost NATS; reconnecting"),
+                Event::ClientError(_) => tracing::warn!(%event, "cannot connect to NATS; trying again"),
                 _ => tracing::debug!(%event, "NATS"),
             }
         });
-        Self::open(url, options).await
+        Self::open(access, options).await
     }
 
-    async fn open(url: &SecretString, mut options: ConnectOptions) -> Result<Self, Error> {
+    async fn open(access: &Access, mut options: ConnectOptions) -> Result<Self, Error> {
         let servers: Result<Vec<ServerAddr>, _> =
-            url.expose_secret().split(',').map(|url| url.trim().parse()).collect();
+            access.url.expose_secret().split(',').map(|url| url.trim().parse()).collect();
         let servers = servers.map_err(|_| Error::BadUrl)?;
 
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -40,6 +54,18 @@ impl Log {
             Some((token, None)) => options.token(decode(token)),
             None => options,
         };
+        if let Some(path) = &access.credentials_file {
+            options = options
+                .credentials_file(path)
+                .await
+                .map_err(|error| Error::BadCredentials(error.kind().to_string()))?;
+        }
+        if let Some(path) = &access.ca_file {
+            options = options.add_root_certificates(path.clone()).require_tls(true);
+        }
+        if let Some((certificate, key)) = &access.identity_files {
+            options = options.add_client_certificate(certificate.clone(), key.clone()).require_tls(true);
+        }
         let client = options
             .name("hookfold")
             .connection_timeout(TIMEOUT)

@@ -1,8 +1,13 @@
 //! What can go wrong with the log.
 
-use async_nats::jetstream::context::{PublishError, PublishErrorKind};
+use std::error::Error as _;
 
-#[derive(Debug, thiserror::Error)]
+use async_nats::jetstream::{
+    self, ErrorCode,
+    context::{PublishError, PublishErrorKind},
+};
+
+#[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     #[error("nats.url is not an address; write it like nats://127.0.0.1:4222, with commas between servers")]
@@ -11,8 +16,14 @@ pub enum Error {
     Unavailable(String),
     #[error("hookfold's streams do not exist in NATS; run `hookfold migrate`")]
     NotMigrated,
-    #[error("NATS {0} can lose a stream in a crash; upgrade it to 2.10.23 or newer")]
-    OldServer(String),
+    #[error("no stream answers; run `hookfold migrate`, or wait for the cluster to elect a leader")]
+    NoAnswer,
+    #[error("the cluster is still storing the first copy of this record; try again")]
+    FirstCopyPending,
+    #[error("nats.credentials_file cannot be used ({0}); give the .creds file that `nsc` made")]
+    BadCredentials(String),
+    #[error("NATS {version} can lose acknowledged records; upgrade it to {needed} or newer")]
+    OldServer { version: String, needed: &'static str },
     #[error("the record is larger than a NATS message; raise max_payload in the NATS server's configuration")]
     TooLarge,
     #[error("another process has written to the stream meanwhile; try again")]
@@ -22,7 +33,7 @@ pub enum Error {
 }
 
 /// The log is not what a reader was promised. Waiting will not help.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Damage {
     #[error("record {0} was removed from the log; restore the log from a backup")]
@@ -32,6 +43,8 @@ pub enum Damage {
          Check nats.url, restore the log from a backup, or start again with an empty database"
     )]
     Replaced(u64),
+    #[error("the stream {stream} could lose records: {fault}")]
+    Unsafe { stream: &'static str, fault: &'static str },
     #[error("record {sequence} has format {format}, which a newer hookfold wrote; upgrade this one")]
     NewerFormat { sequence: u64, format: u32 },
     #[error("the position hookfold.positions.{0} in NATS cannot be read; upgrade hookfold, or purge that subject")]
@@ -46,8 +59,10 @@ impl Error {
 
 impl From<PublishError> for Error {
     fn from(error: PublishError) -> Self {
+        let code = error.source().and_then(|source| source.downcast_ref()).map(jetstream::Error::error_code);
         match error.kind() {
-            PublishErrorKind::StreamNotFound => Self::NotMigrated,
+            _ if code == Some(ErrorCode::STREAM_DUPLICATE_MESSAGE_CONFLICT) => Self::FirstCopyPending,
+            PublishErrorKind::StreamNotFound => Self::NoAnswer,
             PublishErrorKind::MaxPayloadExceeded => Self::TooLarge,
             PublishErrorKind::WrongLastSequence => Self::Overtaken,
             _ => Self::unavailable(error),

@@ -3,6 +3,7 @@
 //! Invariant: an append succeeds only once JetStream has acknowledged it, and a reader gets every
 //! sequence in order or an error. Nothing here knows what a record's body means.
 
+mod appender;
 mod archive;
 mod backup;
 mod batch;
@@ -19,7 +20,9 @@ mod streams;
 
 use async_nats::jetstream;
 
+pub use appender::Appender;
 pub use backup::{Exported, InvalidExport};
+pub use connection::Access;
 pub use error::{Damage, Error};
 pub use feed::{FeedMessage, FeedPlace, Subscriber};
 pub use positions::Position;
@@ -44,11 +47,7 @@ pub struct Appended {
 
 impl Log {
     pub async fn append(&self, record: &Record) -> Result<Appended, Error> {
-        let mut headers = record.headers();
-        headers.insert(async_nats::header::NATS_MESSAGE_ID, record.message_id());
-        let subject = streams::EVENTS.subject(&record.source);
-        let ack = self.publish(batch::Outgoing { subject, headers, body: record.body.clone() }).await?;
-        Ok(Appended { sequence: ack.sequence, is_repeat: ack.duplicate })
+        self.append_one(batch::Outgoing::of(record)).await
     }
 
     /// The sequence of the newest record, or 0.

@@ -5,10 +5,10 @@ use std::{fmt::Display, time::Duration};
 use async_nats::jetstream::{
     ErrorCode,
     context::GetStreamErrorKind,
-    stream::{Config, DiscardPolicy, State, StorageType, Stream},
+    stream::{Config, DiscardPolicy, PersistenceMode, RetentionPolicy, State, StorageType, Stream},
 };
 
-use crate::{Error, Log};
+use crate::{Damage, Error, Log};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StreamName {
@@ -39,13 +39,30 @@ pub struct StreamSettings {
 impl Log {
     /// Creates the streams or brings their settings up to date. An operator's other settings stay.
     pub async fn migrate(&self, settings: &StreamSettings) -> Result<(), Error> {
-        if !self.client.is_server_compatible(2, 10, 23) {
-            return Err(Error::OldServer(self.client.server_info().version));
-        }
+        self.check_server(settings.replicas)?;
         for stream in ALL {
             self.migrate_stream(stream, settings).await?;
         }
+        self.check_streams().await
+    }
+
+    /// Fails if a stream, or the server, could lose what it has acknowledged.
+    pub async fn check_streams(&self) -> Result<(), Error> {
+        for name in ALL {
+            let config = self.stream(name).await?.cached_info().config.clone();
+            self.check_server(config.num_replicas)?;
+            if let Some(fault) = fault_in(name, &config) {
+                return Err(Damage::Unsafe { stream: name.name, fault }.into());
+            }
+        }
         Ok(())
+    }
+
+    /// Before 2.10.23 a crash could lose a stream. Before 2.11 a cluster called a record a repeat before it had stored it.
+    fn check_server(&self, replicas: usize) -> Result<(), Error> {
+        let (needed, minor, patch) = if replicas > 1 { ("2.11", 11, 0) } else { ("2.10.23", 10, 23) };
+        let too_old = || Error::OldServer { version: self.client.server_info().version, needed };
+        self.client.is_server_compatible(2, minor, patch).then_some(()).ok_or_else(too_old)
     }
 
     async fn migrate_stream(&self, stream: StreamName, settings: &StreamSettings) -> Result<(), Error> {
@@ -90,4 +107,33 @@ impl Log {
     pub(crate) async fn state_of(&self, stream: StreamName) -> Result<State, Error> {
         Ok(self.stream(stream).await?.cached_info().state.clone())
     }
+}
+
+fn fault_in(stream: StreamName, config: &Config) -> Option<&'static str> {
+    let is_limited = config.max_bytes > 0 || config.max_messages > 0;
+    let faults = [
+        (
+            config.storage != StorageType::File,
+            "it is in memory; `log export`, delete it, `migrate` and `log import --restore`",
+        ),
+        (
+            config.persist_mode == Some(PersistenceMode::Async),
+            "it acknowledges before it writes; `log export`, delete it, `migrate` and `log import --restore`",
+        ),
+        (
+            config.retention != RetentionPolicy::Limits,
+            "it drops what consumers have read; set its retention to `limits`",
+        ),
+        (!config.max_age.is_zero(), "it has a max_age; remove that with `nats stream edit --max-age=0`"),
+        (
+            is_limited && config.discard == DiscardPolicy::Old,
+            "it discards old messages; use `nats stream edit --discard=new`",
+        ),
+        (
+            config.max_messages_per_subject > 0 && stream != POSITIONS,
+            "it limits messages by subject; use `nats stream edit --max-msgs-per-subject=-1`",
+        ),
+        (config.subjects != [stream.subject(">")], "it has other subjects than hookfold gave it; set them back"),
+    ];
+    faults.into_iter().find_map(|(holds, fault)| holds.then_some(fault))
 }

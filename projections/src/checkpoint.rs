@@ -69,6 +69,12 @@ impl Database {
         Ok(query_as(self.schema.sql(sql)).fetch_one(&self.pool).await?)
     }
 
+    /// The engine whose lease runs, if any.
+    pub async fn active_engine(&self) -> Result<Option<String>, Error> {
+        let sql = "select to_json(holder) from $schema.checkpoint where held_until > clock_timestamp()";
+        Ok(self.all(self.select(sql)).await?.pop())
+    }
+
     /// `None` while another holder's lease runs, or while it is in the middle of a transaction.
     pub async fn take_lease(&self, holder: &str, log_end: u64) -> Result<Option<Lease>, Error> {
         let sql = "

@@ -68,8 +68,8 @@ impl Database {
         );
         let (source, id) = after.clone().unwrap_or_default();
         // Planned afresh each time: the best index depends on the values.
-        let query = self.select(&sql).persistent(false).bind(source).bind(id).bind(reached).bind(i64::from(*limit));
-        let rows = self.all(equal.iter().fold(query, |query, (_, value)| query.bind(value))).await?;
+        let query = self.select(&sql).bind(source).bind(id).bind(reached).bind(i64::from(*limit));
+        let rows = self.all_afresh(equal.iter().fold(query, |query, (_, value)| query.bind(value))).await?;
         Ok(rows.into_iter().map(with_utc_times).collect())
     }
 

@@ -74,7 +74,7 @@ impl Database {
             select to_json(count(*)) from $schema.events live
             where sequence <= (select sequence from $scratch.checkpoint)
               and not exists (select from $scratch.events where (source, event_id) = (live.source, live.event_id))";
-        Ok(self.all(self.select(sql).persistent(false)).await?.pop().unwrap_or_default())
+        Ok(self.all_afresh(self.select(sql)).await?.pop().unwrap_or_default())
     }
 }
 

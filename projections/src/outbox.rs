@@ -8,7 +8,6 @@ use std::{fmt, str::FromStr};
 use hookfold_machines::Kind;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sqlx::{query, types::Json};
 
 use crate::{ChangeRow, Database, Error, Fence};
 
@@ -110,11 +109,11 @@ impl Database {
                 order by version, ordinal limit $7) page))
             from $schema.checkpoint, $schema.changes_pruned pruned";
         // Planned afresh each time, since a plan made for an empty outbox would scan a full one.
-        let query = self.select(sql).persistent(false).bind(after.version).bind(after.ordinal).bind(WINDOW);
+        let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);
         let kinds = filter.kinds.iter().map(|kind| kind.name()).collect_vec();
         let query = query.bind(&filter.sources).bind(kinds).bind(&filter.reached).bind(i64::from(limit));
-        let Json((checkpoint, scanned, oldest, changes)): Json<(u64, u64, Cursor, Vec<ChangeRow>)> =
-            query.fetch_one(&self.pool).await?;
+        let (checkpoint, scanned, oldest, changes): (u64, u64, Cursor, Vec<ChangeRow>) =
+            self.all_afresh(query).await?.pop().ok_or(Error::NotMigrated)?;
         if after < oldest {
             return Err(Error::Pruned { oldest });
         }
@@ -127,7 +126,7 @@ impl Database {
 
     pub async fn change(&self, at: Cursor) -> Result<Option<ChangeRow>, Error> {
         let sql = "select to_json(changes) from $schema.changes where (version, ordinal) = ($1, $2)";
-        Ok(self.all(self.select(sql).persistent(false).bind(at.version).bind(at.ordinal)).await?.pop())
+        Ok(self.all_afresh(self.select(sql).bind(at.version).bind(at.ordinal)).await?.pop())
     }
 
     /// The cursor before the oldest change that is kept.
@@ -143,14 +142,14 @@ impl Database {
                select version, ordinal from $schema.changes
                where (version, ordinal) <= ($2, $3) and {held} order by 1, 2 limit {PRUNED_AT_ONCE}),
              last as (select * from doomed order by 1 desc, 2 desc limit 1),
-             noted as (update $schema.changes_pruned set (version, ordinal) = (last.version, last.ordinal) from last)
-             delete from $schema.changes where (version, ordinal) in (table doomed)",
+             noted as (update $schema.changes_pruned set (version, ordinal) = (last.version, last.ordinal) from last),
+             gone as (delete from $schema.changes where (version, ordinal) in (table doomed))
+             select to_json(count(*)) from doomed",
             held = Fence::HELD
         );
         loop {
-            let prune = query(self.schema.sql(&sql)).persistent(false).bind(fence.holder());
-            let done = prune.bind(through.version).bind(through.ordinal).execute(&self.pool).await?;
-            if done.rows_affected() < PRUNED_AT_ONCE {
+            let prune = self.select(&sql).bind(fence.holder()).bind(through.version).bind(through.ordinal);
+            if self.all_afresh::<u64>(prune).await?.pop() < Some(PRUNED_AT_ONCE) {
                 return Ok(());
             }
         }

@@ -56,6 +56,17 @@ impl Database {
         query_scalar(self.schema.sql(sql))
     }
 
+    /// With a plan made for these values. Behind a pooler, a statement that is not kept is only safe in a transaction.
+    pub(crate) async fn all_afresh<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
+    where
+        T: DeserializeOwned + Send + Unpin + 'static,
+    {
+        let mut tx = self.pool.begin().await?;
+        let rows = query.persistent(false).fetch_all(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(rows.into_iter().map(|Json(row)| row).collect())
+    }
+
     pub(crate) async fn all<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
     where
         T: DeserializeOwned + Send + Unpin + 'static,

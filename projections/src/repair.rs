@@ -35,9 +35,8 @@ impl Database {
               and (cardinality($2::text[]) = 0 or source = any($2)) and (cardinality($3::text[]) = 0 or event_id = any($3))
               and ($4::timestamptz is null or received_at >= $4) and ($5::timestamptz is null or received_at <= $5)
             order by sequence limit $6";
-        let query =
-            self.select(sql).persistent(false).bind(after.cast_signed()).bind(&filter.sources).bind(&filter.event_ids);
-        self.all(query.bind(filter.received_since).bind(filter.received_until).bind(limit as i64)).await
+        let query = self.select(sql).bind(after.cast_signed()).bind(&filter.sources).bind(&filter.event_ids);
+        self.all_afresh(query.bind(filter.received_since).bind(filter.received_until).bind(limit as i64)).await
     }
 
     /// `None` if the command had no effect in this database.

@@ -2,8 +2,10 @@
 //!
 //! Invariant: a server listens on loopback only, and does not outlive the process that started it.
 
+pub mod deliveries;
 mod error;
 pub mod history;
+mod link;
 mod nats;
 mod ports;
 mod postgres;
@@ -11,8 +13,9 @@ mod process;
 mod programs;
 
 pub use error::Error;
+pub use link::Link;
 pub use nats::Nats;
 pub use ports::{free_port, port_or_free};
 pub use postgres::Postgres;
 pub use process::Process;
-pub use programs::postgres_program;
+pub use programs::{installed, postgres_program};

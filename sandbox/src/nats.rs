@@ -6,25 +6,48 @@ use std::{
     process::Command,
 };
 
-use crate::{Error, Process, programs};
+use crate::{Error, Process, free_port, programs};
 
 pub struct Nats {
     folder: PathBuf,
-    port: u16,
+    pub port: u16,
+    monitor_port: u16,
     pub process: Process,
 }
 
 impl Nats {
     /// Keeps its data in `folder`, and finds it there again.
     pub fn start(folder: &Path, port: u16) -> Result<Self, Error> {
+        Self::start_with(folder, port, "")
+    }
+
+    /// Three servers named `n0` to `n2`. They may not have elected a leader yet.
+    pub fn start_cluster(folder: &Path) -> Result<Vec<Self>, Error> {
+        let route_ports = [free_port()?, free_port()?, free_port()?];
+        let routes = route_ports.map(|port| format!("\"nats://127.0.0.1:{port}\"")).join(", ");
+        let start = |(index, port)| {
+            // Clients learn no other address, so they come only by the links that they are given.
+            let cluster =
+                format!("name: hookfold, listen: \"127.0.0.1:{port}\", routes: [{routes}], no_advertise: true");
+            let config = format!("server_name: n{index}\ncluster {{ {cluster} }}\n");
+            Self::start_with(&folder.join(format!("n{index}")), free_port()?, &config)
+        };
+        route_ports.into_iter().enumerate().map(start).collect()
+    }
+
+    /// With `more` in its configuration file.
+    pub fn start_with(folder: &Path, port: u16, more: &str) -> Result<Self, Error> {
         fs::create_dir_all(folder)?;
+        let monitor_port = free_port()?;
         let config = format!(
             "listen: 127.0.0.1:{port}\n\
              max_payload: 8MB\n\
-             jetstream {{ store_dir: data, sync_interval: always }}\n"
+             jetstream {{ store_dir: data, sync_interval: always }}\n\
+             http: 127.0.0.1:{monitor_port}\n\
+             {more}"
         );
         fs::write(folder.join("nats.conf"), config)?;
-        Ok(Self { folder: folder.into(), port, process: spawn(folder)? })
+        Ok(Self { folder: folder.into(), port, monitor_port, process: spawn(folder)? })
     }
 
     /// Kills the server if it runs, and starts it again.
@@ -36,6 +59,10 @@ impl Nats {
 
     pub fn url(&self) -> String {
         format!("nats://127.0.0.1:{}", self.port)
+    }
+
+    pub fn monitor_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.monitor_port)
     }
 
     pub fn folder(&self) -> &Path {

@@ -11,16 +11,17 @@ use std::{
 };
 
 use nix::{
-    sys::signal::Signal,
-    unistd::{User, geteuid},
+    sys::signal::{Signal, kill},
+    unistd::{Pid, User, geteuid},
 };
 
 use crate::{Error, Process, programs};
 
 pub struct Postgres {
     home: Home,
-    port: u16,
+    pub port: u16,
     password: String,
+    is_frozen: bool,
     pub process: Process,
 }
 
@@ -39,12 +40,29 @@ impl Postgres {
             home.initialise()?;
         }
         let password = fs::read_to_string(home.folder.join("password"))?;
-        Ok(Self { process: home.serve(port)?, home, port, password })
+        Ok(Self { process: home.serve(port)?, home, port, password, is_frozen: false })
     }
 
     /// Ends every one of its processes at once, with nothing flushed.
     pub fn crash(&mut self) {
         self.process.end(Signal::SIGQUIT);
+    }
+
+    /// Stops or resumes every one of its processes. Needs Linux.
+    pub fn set_frozen(&mut self, is_frozen: bool) {
+        self.is_frozen = is_frozen;
+        let id = self.process.id();
+        if is_frozen {
+            self.process.freeze();
+        }
+        // While their parent is frozen, it reaps none of them, so none of these ids can be a stranger's.
+        let children = fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
+        for child in children.split_whitespace().filter_map(|child| child.parse().ok()) {
+            kill(Pid::from_raw(child), if is_frozen { Signal::SIGSTOP } else { Signal::SIGCONT }).ok();
+        }
+        if !is_frozen {
+            self.process.thaw();
+        }
     }
 
     /// Crashes the server if it runs, and starts it again.
@@ -56,6 +74,15 @@ impl Postgres {
 
     pub fn url(&self) -> String {
         format!("postgres://postgres:{}@127.0.0.1:{}/postgres", self.password, self.port)
+    }
+}
+
+impl Drop for Postgres {
+    /// A server that is left frozen would never stop.
+    fn drop(&mut self) {
+        if self.is_frozen {
+            self.set_frozen(false);
+        }
     }
 }
 

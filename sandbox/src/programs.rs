@@ -9,8 +9,7 @@ use std::{
 use crate::Error;
 
 pub(crate) fn nats_server() -> Result<PathBuf, Error> {
-    let newest =
-        candidates("nats-server", vec!["/usr/sbin".into()]).filter_map(|it| Some((version_of(&it)?, it))).max();
+    let newest = installed("nats-server").filter_map(|it| Some((version_of(&it)?, it))).max();
     let suitable = newest.filter(|(version, _)| *version >= vec![2, 10, 23]);
     suitable.map(|(_, program)| program).ok_or(Error::NotInstalled { name: "nats-server", oldest: "2.10.23" })
 }
@@ -18,6 +17,11 @@ pub(crate) fn nats_server() -> Result<PathBuf, Error> {
 /// One of Postgres's programs, such as `pg_dump`.
 pub fn postgres_program(name: &str) -> Result<PathBuf, Error> {
     Ok(postgres_folder(None)?.join(name))
+}
+
+/// The programs of this name, ours first.
+pub fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
+    candidates(name, vec!["/usr/sbin".into()]).filter(|program| program.exists())
 }
 
 /// A data folder opens only in the major version that made it, so `major` is preferred.

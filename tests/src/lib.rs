@@ -40,3 +40,14 @@ pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
 pub fn json_lines(text: &str) -> Vec<serde_json::Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"))).collect()
 }
+
+pub fn status_mb(process: u32, field: &str) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap_or("0");
+    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
+}
+
+/// A program that `scripts/setup --tools` fetches, or else the one on PATH.
+pub fn tool(name: &str) -> std::path::PathBuf {
+    hookfold_sandbox::installed(name).next().unwrap_or_else(|| panic!("found no {name}; run scripts/setup --tools"))
+}

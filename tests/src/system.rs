@@ -244,6 +244,15 @@ impl Node {
         Some(self.http.get(url).send().await.ok()?.status().as_u16())
     }
 
+    pub fn address(&self) -> &str {
+        self.ingest.trim_start_matches("http://")
+    }
+
+    /// A field of `/proc/PID/status`, such as `VmHWM:`, in MB.
+    pub fn memory_mb(&self, field: &str) -> u64 {
+        crate::status_mb(self.process.id(), field)
+    }
+
     /// Waits for a line of its log that has all of `words`.
     pub async fn logged(&self, words: &[&str]) {
         let has_all = |line: &str| words.iter().all(|word| line.contains(word));

@@ -42,7 +42,7 @@ pub(super) async fn list(
         |cursor: &str| cursor.split_once('.').and_then(|(sequence, id)| Some((sequence.parse().ok()?, id.into())));
     let not_ours = || Problem::bad("after", "not a cursor; use the `next` of the previous page");
     let after = params.after.map(|cursor| key_in(&cursor).ok_or_else(not_ours)).transpose()?;
-    let letters = admin.engine.database().dead_letters(after, limit + 1).await?.into_iter().map(Letter).collect();
+    let letters = admin.engine().database().dead_letters(after, limit + 1).await?.into_iter().map(Letter).collect();
     Ok(Json(Page::of(letters, limit, |Letter(last)| format!("{}.{}", last.sequence, last.id))))
 }
 
@@ -75,12 +75,12 @@ pub(crate) enum Decision {
 
 impl Admin {
     pub(crate) async fn decide(&self, id: &str, decision: Decision) -> Result<(), Problem> {
-        let letter = self.engine.database().dead_letter(id).await?;
+        let letter = self.engine().database().dead_letter(id).await?;
         let letters = [letter.ok_or_else(|| Problem::not_found("no such dead letter; it may be resolved already"))?];
         let done = timeout(Duration::from_secs(20), async {
             match decision {
-                Decision::Retry => self.engine.retry(&letters).await,
-                Decision::Dismiss => self.engine.dismiss(&letters).await,
+                Decision::Retry => self.engine().retry(&letters).await,
+                Decision::Dismiss => self.engine().dismiss(&letters).await,
             }
         });
         Ok(done.await.map_err(|_| Problem::unavailable("the engine is behind; look at the letter again later"))??)

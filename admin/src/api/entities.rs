@@ -79,7 +79,7 @@ pub(super) async fn one(
 ) -> Result<Json<Row>, Problem> {
     let EntityId { source, kind, id } = entity_at(path)?;
     if wait.wait_for.is_some() {
-        admin.engine.sources().check_name(&source).map_err(|error| Problem::bad("source", error))?;
+        admin.engine().sources().check_name(&source).map_err(|error| Problem::bad("source", error))?;
     }
     let equal = vec![(By::Source, source), (By::Id, id.as_str().into())];
     let mut rows = wait.rows(&admin, Listing { kind, equal, reached: None, after: None, limit: 1 }).await?;
@@ -98,7 +98,7 @@ pub(super) async fn list(
 ) -> Result<Json<Page<Row>>, Problem> {
     let (kind, limit) = (kind_of(&table)?, page_size(params.limit)?);
     if let Some(source) = &params.source {
-        admin.engine.sources().check_name(source).map_err(|error| Problem::bad("source", error))?;
+        admin.engine().sources().check_name(source).map_err(|error| Problem::bad("source", error))?;
     }
     if let Some(state) = &params.state {
         check_state(&[kind], state).map_err(|error| Problem::bad("state", error))?;
@@ -132,7 +132,8 @@ pub(super) async fn history(
     State(admin): State<Arc<Admin>>,
     Segments(path): Segments<(String, String, String)>,
 ) -> Result<Json<History>, Problem> {
-    let (entity, database) = (entity_at(path)?, admin.engine.database());
+    let (entity, engine) = (entity_at(path)?, admin.engine());
+    let database = engine.database();
     let story = Story::of(&entity, database).await?.ok_or_else(|| unknown(entity.kind))?;
     Ok(Json(History { transitions: database.transitions(&entity).await?, events: story.events }))
 }
@@ -142,7 +143,8 @@ impl Wait {
         let patience = self.timeout.as_deref().map_or(Some(DEFAULT_WAIT), |text| humantime::parse_duration(text).ok());
         let patience = patience.filter(|patience| *patience <= MAX_WAIT);
         let patience = patience.ok_or_else(|| Problem::bad("timeout", "write it like 5s or 500ms, and at most 60s"))?;
-        let (kind, database) = (listing.kind, admin.engine.database());
+        let (kind, engine) = (listing.kind, admin.engine());
+        let database = engine.database();
         let rows = match self.wait_for {
             None if self.timeout.is_some() => return Err(Problem::bad("timeout", "it needs wait_for; add that")),
             None => Box::pin(database.list(&listing)).await?,

@@ -33,7 +33,7 @@ pub(super) async fn document(State(admin): State<Arc<Admin>>) -> Result<Json<Val
     let mut schemas = take_object(&mut document, "/components/schemas");
     schemas.remove("Row");
     for &kind in Kind::ALL {
-        schemas.insert(kind.name().into(), row_schema(kind, admin.engine.database().columns(kind).await?));
+        schemas.insert(kind.name().into(), row_schema(kind, admin.engine().database().columns(kind).await?));
     }
     let paths: Map<_, _> = take_object(&mut document, "/paths").into_iter().flat_map(for_each_table).collect();
     let bearer = json!({"bearer": {"type": "http", "scheme": "bearer"}});

@@ -3,10 +3,12 @@
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Context, Result, ensure};
-use hookfold_sandbox::{Nats, Postgres, port_or_free};
+use hookfold_sandbox::{Nats, Postgres, Process, free_port, port_or_free};
+use itertools::Itertools;
 use secrecy::ExposeSecret;
 use toml::{Table, Value, toml};
 
@@ -25,6 +27,9 @@ pub struct Args {
     /// Send an example history twice and backwards, and show the rows
     #[arg(long)]
     demo: bool,
+    /// Run three NATS servers, a second ingest node and a standby engine, with data of their own
+    #[arg(long)]
+    cluster: bool,
     /// Where the servers keep their data
     #[arg(long, default_value = location::DEV_FOLDER)]
     dir: PathBuf,
@@ -40,14 +45,22 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     // So that a mistake is told by the name of the user's file, before any server starts.
     Config::from_table(table.clone(), users_file.as_deref().unwrap_or(&path))?.ingest_settings()?;
 
-    let nats = Nats::start(&args.dir.join("nats"), port_or_free(14222)?)?;
-    let postgres = Postgres::start(&args.dir.join("postgres"), port_or_free(15432)?)?;
-    table.insert("nats".into(), toml! { url = (nats.url()) }.into());
+    let (data, nats) = match args.cluster {
+        true => (args.dir.join("cluster"), Nats::start_cluster(&args.dir.join("cluster"))?),
+        false => (args.dir.clone(), vec![Nats::start(&args.dir.join("nats"), port_or_free(14222)?)?]),
+    };
+    let postgres = Postgres::start(&data.join("postgres"), port_or_free(15432)?)?;
+    let (nats_url, replicas) = (nats.iter().map(Nats::url).join(","), nats.len() as i64);
+    let monitor_urls = nats.iter().map(Nats::monitor_url).collect_vec();
+    table.insert(
+        "nats".into(),
+        toml! { url = (nats_url.clone()) replicas = replicas monitor_urls = monitor_urls }.into(),
+    );
     table.insert("postgres".into(), toml! { url = (postgres.url()) }.into());
     write_private(&path, &format!("# Written by `hookfold dev` at each start.\n\n{table}"))?;
     let config = Config::load(&path)?;
-    let is_private =
-        config.nats_url()?.expose_secret() == nats.url() && config.postgres_url()?.expose_secret() == postgres.url();
+    let is_private = config.nats_access()?.url.expose_secret() == nats_url
+        && config.postgres_url()?.expose_secret() == postgres.url();
     ensure!(is_private, "`dev` runs its own servers; unset HOOKFOLD_NATS__URL and HOOKFOLD_POSTGRES__URL");
     migrate(&config).await?;
 
@@ -57,8 +70,23 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     if args.demo {
         demo::run(&config).await?;
     }
-    print_guide(&config, &nats, &postgres, &args)?;
-    roles.finish().await
+    let others = if args.cluster { &["ingest", "engine"][..] } else { &[] };
+    let _others: Vec<_> = others.iter().map(|role| start_another(role, &path, &data)).try_collect()?;
+    print_guide(&config, &nats_url, &postgres, &args)?;
+    // Here SIGHUP means that the terminal has closed.
+    roles.finish(None).await
+}
+
+fn start_another(role: &str, config: &Path, data: &Path) -> Result<Process> {
+    let (address, mut command) = (format!("127.0.0.1:{}", free_port()?), Command::new(env::current_exe()?));
+    command
+        .args([role, "--config"])
+        .arg(config)
+        .env("HOOKFOLD_INGEST__LISTEN", &address)
+        .env("HOOKFOLD_ADMIN__LISTEN", &address);
+    let process = Process::spawn(&mut command, &data.join(format!("{role}.log")))?;
+    say!("A second {role} runs as process {}, at http://{address}", process.id())?;
+    Ok(process)
 }
 
 /// The user's file if there is one, with free ports and sources to try wherever it is silent.
@@ -95,13 +123,13 @@ fn lasting_secret(path: &Path) -> Result<Value> {
     Ok(fs::read_to_string(path)?.into())
 }
 
-fn print_guide(config: &Config, nats: &Nats, postgres: &Postgres, args: &Args) -> Result<()> {
+fn print_guide(config: &Config, nats_url: &str, postgres: &Postgres, args: &Args) -> Result<()> {
     say!("hookfold is running, with its data in {}. Ctrl-C stops it.\n", args.dir.display())?;
     for name in config.sources.keys() {
         say!("  Webhooks  http://{}/webhooks/{name}", config.ingest.listen)?;
     }
     say!("  Admin     http://{}", config.admin.listen)?;
-    say!("  NATS      {}", nats.url())?;
+    say!("  NATS      {nats_url}")?;
     say!("  Postgres  {}", postgres.url())?;
     say!("  Secrets   {}\n", config.path.display())?;
 

@@ -1,6 +1,7 @@
 //! `hookfold migrate`
 
 use anyhow::Result;
+use backon::{ConstantBuilder, Retryable};
 
 use crate::{config::Config, output::say};
 
@@ -24,7 +25,13 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
 
 pub async fn migrate(config: &Config) -> Result<Vec<&'static str>> {
     let database = config.database()?;
-    config.log().await?.migrate(&config.stream_settings()).await?;
+    let (log, settings) = (config.log().await?, config.stream_settings());
+    // A cluster that has just started has no leader yet.
+    let patience = ConstantBuilder::new().with_max_times(if settings.replicas > 1 { 20 } else { 0 });
+    (|| log.migrate(&settings))
+        .retry(patience)
+        .when(|error| matches!(error, hookfold_log::Error::Unavailable(_)))
+        .await?;
     let applied = database.migrate().await?;
     config.set_time_zone(&database).await?;
     Ok(applied)

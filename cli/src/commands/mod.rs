@@ -9,10 +9,10 @@ mod erase;
 mod fold;
 mod init;
 mod log;
-mod migrate;
+pub mod migrate;
 mod rebuild;
 mod replay;
-mod send;
+pub mod send;
 mod show;
 mod sync;
 
@@ -23,8 +23,9 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     config::{Config, location},
+    reload::Triggers,
     roles::{Role, Roles, stop_signal},
-    telemetry,
+    simulate, telemetry,
 };
 
 /// Receives payment webhooks, and gets their order and their repeats right.
@@ -76,6 +77,8 @@ enum Command {
     Backfill(sync::BackfillArgs),
     /// Compare the rows with the provider's API
     Reconcile(sync::ReconcileArgs),
+    /// Break a private cluster under traffic, and check that nothing is lost or doubled
+    Simulate(simulate::Args),
 }
 
 impl Cli {
@@ -99,6 +102,7 @@ impl Cli {
             Command::Erase(args) => erase::run(args, &config()?).await,
             Command::Backfill(args) => sync::backfill(&args, &config()?).await,
             Command::Reconcile(args) => sync::reconcile(&args, &config()?).await,
+            Command::Simulate(args) => simulate::run(&args).await,
             Command::Show(args) => show::run(&args, &config()?).await,
         }
     }
@@ -106,5 +110,6 @@ impl Cli {
 
 async fn serve(config: &Config, roles: &[Role]) -> Result<()> {
     telemetry::start_logs("info", config.telemetry.log_format);
-    Roles::start(config, roles, stop_signal()?).await?.finish().await
+    let triggers = Triggers::of(&config.path)?;
+    Roles::start(config, roles, stop_signal()?).await?.finish(Some(triggers)).await
 }

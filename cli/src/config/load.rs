@@ -2,7 +2,10 @@
 //!
 //! Invariant: no error quotes a value, since any value may be a secret in the wrong place.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow};
 use figment::{
@@ -17,6 +20,11 @@ use super::Config;
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         Self::from_table(read_table(path)?, path)
+    }
+
+    /// With no file, and with nothing from the environment.
+    pub fn only(table: Table) -> Result<Self> {
+        Ok(Figment::from(Serialized::defaults(table)).extract()?)
     }
 
     /// `path` is only for messages.
@@ -45,10 +53,29 @@ pub fn read_table(path: &Path) -> Result<Table> {
     Ok(table)
 }
 
+/// The files that the configuration at `path` takes secrets and certificates from.
+pub fn files_named_in(path: &Path) -> Vec<PathBuf> {
+    fn collect(key: &str, value: &Value, files: &mut Vec<PathBuf>) {
+        match value {
+            Value::String(path) if is_file(key) => files.push(path.into()),
+            Value::Array(items) => items.iter().for_each(|item| collect(key, item, files)),
+            Value::Table(table) => table.iter().for_each(|(key, value)| collect(key, value, files)),
+            _ => {}
+        }
+    }
+    let mut files = Vec::new();
+    collect("", &read_table(path).unwrap_or_default().into(), &mut files);
+    files
+}
+
+fn is_file(key: &str) -> bool {
+    key == "file" || key.ends_with("_file")
+}
+
 fn normalise(key: &str, value: &mut Value, folder: &Path) {
     match value {
         Value::Datetime(time) => *value = time.to_string().into(),
-        Value::String(path) if key == "file" || key.ends_with("_file") => {
+        Value::String(path) if is_file(key) => {
             *path = folder.join(&path).to_string_lossy().into();
         }
         Value::Array(items) => items.iter_mut().for_each(|item| normalise(key, item, folder)),

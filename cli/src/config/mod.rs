@@ -5,6 +5,7 @@ mod api;
 mod destination;
 mod load;
 pub mod location;
+mod nats;
 mod secret;
 mod source;
 mod values;
@@ -19,7 +20,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use hookfold_log::{Log, SourceName, StreamSettings};
+use hookfold_log::SourceName;
 use hookfold_projections::{Database, Schema};
 use itertools::Itertools;
 use secrecy::SecretString;
@@ -27,9 +28,11 @@ use serde::Deserialize;
 
 use alerts::Alerts;
 use destination::Destination;
-pub use load::read_table;
+pub use load::{files_named_in, read_table};
+use nats::Nats;
 use secret::Secret;
 pub use source::Source;
+use values::Network;
 
 const CENTURY: Duration = Duration::from_hours(100 * 8766);
 
@@ -52,21 +55,6 @@ pub struct Config {
     destinations: BTreeMap<SourceName, Destination>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, default, expecting = "a table")]
-pub struct Nats {
-    url: Option<Secret>,
-    replicas: usize,
-    #[serde(with = "humantime_serde")]
-    duplicate_window: Duration,
-}
-
-impl Default for Nats {
-    fn default() -> Self {
-        Self { url: None, replicas: 1, duplicate_window: Duration::from_hours(24) }
-    }
-}
-
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
 pub struct Postgres {
@@ -80,11 +68,17 @@ pub struct Ingest {
     pub listen: SocketAddr,
     pub metrics_listen: Option<SocketAddr>,
     pub max_body: ByteSize,
+    trusted_proxies: Vec<Network>,
 }
 
 impl Default for Ingest {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 8080).into(), metrics_listen: None, max_body: ByteSize::mib(1) }
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            metrics_listen: None,
+            max_body: ByteSize::mib(1),
+            trusted_proxies: Vec::new(),
+        }
     }
 }
 
@@ -164,25 +158,13 @@ impl Config {
             .ok_or_else(|| self.fault(&format!("sources.{name}.live_since"), advice))
     }
 
-    pub fn nats_url(&self) -> Result<SecretString> {
-        self.require("nats.url", &self.nats.url, "nats://127.0.0.1:4222")
-    }
-
     pub fn postgres_url(&self) -> Result<SecretString> {
         self.require("postgres.url", &self.postgres.url, "postgres://user@127.0.0.1/database")
-    }
-
-    pub async fn log(&self) -> Result<Log> {
-        Log::connect(&self.nats_url()?).await.with_context(|| self.path.display().to_string())
     }
 
     pub fn database(&self) -> Result<Database> {
         Database::new(&self.postgres_url()?, self.postgres.schema.clone())
             .with_context(|| self.path.display().to_string())
-    }
-
-    pub fn stream_settings(&self) -> StreamSettings {
-        StreamSettings { replicas: self.nats.replicas, duplicate_window: self.nats.duplicate_window }
     }
 
     pub fn ingest_settings(&self) -> Result<hookfold_ingest::Settings> {
@@ -192,7 +174,11 @@ impl Config {
         let sources =
             self.sources.iter().map(|(name, source)| anyhow::Ok((name.clone(), self.for_ingest(name, source)?)));
         let max_body_bytes = self.ingest.max_body.as_u64().try_into()?;
-        Ok(hookfold_ingest::Settings { sources: sources.try_collect()?, max_body_bytes })
+        Ok(hookfold_ingest::Settings {
+            sources: sources.try_collect()?,
+            max_body_bytes,
+            trusted_proxies: Network::all(&self.ingest.trusted_proxies),
+        })
     }
 
     /// For a command, which pushes nothing and so reads no destination's secrets.

@@ -10,7 +10,7 @@ use hookfold_providers::{Capture, Certificate, EntityMapping, EventMapping, Opti
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{Config, Secret, api::Api};
+use super::{Config, Network, Secret, api::Api};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a provider and secrets")]
@@ -27,6 +27,7 @@ pub struct Source {
     extra: BTreeMap<String, String>,
     #[serde(default)]
     respond: hookfold_ingest::Respond,
+    allow_from: Option<Vec<Network>>,
     basic_auth: Option<Secret>,
     pub(super) api: Option<Api>,
     refetch: Option<Refetch>,
@@ -99,6 +100,7 @@ impl Config {
             secrets: self.secrets_of(name, source).try_collect()?,
             certificate: certificate.transpose()?,
             basic_auth: self.basic_auth_of(name, source)?,
+            allow_from: source.allow_from.as_deref().map(Network::all),
             respond: source.respond,
         })
     }
@@ -116,6 +118,9 @@ impl Config {
                 &format!("extra.{field}"),
                 "write it as a JSON pointer, like \"/payment_method_details/card/country\"",
             );
+        }
+        if source.allow_from.as_ref().is_some_and(Vec::is_empty) {
+            return fault("allow_from", "an empty list would refuse everyone; fill it in, or remove it");
         }
         if source.api.is_some() && source.provider.api().is_none() {
             return fault("api", "hookfold cannot fetch from this provider; remove it");

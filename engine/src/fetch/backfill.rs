@@ -31,9 +31,9 @@ impl Engine {
             connected_accounts: how.connected_accounts,
             place: position.get().filter(|_| !how.restart).cloned().unwrap_or_default(),
         };
-        let mut appended = 0;
+        let (mut appended, appender) = (0, self.log.appender());
         while let Some(records) = sweep.next(false, &report).await? {
-            let acks = try_join_all(records.iter().map(|record| self.log.append(record))).await?;
+            let acks = try_join_all(records.iter().map(|record| appender.append(record))).await?;
             appended += acks.iter().filter(|ack| !ack.is_repeat).count();
             self.log.save(&mut position, sweep.place.clone()).await?;
         }

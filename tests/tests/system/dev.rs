@@ -53,3 +53,25 @@ async fn the_demo_comes_out_right_survives_a_restart_and_leaves_no_process() {
     dev.kill();
     until("the servers have stopped", async || addresses(&dev).iter().all(|it| TcpStream::connect(it).is_err())).await;
 }
+
+#[tokio::test]
+async fn a_cluster_has_three_replicas_and_keeps_its_data() {
+    let folder = TempDir::new().unwrap();
+    fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
+    for args in [&["dev", "--cluster", "--demo"][..], &["dev", "--cluster"]] {
+        let mut dev = start(folder.path(), args);
+        let url = dev
+            .log()
+            .lines()
+            .find_map(|line| Some(line.strip_prefix("  NATS")?.trim().split(',').next()?.to_owned()))
+            .unwrap();
+        let jetstream = async_nats::jetstream::new(async_nats::connect(url).await.unwrap());
+        let has_all = |it: &async_nats::jetstream::stream::Info| (it.config.num_replicas, it.state.messages) == (3, 11);
+        until("the log is whole", async || {
+            jetstream.get_stream("HOOKFOLD_EVENTS").await.is_ok_and(|it| has_all(it.cached_info()))
+        })
+        .await;
+        assert!(dev.terminate().unwrap().success());
+        assert!(addresses(&dev).iter().all(|address| TcpStream::connect(address).is_err()));
+    }
+}

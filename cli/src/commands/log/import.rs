@@ -41,7 +41,7 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         Some(name) => plain_records(&line?, name, config),
         None => exported_record(&line?, config).map(Vec::from_iter),
     });
-    let log = config.log().await?;
+    let log = config.log().await?.appender();
     let appends = stream::iter(records.flatten_ok()).map(async |record| anyhow::Ok(log.append(&record?).await?));
     let tally = async |(read, repeats), it: hookfold_log::Appended| Ok((read + 1, repeats + u64::from(it.is_repeat)));
     let counted = appends.buffered(256).try_fold((0_u64, 0), tally).await;

@@ -1,0 +1,95 @@
+//! Reads the configuration again, on SIGHUP or when a file that it names has changed.
+//!
+//! Invariant: every role takes the new configuration, or none does.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use hookfold_admin::Current;
+use hookfold_engine::Engine;
+use tokio::{
+    select,
+    signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
+    time::sleep,
+};
+
+use crate::config::{Config, files_named_in};
+
+/// By content, since a mounted secret is replaced by way of links.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// Where the running roles take their settings from.
+#[derive(Default)]
+pub struct Reloadable {
+    pub ingest: Option<watch::Sender<Arc<hookfold_ingest::Settings>>>,
+    pub engine: Option<(watch::Sender<Engine>, watch::Sender<Current>)>,
+}
+
+/// Made before the roles read anything, so that no change falls in between.
+pub struct Triggers {
+    path: PathBuf,
+    hang_ups: Signal,
+    files: Vec<(PathBuf, Option<Vec<u8>>)>,
+}
+
+impl Triggers {
+    pub fn of(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.into(), hang_ups: signal(SignalKind::hangup())?, files: contents(path) })
+    }
+
+    async fn next(&mut self) {
+        let changed = async {
+            while self.files.iter().all(|(file, content)| fs::read(file).ok() == *content) {
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        select! { _ = self.hang_ups.recv() => {}, () = changed => {} }
+        // A configuration that cannot be read names no files, and the old ones still count.
+        let old = self.files.drain(..).map(|(file, _)| (file.clone(), fs::read(file).ok()));
+        self.files =
+            old.chain(contents(&self.path)).collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
+    }
+}
+
+fn contents(config: &Path) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+    files_named_in(config).into_iter().map(|file| (file.clone(), fs::read(file).ok())).collect()
+}
+
+impl Reloadable {
+    pub async fn follow(&self, mut triggers: Triggers) {
+        loop {
+            triggers.next().await;
+            match self.load(&triggers.path) {
+                Ok(()) => tracing::info!("reloaded the configuration"),
+                Err(error) => tracing::error!("kept the old configuration: {error:#}"),
+            }
+        }
+    }
+
+    fn load(&self, path: &Path) -> Result<()> {
+        let config = Config::load(path)?;
+        let ingest = self.ingest.as_ref().map(|_| config.ingest_settings()).transpose()?;
+        if let Some((worker, admin)) = &self.engine {
+            let (settings, tokens) = (config.engine_settings()?, Arc::new(config.tokens()?));
+            // The port that is open may not be the one that the file now names.
+            anyhow::ensure!(
+                tokens.admin.is_some() || admin.borrow().tokens.admin.is_none(),
+                "removing admin.token needs a restart"
+            );
+            admin.send_modify(|it| {
+                *it = Current { engine: Arc::new(it.engine.with_settings(settings.clone())), tokens }
+            });
+            worker.send_modify(|engine| *engine = engine.with_settings(settings));
+        }
+        if let Some((sender, settings)) = self.ingest.as_ref().zip(ingest) {
+            sender.send_replace(Arc::new(settings));
+        }
+        Ok(())
+    }
+}

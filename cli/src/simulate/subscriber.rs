@@ -1,0 +1,65 @@
+//! A service that follows the feed throughout, with an ordinary durable consumer.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::Result;
+use async_nats::jetstream::consumer::{PullConsumer, pull};
+use futures_util::StreamExt;
+use serde::Deserialize;
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::rig::Rig;
+
+#[derive(Deserialize)]
+pub(super) struct Heard {
+    pub id: String,
+    pub subject: String,
+    pub data: Data,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Data {
+    pub kind: String,
+    pub first_reached: Vec<String>,
+}
+
+pub(super) struct Subscriber {
+    /// By the message's place in the stream, so a redelivery counts once and a second publication twice.
+    pub heard: watch::Receiver<BTreeMap<u64, Heard>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Subscriber {
+    pub async fn start(rig: &Rig) -> Result<Self> {
+        let config = pull::Config {
+            durable_name: Some("service".into()),
+            ack_wait: Duration::from_secs(3),
+            ..Default::default()
+        };
+        let consumer = rig.jetstream.create_consumer_on_stream(config, "HOOKFOLD_CHANGES").await?;
+        let (sender, heard) = watch::channel(BTreeMap::new());
+        let task = tokio::spawn(async move {
+            loop {
+                if !matches!(timeout(Duration::from_secs(3), pull(&consumer, &sender)).await, Ok(Some(()))) {
+                    sleep(Duration::from_millis(100)).await;
+                }
+            }
+        });
+        Ok(Self { heard, _task: AbortOnDropHandle::new(task) })
+    }
+}
+
+async fn pull(consumer: &PullConsumer, heard: &watch::Sender<BTreeMap<u64, Heard>>) -> Option<()> {
+    let mut messages = consumer.batch().max_messages(500).expires(Duration::from_millis(500)).messages().await.ok()?;
+    while let Some(message) = messages.next().await {
+        let message = message.ok()?;
+        let (place, change) = (message.info().ok()?.stream_sequence, serde_json::from_slice(&message.payload).ok()?);
+        heard.send_modify(|heard| drop(heard.insert(place, change)));
+        message.ack().await.ok()?;
+    }
+    Some(())
+}

@@ -1,0 +1,117 @@
+//! Group commit: whatever is waiting goes to the server as one atomic batch, which shares its disk syncs.
+//!
+//! Invariant: each answer is the server's word on that record. What is remembered here only picks
+//! the way that a record is sent, so a log that was replaced meanwhile still gets every record.
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+    mem,
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+
+use crate::{Appended, Error, Log, Record, batch::Outgoing};
+
+const MAX_BATCH: usize = 500;
+/// Larger records gain little from a batch, and one that is too large would spoil it.
+const MAX_BATCHED_BYTES: usize = 64 << 10;
+const REMEMBERED_IDS: usize = 200_000;
+/// Providers give up after 5 s, and should hear our 503 before that.
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+/// For many records at once. Records that wait together may be stored in any order.
+#[derive(Clone)]
+pub struct Appender(mpsc::Sender<Waiting>);
+
+struct Waiting {
+    id: String,
+    message: Outgoing,
+    answer: oneshot::Sender<Result<Appended, Error>>,
+}
+
+impl Log {
+    pub fn appender(&self) -> Appender {
+        let (sender, queue) = mpsc::channel(MAX_BATCH);
+        tokio::spawn(self.clone().append_all(queue));
+        Appender(sender)
+    }
+
+    /// There is no timer: a lone record leaves at once, and those that come meanwhile are the next batch.
+    async fn append_all(self, mut queue: mpsc::Receiver<Waiting>) {
+        let (mut recent, mut waiting, mut is_checked) = (Recent::default(), Vec::new(), false);
+        while queue.recv_many(&mut waiting, MAX_BATCH).await > 0 {
+            if !is_checked && let Err(error) = self.check_streams().await {
+                waiting.drain(..).for_each(|it| drop(it.answer.send(Err(error.clone()))));
+                continue;
+            }
+            is_checked = true;
+            // One repeat has a whole batch refused. Sent alone, it costs no sync.
+            let is_batched = |it: &Waiting| recent.is_new(&it.id) && it.message.body.len() <= MAX_BATCHED_BYTES;
+            let (batch, others): (Vec<_>, Vec<_>) = waiting.drain(..).partition(is_batched);
+            let failed = self.try_batch(batch).await;
+            join_all(failed.into_iter().chain(others).map(|it| self.answer_singly(it))).await;
+        }
+    }
+
+    /// Gives back the records that are not known to be stored.
+    async fn try_batch(&self, batch: Vec<Waiting>) -> Vec<Waiting> {
+        if !self.gains_from_atomic(batch.len()) {
+            return batch;
+        }
+        let Ok(last) = self.publish_atomic(batch.iter().map(|it| it.message.clone()).collect()).await else {
+            return batch;
+        };
+        for (it, sequence) in batch.into_iter().rev().zip((1..=last).rev()) {
+            it.answer.send(Ok(Appended { sequence, is_repeat: false })).ok();
+        }
+        Vec::new()
+    }
+
+    async fn answer_singly(&self, Waiting { message, mut answer, .. }: Waiting) {
+        tokio::select! {
+            biased;
+            () = answer.closed() => {}
+            appended = self.append_one(message) => drop(answer.send(appended)),
+        }
+    }
+}
+
+impl Appender {
+    pub async fn append(&self, record: &Record) -> Result<Appended, Error> {
+        let (answer, answered) = oneshot::channel();
+        let waiting = Waiting { id: record.message_id(), message: Outgoing::of(record), answer };
+        let round_trip = async {
+            self.0.send(waiting).await.ok()?;
+            answered.await.ok()
+        };
+        timeout(TIMEOUT, round_trip)
+            .await
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| Err(Error::unavailable("no answer in time")))
+    }
+}
+
+/// Hashes of the ids that were sent lately. A collision only sends a record singly.
+#[derive(Default)]
+struct Recent {
+    hasher: RandomState,
+    newer: HashSet<u64>,
+    older: HashSet<u64>,
+}
+
+impl Recent {
+    fn is_new(&mut self, id: &str) -> bool {
+        if self.newer.len() >= REMEMBERED_IDS / 2 {
+            self.older = mem::take(&mut self.newer);
+        }
+        let hash = self.hasher.hash_one(id);
+        self.newer.insert(hash) && !self.older.contains(&hash)
+    }
+}

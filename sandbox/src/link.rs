@@ -1,0 +1,55 @@
+//! A loopback port that passes connections on to another, until they are cut.
+
+use std::{net::Ipv4Addr, sync::Arc};
+
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+    select,
+    sync::Notify,
+    task::{JoinHandle, JoinSet},
+};
+
+use crate::Error;
+
+pub struct Link {
+    pub port: u16,
+    scissors: Arc<Notify>,
+    task: JoinHandle<()>,
+}
+
+impl Link {
+    pub async fn to(target: u16) -> Result<Self, Error> {
+        let (listener, scissors) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, Arc::new(Notify::new()));
+        let (port, cut) = (listener.local_addr()?.port(), scissors.clone());
+        let task = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            loop {
+                select! {
+                    accepted = listener.accept() => drop(accepted.map(|(near, _)| connections.spawn(pass(near, target)))),
+                    Some(_) = connections.join_next() => {}
+                    () = cut.notified() => connections.abort_all(),
+                }
+            }
+        });
+        Ok(Self { port, scissors, task })
+    }
+
+    /// Drops every open connection, with whatever is on its way.
+    pub fn cut(&self) {
+        self.scissors.notify_one();
+    }
+}
+
+async fn pass(mut near: TcpStream, target: u16) -> std::io::Result<(u64, u64)> {
+    let mut far = TcpStream::connect((Ipv4Addr::LOCALHOST, target)).await?;
+    near.set_nodelay(true)?;
+    far.set_nodelay(true)?;
+    copy_bidirectional(&mut near, &mut far).await
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,156 @@
+//! Credentials, TLS and a pooler between hookfold and its servers.
+
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt, chown},
+    process::Command,
+};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use futures_util::future::join_all;
+use hookfold_sandbox::{Nats, free_port};
+use hookfold_tests::{
+    System,
+    events::{histories, payment},
+    scenario::check_rows,
+    until,
+};
+use nkeys::KeyPair;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa};
+use serde_json::{Value, json};
+
+/// Writes `ca.pem`, and `own.pem` with `own.key`, which it has signed for loopback.
+fn write_certificates(system: &System) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "a test's authority");
+    let authority = CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let own = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+    system.write("ca.pem", authority.pem());
+    system.write("own.pem", own.pem());
+    system.write("own.key", key.serialize_pem());
+}
+
+fn configure(system: &System, nats: &str, postgres_url: &str) {
+    let sources = System::source("stripe", "stripe") + &System::source("generic", "generic");
+    system.write("hookfold.toml", format!("nats = {{ {nats} }}\npostgres.url = '{postgres_url}'\n{sources}"));
+}
+
+async fn takes_an_event(system: &System, id: &str) {
+    system.lose_database().await;
+    system.run(&["migrate"]).await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", [&payment(id, "captured", 0)]).await;
+    node.json(&format!("/v1/payments/generic/{id}?wait_for=captured&timeout=30s")).await;
+}
+
+fn jwt(issuer: &KeyPair, subject: &KeyPair, nats: Value) -> String {
+    let encode = |json: Value| BASE64_URL_SAFE_NO_PAD.encode(json.to_string());
+    let claims = json!({"iss": issuer.public_key(), "sub": subject.public_key(), "iat": 1, "nats": nats});
+    let signed = format!("{}.{}", encode(json!({"typ": "JWT", "alg": "ed25519-nkey"})), encode(claims));
+    format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(issuer.sign(signed.as_bytes()).unwrap()))
+}
+
+/// Writes `user.creds`, and returns the server's configuration that accepts it.
+fn write_credentials(system: &System) -> String {
+    let (operator, own, account, user) =
+        (KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_account(), KeyPair::new_user());
+    let limits = json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "wildcards": true, "disk_storage": -1, "mem_storage": -1, "streams": -1, "consumer": -1});
+    let token = jwt(&account, &user, json!({"type": "user", "version": 2, "subs": -1, "data": -1, "payload": -1}));
+    let block = |name, text| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n");
+    system.write("user.creds", block("NATS USER JWT", token) + &block("USER NKEY SEED", user.seed().unwrap()));
+    format!(
+        "operator: {}\nsystem_account: {}\nresolver: MEMORY\nresolver_preload {{ {}: {}, {}: {} }}",
+        jwt(&operator, &operator, json!({"type": "operator", "version": 2})),
+        own.public_key(),
+        own.public_key(),
+        jwt(&operator, &own, json!({"type": "account", "version": 2})),
+        account.public_key(),
+        jwt(&operator, &account, json!({"type": "account", "version": 2, "limits": limits})),
+    )
+}
+
+#[tokio::test]
+async fn nats_takes_a_password_a_token_credentials_or_a_certificate() {
+    let system = System::start("").await;
+    write_certificates(&system);
+    let tls = "tls { cert_file: ../own.pem, key_file: ../own.key, ca_file: ../ca.pem, verify: true }";
+    let cases = [
+        ("authorization { user: me, password: 'p@ss' }".into(), "me:p%40ss@", ""),
+        ("authorization { token: sesame }".into(), "sesame@", ""),
+        (write_credentials(&system), "", ", credentials_file = 'user.creds'"),
+        (tls.into(), "", ", ca_file = 'ca.pem', certificate_file = 'own.pem', key_file = 'own.key'"),
+    ];
+    for (number, (server, in_url, keys)) in cases.into_iter().enumerate() {
+        let nats =
+            Nats::start_with(&system.folder().join(format!("nats-{number}")), free_port().unwrap(), &server).unwrap();
+        configure(&system, &format!("url = '{}'", nats.url()), &system.postgres.url());
+        assert!(system.refusal(&["migrate"]).await.contains("NATS is unavailable"), "{server}");
+        configure(&system, &format!("url = 'nats://{in_url}127.0.0.1:{}'{keys}", nats.port), &system.postgres.url());
+        takes_an_event(&system, "pay_1").await;
+    }
+}
+
+#[tokio::test]
+async fn postgres_is_verified_over_tls() {
+    let system = System::start("").await;
+    write_certificates(&system);
+    let [ca, own, key] = ["ca.pem", "own.pem", "own.key"].map(|name| system.folder().join(name).display().to_string());
+    chown(&key, Some(fs::metadata(system.folder().join("postgres")).unwrap().uid()), None).unwrap();
+    fs::set_permissions(&key, fs::Permissions::from_mode(0o600)).unwrap();
+    for setting in [format!("ssl_cert_file = '{own}'"), format!("ssl_key_file = '{key}'"), "ssl = on".into()] {
+        system.execute(&format!("alter system set {setting}")).await;
+    }
+    system.execute("select pg_reload_conf()").await;
+    until("Postgres offers TLS", async || {
+        system.value("select ssl from pg_stat_ssl where pid = pg_backend_pid()").await == true
+    })
+    .await;
+
+    let (nats, url) = (format!("url = '{}'", system.nats.url()), system.postgres.url() + "?sslmode=verify-full");
+    configure(&system, &nats, &url);
+    assert!(system.refusal(&["migrate"]).await.contains("certificate"));
+    configure(&system, &nats, &format!("{url}&sslrootcert={ca}"));
+    takes_an_event(&system, "pay_1").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PgBouncer 1.21 or newer; `scripts/setup --tools` fetches it"]
+async fn everything_works_behind_pgbouncer_in_transaction_mode() {
+    let (system, port) = (System::unmigrated(""), free_port().unwrap());
+    let password = system.postgres.url().split([':', '@']).nth(2).unwrap().to_owned();
+    let user = if nix::unistd::geteuid().is_root() { "user = nobody" } else { "" };
+    // Few connections, handed out in turn, so that no two statements can count on the same one.
+    let settings = format!(
+        "[databases]\npostgres = host=127.0.0.1 port={} user=postgres password={password}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+         listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n\
+         server_round_robin = 1\nmax_prepared_statements = 200\n{user}\n",
+        system.postgres.port
+    );
+    let mut pgbouncer =
+        system.background(Command::new(hookfold_tests::tool("pgbouncer")).arg(system.write("pgbouncer.ini", settings)));
+    pgbouncer.wait_until("PgBouncer", |it| it.log().contains("process up")).unwrap();
+    configure(
+        &system,
+        &format!("url = '{}'", system.nats.url()),
+        &format!("postgres://postgres@127.0.0.1:{port}/postgres"),
+    );
+
+    system.run(&["migrate"]).await;
+    let (node, _standby, history) = (system.spawn("serve").await, system.spawn("engine").await, histories(0..20));
+    let paths = ["/v1/payments?state=captured", "/v1/changes", "/v1/refunds?in_doubt=false"];
+    let read = async |path| {
+        for _ in 0..20 {
+            node.json(path).await;
+        }
+    };
+    tokio::join!(node.deliver("stripe", &history.events), join_all(paths.repeat(4).into_iter().map(read)));
+    system.execute("update hookfold.payments set amount = 1").await;
+    for command in [&["rebuild"][..], &["rebuild", "--check"], &["replay", "--source", "stripe"]] {
+        system.run(command).await;
+    }
+    assert!(!system.feed().await.is_empty());
+    check_rows(&history.rows, &system.rows().await).unwrap();
+    assert!(!node.process.log().contains("ERROR"), "{}", node.process.log());
+}
