@@ -1,6 +1,6 @@
 //! A backfill's memory, against a stand-in that makes its objects up as it is asked.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Json;
 use hookfold_tests::{
@@ -9,7 +9,7 @@ use hookfold_tests::{
 };
 use serde_json::json;
 
-use crate::measure::{peak_mb, rate};
+use crate::measure::{rate, watch};
 
 pub async fn run(count: usize) {
     let api = Receiver::start().await;
@@ -21,12 +21,8 @@ pub async fn run(count: usize) {
         Some(Json(json!({"data": data, "has_more": end > 0 && end < count})))
     });
     let system = System::start(&settings("stripe", &api)).await;
-    let (started, mut peak) = (Instant::now(), 0);
-    let mut backfill = system.background(&mut system.command(&["backfill", "--source", "stripe"]));
-    while backfill.exit_status().is_none() {
-        peak = peak.max(peak_mb(backfill.id()));
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-    assert_eq!(system.last_sequence().await, count as u64, "{}", backfill.log());
+    let started = Instant::now();
+    let peak = watch(&system, &["backfill", "--source", "stripe"]).await;
+    assert_eq!(system.last_sequence().await, count as u64);
     println!("backfill of {count} objects: {}/s, {peak} MB", rate(count, started));
 }

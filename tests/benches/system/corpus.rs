@@ -6,25 +6,49 @@ use serde_json::{Value, json};
 const ROUND: &str = "@round@";
 
 pub struct Corpus {
-    events: Vec<String>,
+    /// Each is cut where the round goes, so that making one costs the servers' cores little.
+    events: Vec<Vec<String>>,
     rows: String,
 }
 
 impl Corpus {
     pub fn new() -> Self {
-        let mut history = histories(0..100);
+        // Only what the peer takes too: it has no use for some types, and asks Stripe's API about others.
+        let is_common = |event: &Value| {
+            let kind = event["type"].as_str().unwrap();
+            !["checkout.", "invoice_payment.", "invoice.upcoming"].iter().any(|start| kind.starts_with(start))
+        };
+        let mut history = histories(0..0);
+        for one in (0..150).map(|seed| histories(seed..seed + 1)).filter(|it| it.events.iter().all(is_common)) {
+            history.events.extend(one.events);
+            history.rows.extend(one.rows);
+        }
         history.events.iter_mut().chain(&mut history.rows).for_each(mark_ids);
         history.events.iter_mut().for_each(pad);
-        let events = history.events.iter().map(|event| serde_json::to_string_pretty(event).unwrap()).collect();
+        let events = history
+            .events
+            .iter()
+            .map(|event| serde_json::to_string_pretty(event).unwrap().split(ROUND).map(Into::into).collect())
+            .collect();
         Self { events, rows: json!(history.rows).to_string() }
     }
 
     pub fn event(&self, number: usize) -> String {
-        self.events[number % self.events.len()].replace(ROUND, &format!("r{}", number / self.events.len()))
+        self.events[number % self.events.len()].join(&format!("r{}", number / self.events.len()))
+    }
+
+    pub fn intents_among(&self, count: usize) -> usize {
+        let objects = (0..count)
+            .map(|number| serde_json::from_str::<Value>(&self.event(number)).unwrap()["data"]["object"].take());
+        objects
+            .filter(|it| it["object"] == "payment_intent")
+            .map(|it| it["id"].to_string())
+            .collect::<std::collections::HashSet<_>>()
+            .len()
     }
 
     pub fn mean_bytes(&self) -> usize {
-        self.events.iter().map(String::len).sum::<usize>() / self.events.len()
+        self.events.iter().flatten().map(String::len).sum::<usize>() / self.events.len()
     }
 
     /// That the first `count` events are recorded, and that the last whole round of them gave the true rows.

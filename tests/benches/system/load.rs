@@ -43,6 +43,10 @@ impl Connection {
              {name}: {signature}\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
+        self.ask(&request).await
+    }
+
+    pub async fn ask(&mut self, request: &str) -> Duration {
         let started = Instant::now();
         self.stream.write_all(request.as_bytes()).await.unwrap();
         let mut head = String::new();
@@ -78,6 +82,7 @@ pub struct Sent {
     pub number: usize,
     /// Times count from here, so that a stall is not hidden by the requests that it holds back.
     pub due: Instant,
+    pub answered: Instant,
 }
 
 /// Posts the body of each number at a steady rate, whether or not earlier ones are answered.
@@ -91,7 +96,7 @@ pub async fn paced(url: &str, per_second: u32, numbers: Range<usize>, body: impl
             let due = started + Duration::from_secs(1) * (number - numbers.start) as u32 / per_second;
             tokio::time::sleep_until(due.into()).await;
             connection.post(&body(number)).await;
-            sent.push(Sent { number, due });
+            sent.push(Sent { number, due, answered: Instant::now() });
         }
         sent
     };

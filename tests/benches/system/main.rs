@@ -3,30 +3,37 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod backfill;
-mod backlog;
+mod burst;
+mod ceilings;
 mod corpus;
 mod decode;
 mod load;
 mod measure;
-mod rebuild;
+mod peer;
+mod scale;
+mod speed;
 mod subscribers;
 
 const USAGE: &str = "\
-scripts/bench backlog [EVENTS]   ingest alone, then the engine on that backlog, then both together
-scripts/bench decode [FOLDER]   each provider's events: our own, or the files in FOLDER/PROVIDER
-scripts/bench backfill [OBJECTS] its memory
-scripts/bench rebuild [EVENTS]   into an empty database, then over full tables
-scripts/bench subscribers        from POST to subscriber; the cost of waiters and of unread streams";
+scripts/bench speed [RUNS]        hookfold, the peer and the servers' ceilings; needs node and npm
+scripts/bench flood [EVENTS]      only hookfold, from webhook to row: the one to profile
+scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
+scripts/bench burst               ten times the traffic with the engine away; then failover
+scripts/bench subscribers         from POST to subscriber; the cost of waiters and of unread streams
+scripts/bench decode [FOLDER]     each provider's events: our own, or the files in FOLDER/PROVIDER
+scripts/bench backfill [OBJECTS]  its memory";
 
 #[tokio::main]
 async fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let events = || args.get(1).map_or(100_000, |count| count.parse().expect("a number of events"));
+    let number = |default| args.get(1).map_or(default, |count| count.parse().expect("a number"));
     match args.first().map(String::as_str) {
-        Some("backlog") => backlog::run(events()).await,
-        Some("backfill") => backfill::run(events()).await,
+        Some("backfill") => backfill::run(number(100_000)).await,
+        Some("burst") => burst::run().await,
         Some("decode") => decode::run(args.get(1).map(AsRef::as_ref)),
-        Some("rebuild") => rebuild::run(events()).await,
+        Some("flood") => speed::flood_only(number(100_000)).await,
+        Some("scale") => scale::run(number(1_000_000)).await,
+        Some("speed") => speed::run(number(3)).await,
         Some("subscribers") => subscribers::run().await,
         _ => println!("{USAGE}"),
     }

@@ -1,21 +1,12 @@
 //! Clocks and gauges.
 
-use std::{
-    fs,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use hookfold_tests::System;
+use hookfold_tests::{System, status_mb};
 
 /// The most that the process has held in memory.
 pub fn peak_mb(process: u32) -> u64 {
     status_mb(process, "VmHWM:")
-}
-
-pub fn status_mb(process: u32, field: &str) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap_or("0");
-    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
 }
 
 pub fn rate(count: usize, since: Instant) -> u64 {
@@ -33,5 +24,57 @@ pub async fn committed(system: &System) {
     let sql = "select sequence >= $1 from hookfold.checkpoint";
     while !sqlx::query_scalar::<_, bool>(sql).bind(last).fetch_one(&mut db).await.unwrap() {
         tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// Each measure's results over the runs, in the order in which they were first noted.
+#[derive(Default)]
+pub struct Figures(Vec<(String, Vec<f64>)>);
+
+impl Figures {
+    pub fn note(&mut self, name: &str, value: f64) {
+        eprintln!("  {name}: {value:.2}");
+        match self.0.iter_mut().find(|(known, _)| known == name) {
+            Some((_, values)) => values.push(value),
+            None => self.0.push((name.into(), vec![value])),
+        }
+    }
+
+    pub fn note_rate(&mut self, name: &str, count: usize, since: Instant) {
+        self.note(&format!("{name}, a second"), rate(count, since) as f64);
+    }
+
+    pub fn note_time(&mut self, name: &str, times: Vec<Duration>, percent: usize) {
+        self.note(&format!("{name}, ms"), percentile(times, percent).as_secs_f64() * 1000.0);
+    }
+
+    pub fn print(self) {
+        println!("| Measure | Median | Range |\n|---|---|---|");
+        for (name, mut values) in self.0 {
+            values.sort_by(f64::total_cmp);
+            let [median, least, most] = [values.len() / 2, 0, values.len() - 1].map(|index| values[index]);
+            let digits = if median < 10.0 { 2 } else { 0 };
+            println!("| {name} | {median:.digits$} | {least:.digits$} to {most:.digits$} |");
+        }
+    }
+}
+
+/// Runs a command to its end, and returns its peak memory.
+pub async fn watch(system: &System, args: &[&str]) -> u64 {
+    let (mut process, mut peak) = (system.background(&mut system.command(args)), 0);
+    while process.exit_status().is_none() {
+        peak = peak.max(peak_mb(process.id()));
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert!(process.exit_status().unwrap().success(), "{}", process.log());
+    peak
+}
+
+/// Waits until every change is published.
+pub async fn relayed(system: &System) {
+    let changes = system.value("select count(*) from hookfold.changes").await;
+    let stream = system.jetstream().await.get_stream("HOOKFOLD_CHANGES").await.unwrap();
+    while changes != stream.get_info().await.unwrap().state.messages {
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }

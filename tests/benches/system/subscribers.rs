@@ -18,7 +18,7 @@ use tokio::{
 use crate::{
     corpus::Corpus,
     load::{flood, paced},
-    measure::{committed, percentile, status_mb},
+    measure::{committed, percentile},
 };
 
 pub async fn run() {
@@ -42,7 +42,7 @@ pub async fn run() {
     let (count, median, p99) = (delays.len(), percentile(delays.clone(), 50), percentile(delays, 99));
     println!("POST to subscriber at 200/s, {count} events with a change: median {median:.1?}, p99 {p99:.1?}");
 
-    let resident = || status_mb(engine.process.id(), "VmRSS:");
+    let resident = || engine.memory_mb("VmRSS:");
     let ask = async |path: String, headers: &str| {
         let mut connection = TcpStream::connect(engine.admin.trim_start_matches("http://")).await.unwrap();
         connection
