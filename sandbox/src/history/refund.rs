@@ -75,6 +75,9 @@ fn advance(story: &mut Story, payment: &mut Payment, index: usize) {
         // The charge's total falls, and there may be no event to say so.
         if story.one_in(2) {
             story.emit_change("charge.updated", &payment.charge);
+        } else {
+            // Then previous values no longer link the charge's events, and only time tells their order.
+            story.later();
         }
     }
 }

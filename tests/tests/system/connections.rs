@@ -75,7 +75,7 @@ fn write_credentials(system: &System) -> String {
 async fn nats_takes_a_password_a_token_credentials_or_a_certificate() {
     let system = System::start("").await;
     write_certificates(&system);
-    let tls = "tls { cert_file: ../own.pem, key_file: ../own.key, ca_file: ../ca.pem, verify: true }";
+    let tls = "tls { cert_file: '../own.pem', key_file: '../own.key', ca_file: '../ca.pem', verify: true }";
     let cases = [
         ("authorization { user: me, password: 'p@ss' }".into(), "me:p%40ss@", ""),
         ("authorization { token: sesame }".into(), "sesame@", ""),

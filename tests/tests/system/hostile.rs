@@ -114,6 +114,8 @@ async fn a_full_log_and_too_many_waiting_get_503_and_it_recovers() {
     jetstream.update_stream(config).await.unwrap();
     assert_eq!(node.post("generic", event(199)).await.status(), 204);
 
+    // Another node, whose log has lines to spare.
+    let node = system.spawn("ingest").await;
     system.nats.process.freeze();
     let batch = format!(r#"{{"events": [{}]}}"#, ["{}"; 1000].join(","));
     stream::iter(0..6)
