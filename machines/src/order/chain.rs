@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{Placed, rank::progress};
-use crate::{Occasion, details::Details};
+use crate::{Occasion, Snapshot, details::Details};
 
 /// Real ties have a handful of events. Past either limit the tie stays in event id order, as a guess.
 const MAX_TIE: usize = u128::BITS as usize;
@@ -117,8 +117,13 @@ fn link<D: Details>(last: &Placed<D>, next: &Placed<D>) -> Link {
 fn first_link<D: Details>(previous: Option<&Placed<D>>, next: &Placed<D>) -> Link {
     let Some(previous) = previous else { return Link::Exact };
     match link(previous, next) {
-        // It announces a step, so looking like the old snapshot is no sign that it came first.
-        Link::Exact if next.snapshot.occasion == Occasion::Step && next.snapshot.before.is_none() => Link::Broken,
+        // It announces a step, so looking like the old snapshot is no sign that it came first. But if
+        // that snapshot had just taken the step, this may be its announcement, a moment later.
+        Link::Exact if next.snapshot.occasion == Occasion::Step && next.snapshot.before.is_none() => {
+            let Snapshot { before, now, .. } = previous.snapshot;
+            let has_stepped = before.as_ref().is_some_and(|before| before.claimed_state() != now.claimed_state());
+            if has_stepped { Link::Repeat } else { Link::Broken }
+        }
         link => link,
     }
 }

@@ -23,6 +23,8 @@ pub struct Payment {
     pub released: i64,
     /// Every Refund object of the charge, that of a released hold too.
     pub refunds: Vec<Object>,
+    /// Previous values then no longer link the charge's events, so only time can tell a rise from a fall.
+    pub has_fallen_silently: bool,
     pub dispute_state: Option<&'static str>,
 }
 
@@ -67,6 +69,7 @@ impl Payment {
             refunded: 0,
             released: 0,
             refunds: Vec::new(),
+            has_fallen_silently: false,
             dispute_state: None,
         }
     }

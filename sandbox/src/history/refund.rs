@@ -74,9 +74,12 @@ fn advance(story: &mut Story, payment: &mut Payment, index: usize) {
         update_charge(story.api, payment);
         // The charge's total falls, and there may be no event to say so.
         if story.one_in(2) {
+            if payment.has_fallen_silently {
+                story.later();
+            }
             story.emit_change("charge.updated", &payment.charge);
         } else {
-            // Then previous values no longer link the charge's events, and only time tells their order.
+            payment.has_fallen_silently = true;
             story.later();
         }
     }

@@ -52,11 +52,13 @@ impl Case {
 
 #[test]
 fn rows_equal_the_truth() {
-    for case in CASES.iter() {
+    let fault = |case: &Case| {
         let run = Run::of(&case.events);
-        assert_eq!(check_rows(&case.history.rows, &run.rows()), Ok(()), "{}", case.story());
-        assert_eq!(run.rejections, [].into(), "{}", case.story());
-    }
+        let rejected = (!run.rejections.is_empty()).then(|| format!("{:?}", run.rejections));
+        Some(format!("{}\n{}", check_rows(&case.history.rows, &run.rows()).err().or(rejected)?, case.story()))
+    };
+    let faults: Vec<_> = CASES.iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }
 
 #[test]
