@@ -114,7 +114,9 @@ impl Waiters {
     }
 
     fn ring_for(&self, change: &ChangeRow) {
-        let Some(row) = &change.row else { return };
+        let Some(row) = change.row.as_ref().and_then(|row| serde_json::from_str::<Columns>(row.get()).ok()) else {
+            return;
+        };
         let names = NAMES.iter().filter_map(|by| row.get(&by.to_string()).and_then(Value::as_str));
         let bells = self.bells();
         let interests = names.map(|name| Some(name.into())).chain([None]).map(|name| (change.kind, name));

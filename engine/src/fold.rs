@@ -106,6 +106,8 @@ impl Cause<'_> {
         if let Some(row) = &mut row {
             row.insert("source".into(), source.into());
         }
+        // A map of JSON values always serializes.
+        let raw = |columns| serde_json::value::to_raw_value(columns).ok();
         ChangeRow {
             version: self.sequence,
             ordinal,
@@ -117,8 +119,8 @@ impl Cause<'_> {
             retracted: change.retracted,
             correction: self.event_id.is_none(),
             event_id: self.event_id.cloned(),
-            row,
-            previous: change.previous,
+            row: row.as_ref().and_then(raw),
+            previous: change.previous.as_ref().and_then(raw),
             recorded_at: self.recorded_at,
         }
     }

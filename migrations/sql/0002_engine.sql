@@ -54,8 +54,8 @@ create table changes (
   retracted text[] not null,
   correction boolean not null,
   event_id text,
-  "row" jsonb,
-  previous jsonb,
+  "row" json,
+  previous json,
   recorded_at timestamptz not null,
   primary key (version, ordinal)
 );
@@ -73,6 +73,7 @@ comment on column changes.event_id is 'The event that caused it. Null for a corr
 comment on column changes."row" is 'The row after the change, without personal data. Null if it was removed.';
 comment on column changes.previous is 'The old values of the changed columns. Null if the row is new.';
 comment on column changes.recorded_at is 'When the log record arrived.';
+comment on column changes.traceparent is 'The W3C trace context of that record, if it was traced.';
 
 create table changes_pruned (
   only_row boolean primary key default true check (only_row),
@@ -129,7 +130,7 @@ create table facts (
   object_id text collate "C" not null,
   parent_id text collate "C",
   format smallint not null,
-  fact json not null,
+  fact text not null,
   primary key (sequence, position)
 );
 create index on facts (object_id);

@@ -9,20 +9,18 @@ use sqlx::query;
 use crate::{Error, Transaction};
 
 impl Transaction<'_> {
-    pub(crate) async fn insert(&mut self, table: &str, rows: &[impl Serialize]) -> Result<(), Error> {
-        self.execute(&insertion(table, &columns_of(rows)?), rows).await
-    }
-
     /// Leaves alone a row that is already as given.
     pub(crate) async fn upsert(&mut self, table: &str, key: &[&str], rows: &[impl Serialize]) -> Result<(), Error> {
         let columns = columns_of(rows)?;
         let others = columns.iter().filter(|column| !key.contains(&column.as_str()));
         let sql = format!(
-            "{} on conflict ({}) do update set ({}) = row({new}) where row({}) is distinct from row({new})",
-            insertion(table, &columns),
+            "insert into $schema.{table} as stored ({all}) select {all} from {}
+             on conflict ({}) do update set ({}) = row({new}) where row({}) is distinct from row({new})",
+            typed(table),
             list("", key),
             list("", others.clone()),
             list("stored.", others.clone()),
+            all = list("", &columns),
             new = list("excluded.", others),
         );
         self.execute(&sql, rows).await
@@ -43,11 +41,6 @@ impl Transaction<'_> {
         }
         Ok(())
     }
-}
-
-fn insertion(table: &str, columns: &[String]) -> String {
-    let columns = list("", columns);
-    format!("insert into $schema.{table} as stored ({columns}) select {columns} from {}", typed(table))
 }
 
 fn typed(table: &str) -> String {

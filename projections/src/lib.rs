@@ -3,6 +3,7 @@
 //! Invariant: tables change only under a lock on the checkpoint row, in a [`Transaction`] or behind a [`Fence`].
 //! Nothing outlives a transaction on its connection, so a pooler may stand in between.
 
+mod append;
 mod bulk;
 mod checkpoint;
 mod copies;

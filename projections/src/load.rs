@@ -70,7 +70,7 @@ async fn families(
             where family.kind = 'payment' and (source, parent_id) = (family.source, family.object_id)
           ) as relative
         )
-        select source, sequence, event_id, format, fact::text
+        select source, sequence, event_id, format, fact
         from family join $schema.facts using (source, kind, object_id)"#
     );
     let rows: Vec<(String, i64, String, i16, String)> =

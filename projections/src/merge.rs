@@ -91,7 +91,7 @@ impl Transaction<'_> {
             .await?;
         let same_fact = "(live.sequence, live.position, live.format) = (rebuilt.sequence, rebuilt.position, rebuilt.format)
             and (live.source, live.event_id, live.kind, live.object_id) = (rebuilt.source, rebuilt.event_id, rebuilt.kind, rebuilt.object_id)
-            and live.parent_id is not distinct from rebuilt.parent_id and live.fact::text = rebuilt.fact::text";
+            and live.parent_id is not distinct from rebuilt.parent_id and live.fact = rebuilt.fact";
         self.mirror("facts", "true", same_fact).await?;
         self.mirror("dead_letters", "kind = 'event'", "(live.id, live.reason) = (rebuilt.id, rebuilt.reason)").await?;
 

@@ -106,8 +106,12 @@ impl Transaction<'_> {
         at: DateTime<Utc>,
         result: &Counts,
     ) -> Result<(), Error> {
-        self.insert("commands", &[json!({"sequence": sequence, "command": name, "recorded_at": at, "result": result})])
-            .await
+        self.upsert(
+            "commands",
+            &["sequence"],
+            &[json!({"sequence": sequence, "command": name, "recorded_at": at, "result": result})],
+        )
+        .await
     }
 }
 

@@ -1,9 +1,9 @@
-//! The rows of the tables. Each serializes to its table's columns.
+//! The rows of the tables.
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use hookfold_machines::{Fact, Id, Key, Kind, Rejection};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 /// A row of an entity table.
 pub type Columns = Map<String, Value>;
@@ -71,17 +71,13 @@ impl Outcome {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct FactRow {
-    sequence: u64,
-    position: usize,
-    source: String,
-    event_id: Id,
-    kind: Kind,
-    object_id: Id,
-    parent_id: Option<Id>,
-    format: i16,
-    fact: Fact,
+    pub(crate) sequence: u64,
+    pub(crate) position: usize,
+    pub(crate) source: String,
+    pub(crate) event_id: Id,
+    pub(crate) fact: Fact,
 }
 
 impl FactRow {
@@ -91,10 +87,6 @@ impl FactRow {
             position,
             source: event.source.clone(),
             event_id: event.event_id.clone(),
-            kind: fact.key().kind,
-            object_id: fact.id.clone(),
-            parent_id: fact.parent_id().cloned(),
-            format: Fact::FORMAT,
             fact: fact.clone(),
         })
     }
@@ -108,7 +100,7 @@ pub struct TransitionRow {
     pub event_id: Id,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct ChangeRow {
     pub version: u64,
     pub ordinal: u32,
@@ -120,8 +112,9 @@ pub struct ChangeRow {
     pub retracted: Vec<String>,
     pub correction: bool,
     pub event_id: Option<Id>,
-    pub row: Option<Columns>,
-    pub previous: Option<Columns>,
+    /// These two are [`Columns`], which most readers only pass on.
+    pub row: Option<Box<RawValue>>,
+    pub previous: Option<Box<RawValue>>,
     pub recorded_at: DateTime<Utc>,
 }
 

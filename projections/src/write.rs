@@ -43,8 +43,8 @@ struct Both<A, B> {
 
 impl Transaction<'_> {
     pub async fn write(&mut self, writes: &Writes) -> Result<(), Error> {
-        self.insert("events", &writes.events).await?;
-        self.insert("facts", &writes.facts).await?;
+        self.append_events(&writes.events).await?;
+        self.append_facts(&writes.facts).await?;
         self.add_dead_letters(&writes.events.iter().filter_map(DeadLetter::of_event).collect_vec()).await?;
         self.write_verdicts(&writes.verdicts).await?;
         for &kind in Kind::ALL {
@@ -53,7 +53,7 @@ impl Transaction<'_> {
         self.write_histories(&writes.entities).await?;
         self.write_milestones(&writes.entities).await?;
         self.write_fetches(&writes.fetches.values().collect_vec(), &writes.answers).await?;
-        self.insert("changes", &writes.changes).await
+        self.append_changes(&writes.changes).await
     }
 
     async fn write_verdicts(&mut self, verdicts: &BTreeMap<(String, Id), Option<Rejection>>) -> Result<(), Error> {

@@ -5,7 +5,10 @@ use hookfold_machines::{Id, Kind};
 use hookfold_projections::{ChangeRow, Columns, Cursor};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 use utoipa::ToSchema;
 
 /// Longer lists are left out, so that every change fits in a NATS message.
@@ -53,10 +56,10 @@ pub struct ChangeData {
     pub event_id: Option<Id>,
     /// The row without `metadata` and `extra`. Null if it was removed.
     #[schema(value_type = Option<Object>)]
-    pub row: Option<Columns>,
+    pub row: Option<Box<RawValue>>,
     /// The old values of the changed columns. Null if the row is new.
     #[schema(value_type = Option<Object>)]
-    pub previous: Option<Columns>,
+    pub previous: Option<Box<RawValue>>,
 }
 
 impl From<ChangeRow> for CloudEvent {
@@ -98,7 +101,11 @@ impl CloudEvent {
     }
 }
 
-fn bounded(mut columns: Columns) -> Columns {
-    columns.retain(|_, value| !matches!(value, Value::Array(_)) || value.to_string().len() <= MAX_LIST_BYTES);
-    columns
+fn bounded(row: Box<RawValue>) -> Box<RawValue> {
+    let without_long_lists = |row: &RawValue| {
+        let mut columns: Columns = serde_json::from_str(row.get())?;
+        columns.retain(|_, value| !matches!(value, Value::Array(_)) || value.to_string().len() <= MAX_LIST_BYTES);
+        to_raw_value(&columns)
+    };
+    if row.get().len() > MAX_LIST_BYTES { without_long_lists(&row).unwrap_or(row) } else { row }
 }

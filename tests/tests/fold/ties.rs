@@ -28,6 +28,17 @@ fn a_tie_that_nothing_decides_is_in_doubt_until_a_later_snapshot() {
 }
 
 #[test]
+fn a_steps_own_event_may_come_a_second_after_its_update() {
+    check(
+        "1 customer.subscription.updated status=paused was.status=trialing
+         2 customer.subscription.paused status=paused
+         2 customer.subscription.updated status=active was.status=paused
+         2 customer.subscription.resumed status=active
+         => subscriptions sub state=active in_doubt=false",
+    );
+}
+
+#[test]
 fn two_events_for_one_change_stay_together() {
     check(
         "1 customer.subscription.created status=incomplete
