@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{extract::State, http::StatusCode};
-use opentelemetry::global;
 use tokio::time::timeout;
 
 use crate::Admin;
@@ -19,16 +18,6 @@ pub(crate) async fn ready(State(admin): State<Arc<Admin>>) -> (StatusCode, Strin
 }
 
 pub(crate) async fn metrics(State(admin): State<Arc<Admin>>) -> String {
-    // Measured now, and not by the engine's loop, since it matters most when that loop is stuck.
-    if let Ok(Ok(lag)) = timeout(TIMEOUT, admin.engine().lag()).await {
-        let meter = global::meter("hookfold");
-        let gauge = meter.u64_gauge("hookfold.engine.lag");
-        gauge.with_description("Records of the log that the tables do not reflect yet").build().record(lag, &[]);
-    }
-    if let Ok(Ok(groups)) = timeout(TIMEOUT, admin.engine().database().letter_groups()).await {
-        let meter = global::meter("hookfold");
-        let gauge = meter.u64_gauge("hookfold.dead_letters").with_description("Open dead letters").build();
-        gauge.record(groups.iter().map(|group| group.count).sum(), &[]);
-    }
+    admin.engine().record_gauges().await;
     (admin.settings.render_metrics)()
 }

@@ -1,9 +1,10 @@
-//! The private port: health, metrics, the read API and the change feed.
+//! The private port: health, metrics, the read API, the change feed and the console.
 //!
-//! Invariant: every route but the two for health passes `access::guard`.
+//! Invariant: every route that shows or changes data passes `access::guard` or `console::session::guard`.
 
 mod access;
 mod api;
+mod console;
 mod health;
 mod problem;
 mod waiting;
@@ -59,6 +60,7 @@ pub fn router(current: watch::Receiver<Current>, settings: Settings) -> Router {
         .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
         .method_not_allowed_fallback(async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "see /v1/openapi.json"))
         .layer(middleware::from_fn_with_state(admin.clone(), access::guard))
+        .merge(console::routes(&admin))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(health::ready))
         .with_state(admin)

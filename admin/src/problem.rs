@@ -15,11 +15,11 @@ use hookfold_projections as projections;
 use serde::{Serialize, de::DeserializeOwned};
 use utoipa::ToSchema;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub(crate) struct Problem {
     #[serde(rename = "type")]
     kind: &'static str,
-    title: &'static str,
+    pub title: &'static str,
     pub status: u16,
     /// What failed, and what to do next.
     pub detail: String,
@@ -33,6 +33,10 @@ impl Problem {
 
     pub fn bad(parameter: &str, cause: impl std::fmt::Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, format!("{parameter}: {cause}"))
+    }
+
+    pub fn not_a_cursor() -> Self {
+        Self::bad("after", "not a cursor; use the `next` of the previous page")
     }
 
     pub fn not_found(detail: impl ToString) -> Self {
@@ -69,7 +73,9 @@ impl From<engine::Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(self)).into_response();
+        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(&self)).into_response();
+        // So that the console can show it as a page.
+        response.extensions_mut().insert(self);
         match status {
             StatusCode::UNAUTHORIZED => {
                 response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))

@@ -2,6 +2,7 @@
 
 mod commands;
 mod config;
+mod doctor;
 mod event_files;
 mod output;
 mod progress;

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{Router, routing::get, serve::ListenerExt};
+use futures_util::{FutureExt, future::OptionFuture};
 use hookfold_engine::Engine;
 use hookfold_log::Log;
 use tokio::{
@@ -12,14 +13,14 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
     task::JoinSet,
-    time::timeout,
+    time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
     reload::{Reloadable, Triggers},
-    telemetry::{self, RenderMetrics},
+    telemetry::Telemetry,
 };
 
 /// Shorter than the 30 s that Kubernetes allows.
@@ -37,7 +38,7 @@ pub enum Role {
 pub struct Roles {
     tasks: JoinSet<Result<()>>,
     stop: CancellationToken,
-    render_metrics: RenderMetrics,
+    telemetry: Telemetry,
     reloadable: Reloadable,
 }
 
@@ -56,12 +57,8 @@ pub fn stop_signal() -> Result<CancellationToken> {
 impl Roles {
     /// Returns once the ports are open. The servers need not be up yet.
     pub async fn start(config: &Config, roles: &[Role], stop: CancellationToken) -> Result<Self> {
-        let mut running = Self {
-            tasks: JoinSet::new(),
-            stop,
-            render_metrics: telemetry::start_metrics()?,
-            reloadable: Reloadable::default(),
-        };
+        let mut running =
+            Self { tasks: JoinSet::new(), stop, telemetry: Telemetry::start()?, reloadable: Reloadable::default() };
         // Each connection takes a file descriptor, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(1 << 16)?;
         for role in roles {
@@ -82,7 +79,7 @@ impl Roles {
         let (listener, stop) = (listen(config, "ingest.listen", config.ingest.listen)?, self.stop.clone());
         self.tasks.spawn(async { Ok(hookfold_ingest::serve(listener, log, settings, stop).await?) });
         if let Some(address) = config.ingest.metrics_listen {
-            let render = self.render_metrics.clone();
+            let render = self.telemetry.render_metrics.clone();
             let router = Router::new().route("/metrics", get(async move || render()));
             self.serve(config, "ingest.metrics_listen", address, router)?;
         }
@@ -91,10 +88,14 @@ impl Roles {
 
     fn start_engine(&mut self, config: &Config, log: Log) -> Result<()> {
         let engine = Engine::new(log, config.database()?, config.engine_settings()?);
-        let (render_metrics, stop) = (self.render_metrics.clone(), self.stop.clone());
+        let (render_metrics, stop) = (self.telemetry.render_metrics.clone(), self.stop.clone());
         let current =
             hookfold_admin::Current { engine: Arc::new(engine.for_readers()), tokens: Arc::new(config.tokens()?) };
         let (worker, admin) = self.reloadable.engine.insert((watch::Sender::new(engine), watch::Sender::new(current)));
+        if self.telemetry.pushes_metrics {
+            let gauges = stop.clone().run_until_cancelled_owned(refresh_gauges(admin.subscribe()));
+            self.tasks.spawn(gauges.map(|_| Ok(())));
+        }
         let (worker, router) = (
             worker.subscribe(),
             hookfold_admin::router(admin.subscribe(), hookfold_admin::Settings { render_metrics, stop }),
@@ -113,8 +114,7 @@ impl Roles {
 
     /// Waits for the signal, or for a role to fail, and drains the rest.
     pub async fn finish(mut self, triggers: Option<Triggers>) -> Result<()> {
-        let reloads =
-            futures_util::future::OptionFuture::from(triggers.map(|triggers| self.reloadable.follow(triggers)));
+        let reloads = OptionFuture::from(triggers.map(|triggers| self.reloadable.follow(triggers)));
         let first = select! {
             first = self.stop.run_until_cancelled(self.tasks.join_next()) => first.flatten(),
             Some(()) = reloads => None,
@@ -125,6 +125,7 @@ impl Roles {
             tracing::warn!("gave up waiting; what was not acknowledged or committed will be done again");
             Vec::new()
         });
+        self.telemetry.finish().await;
         first.transpose()?.into_iter().chain(rest).collect()
     }
 }
@@ -158,4 +159,12 @@ async fn run_engine(mut engines: watch::Receiver<Engine>, stop: CancellationToke
         }
     }
     Ok(())
+}
+
+async fn refresh_gauges(admin: watch::Receiver<hookfold_admin::Current>) {
+    loop {
+        let engine = admin.borrow().engine.clone();
+        engine.record_gauges().await;
+        sleep(Duration::from_secs(5)).await;
+    }
 }

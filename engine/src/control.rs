@@ -82,7 +82,7 @@ impl Engine {
     pub(crate) async fn command(&self, controls: Vec<Control>) -> Result<Counts, Error> {
         // A command is not left in the log for later if its database is the wrong one.
         self.check_tables().await?;
-        self.log.check_mark(&self.mark().await?).await?;
+        self.check_origin().await?;
         let (mut sequences, mut counts) = (Vec::new(), Counts::new());
         for control in controls {
             sequences.push(self.append_control(&control).await?);

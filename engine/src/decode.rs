@@ -41,6 +41,7 @@ pub(crate) struct Decoded {
     pub id: Id,
     pub received_at: DateTime<Utc>,
     pub event: Event,
+    pub traceparent: Option<String>,
     pub origin: Origin,
     pub api: Option<Api>,
     /// The lookup that it was fetched for.
@@ -78,6 +79,7 @@ impl Sources {
             id: Id::new(&record.id).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&record.id).into())),
             received_at: record.received_at,
             event,
+            traceparent: record.traceparent.clone(),
             origin: record.origin,
             api: provider.and_then(Provider::api),
             answers: Lookup::answered_by(&record.context).map(Into::into),

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
-use hookfold_machines::{Announced, Change, Id, Ledger, Update};
+use hookfold_machines::{Announced, Change, Ledger, Update};
 use hookfold_projections::{ChangeRow, EntityId, EntityWrite, Error, FactRow, Transaction, Writes};
 use hookfold_providers::Meaning;
 
@@ -31,7 +31,7 @@ pub(crate) struct Cause<'a> {
     pub sequence: u64,
     pub recorded_at: DateTime<Utc>,
     /// `None` for a correction.
-    pub event_id: Option<&'a Id>,
+    pub event: Option<&'a Decoded>,
 }
 
 impl<'a> Fold<'a> {
@@ -65,7 +65,7 @@ impl<'a> Fold<'a> {
             self.writes.verdicts.extend(effect.verdicts.into_iter().map(|(id, it)| ((row.source.clone(), id), it)));
             self.writes.facts.extend(FactRow::all_of(&row, facts));
 
-            let cause = Cause { sequence: row.sequence, recorded_at: row.received_at, event_id: Some(&event.id) };
+            let cause = Cause { sequence: row.sequence, recorded_at: row.received_at, event: Some(event) };
             for update in effect.updates {
                 self.update(&row.source, update, &cause);
             }
@@ -117,8 +117,9 @@ impl Cause<'_> {
             state: change.state.map(Into::into),
             first_reached: change.first_reached.into_iter().map(Into::into).collect(),
             retracted: change.retracted,
-            correction: self.event_id.is_none(),
-            event_id: self.event_id.cloned(),
+            correction: self.event.is_none(),
+            event_id: self.event.map(|event| event.id.clone()),
+            traceparent: self.event.and_then(|event| event.traceparent.clone()),
             row: row.as_ref().and_then(raw),
             previous: change.previous.as_ref().and_then(raw),
             recorded_at: self.recorded_at,

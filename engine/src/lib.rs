@@ -15,12 +15,14 @@ mod intake;
 mod leader;
 mod offline;
 mod outbound;
+mod overview;
 mod privacy;
 mod projector;
 mod push;
 mod repair;
 mod report;
 mod story;
+mod trace;
 mod troubles;
 
 use std::{sync::Arc, time::Duration};
@@ -35,6 +37,7 @@ pub use error::Error;
 pub use feed::{ChangeData, CloudEvent, Follower, InvalidFilter, Start, check_state, mark_as_heard};
 pub use fetch::{ApiAccess, ApiError, Backfill, Refetch, Swept};
 pub use offline::{Offline, Unfolded};
+pub use overview::{Concern, Overview, SourceOverview, Vitals};
 pub use privacy::{Erasure, Subject};
 pub use push::Destination;
 pub use repair::{Cutoff, Progress, Rebuilt, Replayed};
@@ -120,10 +123,9 @@ impl Engine {
         Ok(Mark { sequence, fingerprint })
     }
 
-    /// How many records of the log the tables do not reflect yet.
-    pub async fn lag(&self) -> Result<u64, Error> {
-        let newest = self.log.last_sequence().await?;
-        Ok(newest.saturating_sub(self.database.checkpoint().await?.sequence))
+    /// Fails unless the tables come from this log.
+    pub async fn check_origin(&self) -> Result<(), Error> {
+        Ok(self.log.check_mark(&self.mark().await?).await?)
     }
 
     /// Ready means that both servers answer and that nothing is being retried. A standby is ready.

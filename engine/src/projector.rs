@@ -1,6 +1,10 @@
 //! Takes the tables forward through the log, one transaction for each batch.
 
-use std::{collections::HashSet, slice, time::Duration};
+use std::{
+    collections::HashSet,
+    slice,
+    time::{Duration, SystemTime},
+};
 
 use hookfold_log::Mark;
 use hookfold_projections::{self as projections, Checkpoint, Lease, Outcome, Writes};
@@ -13,6 +17,7 @@ use crate::{
     fold::{Fold, Ledgers},
     intake::{Batch, Intake},
     report::Reporter,
+    trace,
 };
 
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -82,6 +87,7 @@ impl Projector {
         let Some(Mark { sequence, fingerprint }) = batch.last().map(|last| last.mark.clone()) else {
             return Ok(Writes::default());
         };
+        let began = SystemTime::now();
         let transaction = async {
             let mut tx = self.engine.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
             let ids: Vec<_> = batch.iter().map(|event| (event.source.as_str(), &event.id)).collect();
@@ -104,6 +110,9 @@ impl Projector {
             tx.commit().await?;
             let (writes, kept) = fold.finish();
             self.kept = kept;
+            if matches!(self.engine.role, Role::Live) {
+                trace::folded(batch, &writes, began);
+            }
             Ok(writes)
         };
         timeout(COMMIT_TIMEOUT, transaction).await.unwrap_or(Err(Error::Stalled))

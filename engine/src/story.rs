@@ -15,6 +15,12 @@ pub struct Story {
 }
 
 impl Story {
+    /// Each event with its place in the order of arrival, from 1.
+    pub fn arrivals(events: &[EventRow]) -> impl Iterator<Item = (&EventRow, usize)> {
+        let sequences = events.iter().map(|event| event.sequence).sorted().collect_vec();
+        events.iter().map(move |event| (event, sequences.partition_point(|sequence| *sequence <= event.sequence)))
+    }
+
     pub async fn of(entity: &EntityId, database: &Database) -> Result<Option<Self>, Error> {
         let Some(row) = database.row(entity).await? else { return Ok(None) };
         let ledger = ledger_of(database.family(entity).await?);

@@ -2,7 +2,7 @@
 
 use std::{
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use axum::{
@@ -13,12 +13,13 @@ use axum::{
 use bytes::Bytes;
 use chrono::Utc;
 use futures_util::future::try_join_all;
-use hookfold_log::{Appended, Origin, Record, SourceName};
+use hookfold_log::{Appended, Origin, Record, SourceName, Span};
 use hookfold_providers::Piece;
 use http_body_util::BodyExt;
+use opentelemetry::trace::SpanKind;
 use tokio::time::timeout;
 
-use crate::{Node, Respond, Settings, Source, address, crowd::Member, refusal::Refusal, server::Peer};
+use crate::{Node, Respond, Settings, Source, address, crowd::Member, refusal::Refusal, report, server::Peer};
 
 /// In one request. GoCardless sends up to 250.
 const MAX_EVENTS: usize = 1000;
@@ -67,8 +68,13 @@ impl Node {
         drop(place);
         peer.place.prove_honest();
 
+        // Only now, and with no parent, so that strangers can neither make traces nor steer their sampling.
+        let span = Span::root("POST /webhooks/{source}", SystemTime::now() - started.elapsed());
+        span.note("hookfold.source", name.as_str());
+        let stored = self.store(name, source, &head.headers, body, &span).await;
+
         let mut last = 0;
-        for (event_id, appended) in self.store(name, source, &head.headers, body).await? {
+        for (event_id, appended) in stored.inspect_err(|refusal| span.fail(refusal))? {
             self.reporter.stored(name, &event_id, appended, started.elapsed());
             last = last.max(appended.sequence);
         }
@@ -86,6 +92,7 @@ impl Node {
         source: &Source,
         headers: &HeaderMap,
         body: Bytes,
+        span: &Span,
     ) -> Result<Vec<(String, Appended)>, Refusal> {
         let (pieces, received_at) = (source.provider.pieces(headers, &body, &source.options), Utc::now());
         if pieces.len() > MAX_EVENTS {
@@ -104,12 +111,15 @@ impl Node {
                 body.slice_ref(bytes),
             )
         };
-        let appends: Vec<_> = pieces.into_iter().map(record_of).map(|record| self.append(record)).collect();
+        let appends: Vec<_> = pieces.into_iter().map(record_of).map(|record| self.append(record, span)).collect();
         try_join_all(appends).await
     }
 
-    async fn append(&self, record: Record) -> Result<(String, Appended), Refusal> {
+    async fn append(&self, mut record: Record, request: &Span) -> Result<(String, Appended), Refusal> {
+        let span = request.child("append", SpanKind::Producer);
+        record.traceparent = span.note("hookfold.event.id", &record.id).traceparent();
         let appended = self.appender.append(&record).await?;
+        span.note("hookfold.outcome", report::outcome_of(appended));
         Ok((record.id, appended))
     }
 

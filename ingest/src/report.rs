@@ -64,7 +64,7 @@ impl Reporter {
     }
 
     pub fn stored(&self, source: &SourceName, event_id: &str, appended: Appended, latency: Duration) {
-        let outcome = if appended.is_repeat { "repeat" } else { "stored" };
+        let outcome = outcome_of(appended);
         let (sequence, latency_ms) = (appended.sequence, latency.as_micros() as f64 / 1000.0);
         tracing::info!(source = source.as_str(), event_id, sequence, outcome, latency_ms, "acknowledged");
         self.deliveries.add(1, &[label(source), KeyValue::new("outcome", outcome)]);
@@ -106,6 +106,10 @@ impl Reporter {
             tracing::warn!(source, status, left_out, "request refused: {refusal}");
         }
     }
+}
+
+pub(crate) fn outcome_of(appended: Appended) -> &'static str {
+    if appended.is_repeat { "repeat" } else { "stored" }
 }
 
 fn label(source: &SourceName) -> KeyValue {

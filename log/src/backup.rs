@@ -50,7 +50,7 @@ pub enum InvalidExport {
 
 impl From<Stored> for Exported {
     fn from(Stored { sequence, record }: Stored) -> Self {
-        let Record { source, origin, provider, id, received_at, reduced, context, body } = record;
+        let Record { source, origin, provider, id, received_at, reduced, context, body, traceparent: _ } = record;
         let body = str::from_utf8(&body)
             .map_or_else(|_| Body::Base64(BASE64_STANDARD.encode(&body)), |it| Body::Text(it.into()));
         Self { format: FORMAT, sequence, source, origin, provider, id, received_at, reduced, context, body }
@@ -72,7 +72,10 @@ impl TryFrom<Exported> for Stored {
             Body::Text(text) => text.into(),
             Body::Base64(text) => BASE64_STANDARD.decode(text).map_err(|_| InvalidExport::Body)?.into(),
         };
-        Ok(Self { sequence, record: Record { source, origin, provider, id, received_at, reduced, context, body } })
+        Ok(Self {
+            sequence,
+            record: Record { source, origin, provider, id, received_at, reduced, context, traceparent: None, body },
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use chrono::Utc;
 use futures_util::TryStreamExt;
 
-use crate::{Error, Log, batch::Outgoing, streams::CHANGES};
+use crate::{Error, Log, TRACEPARENT, batch::Outgoing, messages::time_of, streams::CHANGES};
 
 const CURSOR_HEADER: &str = "Hookfold-Cursor";
 
@@ -18,6 +18,7 @@ pub struct FeedMessage {
     pub source: String,
     pub kind: &'static str,
     pub cursor: String,
+    pub traceparent: Option<String>,
     pub body: Bytes,
 }
 
@@ -45,10 +46,13 @@ impl Log {
     /// Fails with [`Error::Overtaken`] if `end` is no longer the end.
     pub async fn extend_feed(&self, end: &mut FeedPlace, messages: Vec<FeedMessage>) -> Result<(), Error> {
         let Some(cursor) = messages.last().map(|last| last.cursor.clone()) else { return Ok(()) };
-        let outgoing = |FeedMessage { source, kind, cursor, body }| {
+        let outgoing = |FeedMessage { source, kind, cursor, traceparent, body }| {
             let mut headers = HeaderMap::new();
             headers.insert("Content-Type", "application/cloudevents+json");
             headers.insert(CURSOR_HEADER, cursor);
+            if let Some(traceparent) = traceparent {
+                headers.insert(TRACEPARENT, traceparent);
+            }
             Outgoing { subject: CHANGES.subject(format_args!("{source}.{kind}")), headers, body }
         };
         let messages: Vec<_> = messages.into_iter().map(outgoing).collect();
@@ -104,6 +108,5 @@ fn cursor_of(message: &StreamMessage) -> Option<String> {
 }
 
 fn age_of(message: &StreamMessage) -> Duration {
-    let millis = i128::from(Utc::now().timestamp_millis()) - message.time.unix_timestamp_nanos() / 1_000_000;
-    Duration::from_millis(millis.try_into().unwrap_or(0))
+    time_of(message).and_then(|time| (Utc::now() - time).to_std().ok()).unwrap_or_default()
 }

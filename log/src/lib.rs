@@ -17,8 +17,10 @@ mod reader;
 mod record;
 mod source;
 mod streams;
+mod trace;
 
 use async_nats::jetstream;
+use chrono::{DateTime, Utc};
 
 pub use appender::Appender;
 pub use backup::{Exported, InvalidExport};
@@ -29,7 +31,9 @@ pub use positions::Position;
 pub use reader::Reader;
 pub use record::{Mark, Origin, Record, Reduced, Stored};
 pub use source::{InvalidSourceName, SourceName};
-pub use streams::StreamSettings;
+use streams::EVENTS;
+pub use streams::{Server, StreamSettings};
+pub use trace::{Span, TRACEPARENT};
 
 /// A connection to the log. Clones share it, and it reconnects by itself.
 #[derive(Clone)]
@@ -50,8 +54,23 @@ impl Log {
         self.append_one(batch::Outgoing::of(record)).await
     }
 
+    /// When the source's newest record arrived, unless retention has archived it.
+    pub async fn last_arrival(&self, source: &SourceName) -> Result<Option<DateTime<Utc>>, Error> {
+        Ok(self.last_message(EVENTS, &EVENTS.subject(source)).await?.as_ref().and_then(messages::time_of))
+    }
+
+    /// When the first record after `sequence` arrived, of one source or of any.
+    pub async fn next_arrival(
+        &self,
+        source: Option<&SourceName>,
+        sequence: u64,
+    ) -> Result<Option<DateTime<Utc>>, Error> {
+        let subject = EVENTS.subject(source.map_or(">", SourceName::as_str));
+        Ok(self.next_message(EVENTS, &subject, sequence + 1).await?.as_ref().and_then(messages::time_of))
+    }
+
     /// The sequence of the newest record, or 0.
     pub async fn last_sequence(&self) -> Result<u64, Error> {
-        Ok(self.state_of(streams::EVENTS).await?.last_sequence)
+        Ok(self.state_of(EVENTS).await?.last_sequence)
     }
 }

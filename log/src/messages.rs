@@ -5,6 +5,7 @@ use async_nats::jetstream::{
     message::StreamMessage,
     stream::{RawMessageError, RawMessageErrorKind, Stream},
 };
+use chrono::{DateTime, Utc};
 
 use crate::{Error, Log, streams::StreamName};
 
@@ -45,6 +46,11 @@ impl Log {
         self.require_connection()?;
         self.jetstream.get_stream_no_info(stream.name).await.map_err(Error::unavailable)
     }
+}
+
+/// By the server's clock.
+pub(crate) fn time_of(message: &StreamMessage) -> Option<DateTime<Utc>> {
+    DateTime::from_timestamp(message.time.unix_timestamp(), message.time.nanosecond())
 }
 
 fn found(answer: Result<StreamMessage, RawMessageError>) -> Result<Option<StreamMessage>, Error> {

@@ -11,7 +11,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Damage, SourceName};
+use crate::{Damage, SourceName, TRACEPARENT};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -38,6 +38,8 @@ pub struct Record {
     pub reduced: Option<Reduced>,
     /// What came beside the body, such as an HTTP header that decoding needs. Never a credential.
     pub context: BTreeMap<String, String>,
+    /// The span that appended it, if it was traced.
+    pub traceparent: Option<String>,
     pub body: Bytes,
 }
 
@@ -95,7 +97,17 @@ impl Record {
         body: Bytes,
     ) -> Self {
         let (provider, id) = (provider.into(), id.into());
-        Self { source, origin, provider, id, received_at, reduced: None, context: BTreeMap::new(), body }
+        Self {
+            source,
+            origin,
+            provider,
+            id,
+            received_at,
+            reduced: None,
+            context: BTreeMap::new(),
+            traceparent: None,
+            body,
+        }
     }
 
     pub(crate) fn message_id(&self) -> String {
@@ -111,6 +123,9 @@ impl Record {
         headers.insert(RECEIVED_HEADER, self.received_at.to_rfc3339_opts(SecondsFormat::Micros, true));
         if let Some(reduced) = self.reduced {
             headers.insert(REDUCED_HEADER, reduced.to_string());
+        }
+        if let Some(traceparent) = &self.traceparent {
+            headers.insert(TRACEPARENT, traceparent.as_str());
         }
         for (name, value) in &self.context {
             headers.insert(format!("{CONTEXT_PREFIX}{name}"), encode(value));
@@ -145,6 +160,7 @@ impl Stored {
                 received_at: header(RECEIVED_HEADER)?.parse().ok()?,
                 reduced: header(REDUCED_HEADER).and_then(|reduced| reduced.parse().ok()),
                 context: headers.iter().filter_map(|(name, _)| in_context(name.as_ref())).collect(),
+                traceparent: header(TRACEPARENT).map(Into::into),
                 body: body.clone(),
             })
         };
@@ -168,6 +184,7 @@ mod tests {
             received_at: "2026-01-05T14:22:29.123456Z".parse().unwrap(),
             reduced: Some(Reduced::Retention),
             context: [("topic".into(), "a\r\nb".into())].into(),
+            traceparent: Some("00-1-2-01".into()),
             body: Bytes::from_static(b"\xff{}"),
         }
     }

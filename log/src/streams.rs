@@ -36,7 +36,29 @@ pub struct StreamSettings {
     pub duplicate_window: Duration,
 }
 
+/// What a client can tell of the server that it talks to.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Server {
+    pub version: String,
+    pub max_payload: usize,
+    /// Of the log's stream.
+    pub replicas: usize,
+    pub has_group_commit: bool,
+}
+
 impl Log {
+    pub async fn server(&self) -> Result<Server, Error> {
+        let (info, config) = (self.client.server_info(), self.stream(EVENTS).await?.cached_info().config.clone());
+        let has_group_commit = self.has_atomic_batches() && config.allow_atomic_publish;
+        Ok(Server {
+            version: info.version,
+            max_payload: info.max_payload,
+            replicas: config.num_replicas,
+            has_group_commit,
+        })
+    }
+
     /// Creates the streams or brings their settings up to date. An operator's other settings stay.
     pub async fn migrate(&self, settings: &StreamSettings) -> Result<(), Error> {
         self.check_server(settings.replicas)?;

@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use strum::VariantArray;
 
 use crate::{
     Amount, Currency, Entry, Id, Movement, Text, Time,
     details::{Checkout, Common, Dispute, Invoice, Refund, Subscription},
-    lifecycle::{CheckoutState, DisputeState, InvoiceState, Lifecycle, PaymentState, RefundState, SubscriptionState},
+    lifecycle::{
+        self, CheckoutState, DisputeState, InvoiceState, Lifecycle, PaymentState, RefundState, SubscriptionState,
+    },
 };
 
 #[derive(
@@ -38,14 +41,14 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn name(self) -> &'static str {
         self.into()
     }
 
     pub fn states(self) -> Vec<&'static str> {
-        fn names<S: strum::VariantArray + Copy + Into<&'static str>>() -> Vec<&'static str> {
+        fn names<S: VariantArray + Copy + Into<&'static str>>() -> Vec<&'static str> {
             S::VARIANTS.iter().map(|&state| state.into()).collect()
         }
         match self {
@@ -55,6 +58,27 @@ impl Kind {
             Self::Subscription => names::<SubscriptionState>(),
             Self::Invoice => names::<InvoiceState>(),
             Self::Checkout => names::<CheckoutState>(),
+        }
+    }
+
+    /// Each step from one state to another that its lifecycle allows.
+    pub fn steps(self) -> Vec<(&'static str, &'static str)> {
+        fn of<L: Lifecycle>() -> Vec<(&'static str, &'static str)> {
+            let leads = |from, to| L::Input::VARIANTS.iter().any(|&input| L::step(from, input) == Ok(to));
+            let pairs =
+                L::State::VARIANTS.iter().flat_map(|&from| L::State::VARIANTS.iter().map(move |&to| (from, to)));
+            pairs
+                .filter(|&(from, to)| from != to && leads(from, to))
+                .map(|(from, to)| (from.into(), to.into()))
+                .collect()
+        }
+        match self {
+            Self::Payment => of::<lifecycle::PaymentMachine>(),
+            Self::Refund => of::<lifecycle::RefundMachine>(),
+            Self::Dispute => of::<lifecycle::DisputeMachine>(),
+            Self::Subscription => of::<lifecycle::SubscriptionMachine>(),
+            Self::Invoice => of::<lifecycle::InvoiceMachine>(),
+            Self::Checkout => of::<lifecycle::CheckoutMachine>(),
         }
     }
 

@@ -179,6 +179,7 @@ create table invoices (
 );
 create index on invoices (customer_id) where customer_id is not null;
 create index on invoices (subscription_id) where subscription_id is not null;
+create index on invoices using gin (payment_ids) where payment_ids is not null;
 create index on invoices (reference) where reference is not null;
 create index on invoices (state, updated_at);
 create index on invoices (created_at);
@@ -220,6 +221,8 @@ create table checkouts (
   primary key (source, id)
 );
 create index on checkouts (customer_id) where customer_id is not null;
+create index on checkouts (payment_id) where payment_id is not null;
+create index on checkouts (subscription_id) where subscription_id is not null;
 create index on checkouts (reference) where reference is not null;
 create index on checkouts (state, updated_at);
 create index on checkouts (created_at);

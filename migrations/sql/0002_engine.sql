@@ -57,6 +57,7 @@ create table changes (
   "row" json,
   previous json,
   recorded_at timestamptz not null,
+  traceparent text,
   primary key (version, ordinal)
 );
 comment on table changes is 'The outbox: what services are told, in order.';

@@ -23,6 +23,7 @@ mod reports;
 mod rows;
 mod schema;
 mod transaction;
+mod vitals;
 mod write;
 
 use std::time::Duration;
@@ -41,9 +42,10 @@ pub use listing::{By, ColumnInfo, Listing};
 pub use merge::{Difference, Pause};
 pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};
 pub use repair::{Counts, EventFilter};
-pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow};
+pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow, is_time};
 pub use schema::{InvalidSchema, Schema};
 pub use transaction::Transaction;
+pub use vitals::{Server, Traffic};
 pub use write::{EntityWrite, Writes};
 
 const MAX_CONNECTIONS: u32 = 10;

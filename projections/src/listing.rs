@@ -1,9 +1,11 @@
 //! Lists of an entity table, paged by key, and the table's description.
 
+use chrono::{DateTime, Utc};
 use hookfold_machines::Kind;
+use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::{Columns, Database, EntityId, Error, TransitionRow, rows::with_utc_times};
+use crate::{Columns, Database, EntityId, Error, TransitionRow, query::JsonQuery, rows::with_utc_times};
 
 /// A column that a list can be narrowed by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -18,6 +20,7 @@ pub enum By {
     PaymentId,
     SubscriptionId,
     InDoubt,
+    AmongPaymentIds,
 }
 
 impl By {
@@ -26,6 +29,7 @@ impl By {
             Self::CustomerId => !matches!(kind, Kind::Refund | Kind::Dispute),
             Self::PaymentId => matches!(kind, Kind::Refund | Kind::Dispute | Kind::Checkout),
             Self::SubscriptionId => matches!(kind, Kind::Invoice | Kind::Checkout),
+            Self::AmongPaymentIds => kind == Kind::Invoice,
             _ => true,
         }
     }
@@ -53,11 +57,7 @@ pub struct ColumnInfo {
 impl Database {
     /// In the order of source and id.
     pub async fn list(&self, Listing { kind, equal, reached, after, limit }: &Listing) -> Result<Vec<Columns>, Error> {
-        let condition = |((by, _), place): (&(By, _), usize)| match by {
-            By::InDoubt => format!(" and in_doubt = ${place}::boolean"),
-            _ => format!(" and {by} = ${place}"),
-        };
-        let conditions: String = equal.iter().zip(5..).map(condition).collect();
+        let conditions = conditions(equal);
         let sql = format!(
             "select to_json(it) from $schema.{} it
              where (source, id) > ($1, $2) {conditions} and ($3::text is null or exists (
@@ -67,8 +67,35 @@ impl Database {
             kind.table()
         );
         let (source, id) = after.clone().unwrap_or_default();
+        self.rows_with(self.select(&sql).bind(source).bind(id).bind(reached).bind(i64::from(*limit)), equal).await
+    }
+
+    /// The rows that changed last, after the one with this `updated_at`, source and id.
+    pub async fn newest(
+        &self,
+        kind: Kind,
+        equal: &[(By, String)],
+        after: Option<(DateTime<Utc>, String, String)>,
+        limit: u16,
+    ) -> Result<Vec<Columns>, Error> {
+        let (table, conditions) = (kind.table(), conditions(equal));
+        let order = "order by updated_at desc, source desc, id desc limit $4";
+        // State by state, since that is the index which has `updated_at`.
+        let in_state = |state: String| {
+            format!(
+                "(select * from $schema.{table}
+                  where state {state} and ($1::timestamptz is null or (updated_at, source, id) < ($1, $2, $3)) {conditions}
+                  {order})"
+            )
+        };
+        let states = kind.states().into_iter().map(|state| format!("= '{state}'")).chain(["is null".into()]);
+        let sql = format!("select to_json(it) from ({}) it {order}", states.map(in_state).join(" union all "));
+        let (at, source, id) = after.map(|(at, source, id)| (Some(at), source, id)).unwrap_or_default();
+        self.rows_with(self.select(&sql).bind(at).bind(source).bind(id).bind(i64::from(limit)), equal).await
+    }
+
+    async fn rows_with(&self, query: JsonQuery<'_, Columns>, equal: &[(By, String)]) -> Result<Vec<Columns>, Error> {
         // Planned afresh each time: the best index depends on the values.
-        let query = self.select(&sql).bind(source).bind(id).bind(reached).bind(i64::from(*limit));
         let rows = self.all_afresh(equal.iter().fold(query, |query, (_, value)| query.bind(value))).await?;
         Ok(rows.into_iter().map(with_utc_times).collect())
     }
@@ -89,4 +116,14 @@ impl Database {
         );
         self.all(self.select(&sql)).await
     }
+}
+
+/// Their values are `$5` and on.
+fn conditions(equal: &[(By, String)]) -> String {
+    let condition = |((by, _), place): (&(By, _), usize)| match by {
+        By::InDoubt => format!(" and in_doubt = ${place}::boolean"),
+        By::AmongPaymentIds => format!(" and payment_ids @> array[${place}]"),
+        _ => format!(" and {by} = ${place}"),
+    };
+    equal.iter().zip(5..).map(condition).collect()
 }

@@ -116,6 +116,7 @@ pub struct ChangeRow {
     pub row: Option<Box<RawValue>>,
     pub previous: Option<Box<RawValue>>,
     pub recorded_at: DateTime<Utc>,
+    pub traceparent: Option<String>,
 }
 
 impl ChangeRow {
@@ -124,9 +125,13 @@ impl ChangeRow {
     }
 }
 
+/// Of an entity table.
+pub fn is_time(column: &str) -> bool {
+    ["_at", "_start", "_end", "_by"].iter().any(|suffix| column.ends_with(suffix)) && column != "cancel_at_period_end"
+}
+
 /// Postgres writes a time in JSON with an offset. The fold writes it with `Z`, and so do we.
 pub(crate) fn with_utc_times(mut columns: Columns) -> Columns {
-    let is_time = |column: &str| ["_at", "_start", "_end", "_by"].iter().any(|suffix| column.ends_with(suffix));
     for (_, value) in columns.iter_mut().filter(|(column, _)| is_time(column)) {
         if let Some(time) = value.as_str().and_then(|text| text.parse::<DateTime<Utc>>().ok()) {
             *value = time.to_rfc3339_opts(SecondsFormat::AutoSi, true).into();

@@ -31,6 +31,9 @@ pub const SECRET: &str = "5ec2e75ec2e7";
 pub fn hookfold() -> Command {
     let mut command = Command::new(env::current_exe().unwrap().parent().unwrap().with_file_name("hookfold"));
     command.env_remove("RUST_LOG");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_")) {
+        command.env_remove(name);
+    }
     command
 }
 
@@ -126,7 +129,7 @@ impl System {
         let node = self.spawn_unready(role);
         for address in [(role != "engine").then_some(&node.ingest), (role != "ingest").then_some(&node.admin)] {
             let Some(address) = address else { continue };
-            until("the role is ready", async || node.status_of(&format!("{address}/readyz")).await == Some(200)).await;
+            node.wait_until_ready(address).await;
         }
         node
     }
@@ -242,6 +245,10 @@ impl Node {
 
     pub async fn status_of(&self, url: &str) -> Option<u16> {
         Some(self.http.get(url).send().await.ok()?.status().as_u16())
+    }
+
+    pub async fn wait_until_ready(&self, url: &str) {
+        until("the role is ready", async || self.status_of(&format!("{url}/readyz")).await == Some(200)).await;
     }
 
     pub fn address(&self) -> &str {

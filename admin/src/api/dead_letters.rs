@@ -38,12 +38,18 @@ pub(super) async fn list(
     Params(params): Params<LetterParams>,
 ) -> Result<Json<Page<Letter>>, Problem> {
     let limit = page_size(params.limit)?;
-    let key_in =
-        |cursor: &str| cursor.split_once('.').and_then(|(sequence, id)| Some((sequence.parse().ok()?, id.into())));
-    let not_ours = || Problem::bad("after", "not a cursor; use the `next` of the previous page");
-    let after = params.after.map(|cursor| key_in(&cursor).ok_or_else(not_ours)).transpose()?;
+    let after = params.after.as_deref().map(letter_key).transpose()?;
     let letters = admin.engine().database().dead_letters(after, limit + 1).await?.into_iter().map(Letter).collect();
-    Ok(Json(Page::of(letters, limit, |Letter(last)| format!("{}.{}", last.sequence, last.id))))
+    Ok(Json(Page::of(letters, limit, |Letter(last)| letter_cursor(last))))
+}
+
+pub(crate) fn letter_cursor(letter: &DeadLetter) -> String {
+    format!("{}.{}", letter.sequence, letter.id)
+}
+
+pub(crate) fn letter_key(cursor: &str) -> Result<(u64, String), Problem> {
+    let key = cursor.split_once('.').and_then(|(sequence, id)| Some((sequence.parse().ok()?, id.into())));
+    key.ok_or_else(Problem::not_a_cursor)
 }
 
 /// Try a dead letter again
@@ -68,15 +74,21 @@ pub(super) async fn dismiss(
     admin.decide(&id, Decision::Dismiss).await.map(|()| StatusCode::ACCEPTED)
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Decision {
     Retry,
     Dismiss,
 }
 
 impl Admin {
-    pub(crate) async fn decide(&self, id: &str, decision: Decision) -> Result<(), Problem> {
+    pub(crate) async fn letter(&self, id: &str) -> Result<DeadLetter, Problem> {
         let letter = self.engine().database().dead_letter(id).await?;
-        let letters = [letter.ok_or_else(|| Problem::not_found("no such dead letter; it may be resolved already"))?];
+        letter.ok_or_else(|| Problem::not_found("no such dead letter; it may be resolved already"))
+    }
+
+    pub(crate) async fn decide(&self, id: &str, decision: Decision) -> Result<(), Problem> {
+        let letters = [self.letter(id).await?];
         let done = timeout(Duration::from_secs(20), async {
             match decision {
                 Decision::Retry => self.engine().retry(&letters).await,

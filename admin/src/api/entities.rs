@@ -116,8 +116,7 @@ pub(super) async fn list(
     if let Some((by, _)) = equal.iter().find(|(by, _)| !by.applies_to(kind)) {
         return Err(Problem::bad(&by.to_string(), format!("{table} have no such column; leave it out")));
     }
-    let not_ours = || Problem::bad("after", "not a cursor; use the `next` of the previous page");
-    let after = params.after.map(|cursor| key_in(&cursor).ok_or_else(not_ours)).transpose()?;
+    let after = params.after.map(|cursor| key_in(&cursor).ok_or_else(Problem::not_a_cursor)).transpose()?;
 
     let wait = Wait { wait_for: params.wait_for, timeout: params.timeout };
     let rows = wait.rows(&admin, Listing { kind, equal, reached: None, after, limit: limit + 1 }).await?;
@@ -163,13 +162,13 @@ impl Wait {
     }
 }
 
-pub(crate) fn kind_of(table: &str) -> Result<Kind, Problem> {
+fn kind_of(table: &str) -> Result<Kind, Problem> {
     Kind::ALL.iter().copied().find(|kind| kind.table() == table).ok_or_else(|| {
         Problem::not_found(format!("no such table; use one of: {}", Kind::ALL.iter().map(|it| it.table()).join(", ")))
     })
 }
 
-pub(crate) fn entity_at((table, source, id): (String, String, String)) -> Result<EntityId, Problem> {
+fn entity_at((table, source, id): (String, String, String)) -> Result<EntityId, Problem> {
     Ok(EntityId { source, kind: kind_of(&table)?, id: Id::new(&id).map_err(|error| Problem::bad("id", error))? })
 }
 

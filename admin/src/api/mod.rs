@@ -14,6 +14,8 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub(crate) use dead_letters::{Decision, letter_cursor, letter_key};
+
 use crate::{Admin, problem::Problem};
 
 pub(crate) fn routes() -> Router<Arc<Admin>> {

@@ -128,7 +128,7 @@ fn print_guide(config: &Config, nats_url: &str, postgres: &Postgres, args: &Args
     for name in config.sources.keys() {
         say!("  Webhooks  http://{}/webhooks/{name}", config.ingest.listen)?;
     }
-    say!("  Admin     http://{}", config.admin.listen)?;
+    say!("  Console   http://{}", config.admin.listen)?;
     say!("  NATS      {nats_url}")?;
     say!("  Postgres  {}", postgres.url())?;
     say!("  Secrets   {}\n", config.path.display())?;

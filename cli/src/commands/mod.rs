@@ -14,15 +14,20 @@ mod rebuild;
 mod replay;
 pub mod send;
 mod show;
+mod status;
 mod sync;
 
-use std::path::PathBuf;
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     config::{Config, location},
+    doctor,
     reload::Triggers,
     roles::{Role, Roles, stop_signal},
     simulate, telemetry,
@@ -77,6 +82,12 @@ enum Command {
     Backfill(sync::BackfillArgs),
     /// Compare the rows with the provider's API
     Reconcile(sync::ReconcileArgs),
+    /// Check the configuration and the servers, or say why a signature fails
+    Doctor(doctor::Args),
+    /// Show each source's traffic, the lag, and what needs attention
+    Status(status::Args),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Break a private cluster under traffic, and check that nothing is lost or doubled
     Simulate(simulate::Args),
 }
@@ -102,6 +113,14 @@ impl Cli {
             Command::Erase(args) => erase::run(args, &config()?).await,
             Command::Backfill(args) => sync::backfill(&args, &config()?).await,
             Command::Reconcile(args) => sync::reconcile(&args, &config()?).await,
+            Command::Doctor(args) => doctor::run(&args, config()).await,
+            Command::Status(args) => status::run(&args, &config()?).await,
+            Command::Completions { shell } => {
+                // The generator panics if it cannot write.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "hookfold", &mut script);
+                Ok(io::stdout().write_all(&script)?)
+            }
             Command::Simulate(args) => simulate::run(&args).await,
             Command::Show(args) => show::run(&args, &config()?).await,
         }

@@ -5,7 +5,6 @@ use chrono::{DateTime, Utc};
 use hookfold_engine::{Cutoff, Story};
 use hookfold_machines::Id;
 use hookfold_projections::{EntityId, EventRow};
-use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::{
@@ -75,9 +74,7 @@ pub fn print_story(entity: &EntityId, Story { row, events }: &Story) -> Result<(
 }
 
 pub fn print_events(events: &[EventRow]) -> Result<()> {
-    let arrivals = events.iter().map(|event| event.sequence).sorted().collect_vec();
-    let rows = events.iter().map(|it| {
-        let arrived = arrivals.partition_point(|sequence| *sequence <= it.sequence);
+    let rows = Story::arrivals(events).map(|(it, arrived)| {
         [json!(it.occurred_at), json!(it.kind), json!(it.event_id), json!(arrived), json!(it.outcome), json!(it.reason)]
     });
     Ok(output::table(&["occurred", "type", "event", "arrived", "outcome", "reason"], rows)?)

@@ -158,6 +158,10 @@ impl Config {
             .ok_or_else(|| self.fault(&format!("sources.{name}.live_since"), advice))
     }
 
+    pub fn has_postgres(&self) -> bool {
+        self.postgres.url.is_some()
+    }
+
     pub fn postgres_url(&self) -> Result<SecretString> {
         self.require("postgres.url", &self.postgres.url, "postgres://user@127.0.0.1/database")
     }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use hookfold_engine::Refetch;
 use hookfold_log::SourceName;
 use hookfold_machines::Time;
@@ -55,6 +56,11 @@ impl Source {
         options
     }
 
+    /// Of each secret. `None` is never.
+    pub fn expiries(&self) -> impl Iterator<Item = Option<DateTime<Utc>>> {
+        self.secrets.iter().map(Secret::expires)
+    }
+
     pub(super) fn for_engine(&self) -> hookfold_engine::Source {
         let refetch = self.api.as_ref().map_or(Refetch::Never, |_| self.refetch.unwrap_or(Refetch::InDoubt));
         hookfold_engine::Source { options: self.options(), live_since: self.live_since, refetch }
@@ -87,7 +93,7 @@ impl Config {
         }
     }
 
-    pub(super) fn for_ingest(&self, name: &SourceName, source: &Source) -> Result<hookfold_ingest::Source> {
+    pub fn for_ingest(&self, name: &SourceName, source: &Source) -> Result<hookfold_ingest::Source> {
         let key = format!("sources.{name}.certificate_file");
         let certificate = source.certificate_file.as_ref().map(|path| {
             let pem = fs::read(path)

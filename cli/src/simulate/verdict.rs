@@ -51,7 +51,7 @@ pub(super) async fn check(
 async fn settle(rig: &Rig) -> Result<Engine> {
     let (engine, mut least, mut deadline) = (rig.config.engine().await?, u64::MAX, Instant::now() + PATIENCE);
     while least > 0 {
-        if let Some(lag) = engine.lag().await.ok().filter(|lag| *lag < least) {
+        if let Some(lag) = engine.vitals().await.ok().map(|it| it.lag).filter(|lag| *lag < least) {
             (least, deadline) = (lag, Instant::now() + PATIENCE);
         }
         ensure!(Instant::now() < deadline, "the engines are stuck, {least} records behind");

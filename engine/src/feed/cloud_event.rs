@@ -34,6 +34,9 @@ pub struct CloudEvent {
     /// Pass it as `after` to get what follows.
     #[schema(value_type = String)]
     pub cursor: Cursor,
+    /// The W3C trace context of the cause, if it was traced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     pub data: ChangeData,
 }
 
@@ -78,6 +81,7 @@ impl From<ChangeRow> for CloudEvent {
             time: change.recorded_at,
             datacontenttype: "application/json",
             cursor,
+            traceparent: change.traceparent,
             data: ChangeData {
                 source,
                 kind,

@@ -3,10 +3,11 @@
 //! Invariant: the relay's position lives in NATS, so a database that was restored or rebuilt, and
 //! that works out the same changes again, announces none of them twice.
 
-use hookfold_log::{FeedMessage, FeedPlace, Position};
+use hookfold_log::{FeedMessage, FeedPlace, Position, Span};
 use hookfold_projections::{ChangeFilter, ChangeRow, Cursor};
+use opentelemetry::trace::SpanKind;
 
-use crate::{CloudEvent, Engine, Error};
+use crate::{CloudEvent, Engine, Error, trace};
 
 const PAGE: u16 = 500;
 
@@ -16,7 +17,9 @@ impl Engine {
         let mut follower = self.resume("relay", self.relayed(&end).await?, ChangeFilter::default()).await?;
         loop {
             let changes = self.unheard(follower.next(PAGE).await?).await?;
-            self.log.extend_feed(&mut end, changes.into_iter().map(message).collect()).await?;
+            let (messages, spans): (_, Vec<_>) = changes.into_iter().map(message).unzip();
+            let published = self.log.extend_feed(&mut end, messages).await;
+            published.inspect_err(|error| spans.iter().flatten().for_each(|span| span.fail(error)))?;
             working();
         }
     }
@@ -43,7 +46,9 @@ pub(crate) fn cursor_of(place: &FeedPlace) -> Option<Cursor> {
     place.cursor.as_ref()?.parse().ok()
 }
 
-fn message(change: ChangeRow) -> FeedMessage {
-    let (source, kind, cursor) = (change.source.clone(), change.kind.name(), change.cursor().to_string());
-    FeedMessage { source, kind, cursor, body: CloudEvent::from(change).to_json().into() }
+fn message(change: ChangeRow) -> (FeedMessage, Option<Span>) {
+    let change = CloudEvent::from(change);
+    let (body, span) = (change.to_json().into(), trace::sending(&change, "publish", SpanKind::Producer));
+    let (source, kind, cursor) = (change.data.source, change.data.kind.name(), change.cursor.to_string());
+    (FeedMessage { source, kind, cursor, traceparent: span.as_ref().and_then(Span::traceparent), body }, span)
 }

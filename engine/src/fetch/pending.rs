@@ -53,8 +53,8 @@ impl Engine {
         };
         let meter = global::meter("hookfold");
         let attempts = meter.u64_counter("hookfold.fetch.attempts");
-        let labels = [KeyValue::new("source", fetch.source), KeyValue::new("outcome", outcome)];
-        attempts.with_description("Requests to providers' APIs, by outcome").build().add(1, &labels);
+        let labels = [KeyValue::new("source", fetch.source), KeyValue::new("result", outcome)];
+        attempts.with_description("Requests to providers' APIs, by result").build().add(1, &labels);
         Ok(())
     }
 

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
+use hookfold_log::TRACEPARENT;
 use hookfold_projections::{ChangeFilter, ChangeRow};
 use hookfold_providers::StandardSigner;
-use opentelemetry::{KeyValue, global, metrics::Counter};
+use opentelemetry::{KeyValue, global, metrics::Counter, trace::SpanKind};
 use reqwest::{Client, Url, header::CONTENT_TYPE};
 use tokio::sync::Semaphore;
 
-use crate::{CloudEvent, Error, outbound};
+use crate::{CloudEvent, Error, outbound, trace};
 
 #[derive(Clone)]
 pub struct Destination {
@@ -66,7 +67,15 @@ impl Courier {
         for (header, value) in signer.headers(&event.id, body.as_bytes(), Utc::now()) {
             request = request.header(header, value);
         }
+        let span = trace::sending(event, "push", SpanKind::Client);
+        if let Some(traceparent) = span.as_ref().and_then(|span| span.note("hookfold.destination", name).traceparent())
+        {
+            request = request.header(TRACEPARENT, traceparent);
+        }
         let sent = outbound::send(request.body(body)).await;
+        if let (Some(span), Err(cause)) = (span, &sent) {
+            span.fail(cause);
+        }
         let result = if sent.is_ok() { "delivered" } else { "failed" };
         self.attempts.add(1, &[KeyValue::new("destination", name.clone()), KeyValue::new("result", result)]);
         sent

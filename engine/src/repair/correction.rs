@@ -44,7 +44,7 @@ impl<'a> Corrector<'a> {
 
     /// For corrections that are only looked at, and so have no record behind them.
     pub fn preview(sources: &'a Sources) -> Self {
-        Self::new(sources, Cause { sequence: 0, recorded_at: Utc::now(), event_id: None })
+        Self::new(sources, Cause { sequence: 0, recorded_at: Utc::now(), event: None })
     }
 
     /// With these events in place of what they once decoded to. Repeats among them are passed over.

@@ -49,7 +49,7 @@ impl Projector {
     async fn carry_out(&mut self, command: &Command) -> Result<(), Error> {
         let Command { mark: Mark { sequence, .. }, recorded_at, control, events, is_due } = command;
         let mut tx = self.engine.database.begin(&mut self.lease, checkpoint_of(command)).await?;
-        let cause = Cause { sequence: *sequence, recorded_at: *recorded_at, event_id: None };
+        let cause = Cause { sequence: *sequence, recorded_at: *recorded_at, event: None };
         let mut corrector = Corrector::new(&self.engine.settings.sources, cause);
         match control {
             _ if !is_due => return Ok(tx.commit().await?),

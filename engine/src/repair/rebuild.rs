@@ -114,8 +114,7 @@ impl Engine {
     }
 
     async fn fold_scratch(&self, progress: Progress<'_>) -> Result<Self, Error> {
-        // Fails unless the live tables come from this log.
-        self.log.check_mark(&self.mark().await?).await?;
+        self.check_origin().await?;
         let (scratch, mut folded) = (self.scratch(), 0);
         scratch.start_copy().await?;
         for _ in 0..MAX_ROUNDS {

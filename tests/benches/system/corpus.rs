@@ -91,6 +91,12 @@ fn pad(event: &mut Value) {
         "funding": "credit", "last4": "4242", "network": "visa", "wallet": null, "three_d_secure": null,
         "checks": {"address_line1_check": "pass", "address_postal_code_check": "pass", "cvc_check": "pass"},
     });
+    // The peer keeps a subscription's items in a table of their own.
+    let object = event["data"]["object"].clone();
+    if let Some(item) = event.pointer_mut("/data/object/items/data/0") {
+        (item["id"], item["subscription"]) =
+            (format!("si_{}", object["id"].as_str().unwrap()).into(), object["id"].clone());
+    }
     event["data"]["object"]["billing_details"] = party.clone();
     for number in 0.. {
         if serde_json::to_string_pretty(event).unwrap().len() > 4500 {

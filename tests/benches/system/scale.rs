@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use hookfold_tests::System;
+use hookfold_tests::{Node, System};
 
 use crate::{
     corpus::Corpus,
@@ -26,6 +26,7 @@ pub async fn run(count: usize) {
         figures.note("Ingest's memory, MB", peak_mb(ingest.process.id()) as f64);
         figures.note("The engine's memory, MB", peak_mb(engine.process.id()) as f64);
 
+        time_pages(&system, &engine, &mut figures).await;
         let (started, memory) = (Instant::now(), watch(&system, &["rebuild"]));
         figures.note("A rebuild's memory, MB", memory.await as f64);
         figures.note_rate("Rebuild, with the merge", stored, started);
@@ -46,5 +47,26 @@ async fn note_bytes(system: &System, events: usize, figures: &mut Figures) {
             "select sum(pg_total_relation_size(relid)) from pg_stat_user_tables where schemaname = 'hookfold' and relname {which}"
         );
         note(name, system.value(&sql).await.as_u64().unwrap());
+    }
+}
+
+async fn time_pages(system: &System, engine: &Node, figures: &mut Figures) {
+    let one = async |sql: &str| system.value(&format!("{sql} limit 1")).await.as_str().unwrap().to_owned();
+    let pages = [
+        ("overview", "/".into()),
+        ("list", "/payments".into()),
+        ("filtered list", "/payments?source=stripe&state=refunded".into()),
+        ("search", format!("/search?q={}", one("select customer_id from hookfold.invoices").await)),
+        ("payment", format!("/payments/stripe/{}", one("select payment_id from hookfold.refunds").await)),
+        ("subscription", format!("/subscriptions/stripe/{}", one("select id from hookfold.subscriptions").await)),
+    ];
+    for (name, path) in pages {
+        let mut times = Vec::new();
+        for _ in 0..20 {
+            let started = Instant::now();
+            engine.get(&path).await.error_for_status().unwrap().bytes().await.unwrap();
+            times.push(started.elapsed());
+        }
+        figures.note_time(&format!("Console, {name}, the slowest of 20"), times, 100);
     }
 }

@@ -12,25 +12,12 @@ use hookfold_sandbox::{Nats, free_port};
 use hookfold_tests::{
     System,
     events::{histories, payment},
+    keys::write_certificates,
     scenario::check_rows,
     until,
 };
 use nkeys::KeyPair;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa};
 use serde_json::{Value, json};
-
-/// Writes `ca.pem`, and `own.pem` with `own.key`, which it has signed for loopback.
-fn write_certificates(system: &System) {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "a test's authority");
-    let authority = CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
-    let key = rcgen::KeyPair::generate().unwrap();
-    let own = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
-    system.write("ca.pem", authority.pem());
-    system.write("own.pem", own.pem());
-    system.write("own.key", key.serialize_pem());
-}
 
 fn configure(system: &System, nats: &str, postgres_url: &str) {
     let sources = System::source("stripe", "stripe") + &System::source("generic", "generic");

@@ -1,0 +1,59 @@
+//! Why one row says what it says.
+
+use std::sync::Arc;
+
+use axum::{Extension, extract::State};
+use hookfold_engine::Story;
+use hookfold_machines::{Id, Kind};
+use hookfold_projections::{By, EntityId};
+use itertools::Itertools;
+use maud::html;
+
+use super::{
+    diagram, events, lists,
+    page::{self, Page},
+    values::{cell, state},
+};
+use crate::{
+    Admin,
+    problem::{Problem, Segments},
+};
+
+/// The heading and the amounts show these.
+const SHOWN_ELSEWHERE: [&str; 5] = ["id", "state", "in_doubt", "currency", "exponent"];
+
+pub(super) async fn page(
+    State(admin): State<Arc<Admin>>,
+    Extension(kind): Extension<Kind>,
+    Segments((source, id)): Segments<(String, Id)>,
+) -> Page {
+    let (engine, entity) = (admin.engine(), EntityId { source, kind, id });
+    let unknown = || Problem::not_found(format!("That source has no such {kind}. Its webhook may be on the way."));
+    let Story { row, events } = Story::of(&entity, engine.database()).await?.ok_or_else(unknown)?;
+    let path = engine.database().transitions(&entity).await?.into_iter().map(|it| it.state).collect_vec();
+    let pointers: &[_] = match kind {
+        Kind::Payment => &[By::PaymentId, By::AmongPaymentIds],
+        Kind::Subscription => &[By::SubscriptionId],
+        _ => &[],
+    };
+    let related = admin.pointing_at(pointers, entity.id.as_str(), Some(&entity.source)).await?;
+
+    let columns = row.iter().filter(|(name, value)| !value.is_null() && !SHOWN_ELSEWHERE.contains(&name.as_str()));
+    let content = html! {
+        h1 { span.hint { (kind) } " " span.id { (entity.id.as_str()) } " " (state(&row)) }
+        @if row.get("in_doubt") == Some(&true.into()) {
+            p.notice { "Its events contradict each other, tie in a way that matters, or carry an unknown status. Check it at the provider." }
+        }
+        .columns {
+            section {
+                h2 { "Row" }
+                dl { @for (name, _) in columns { dt { (name.replace('_', " ")) } dd { (cell(&row, name)) } } }
+            }
+            section { h2 { "Lifecycle" } (diagram::draw(kind, &path)) }
+        }
+        h2 { "Events, in their true order" }
+        (events::table(&engine, &events).await)
+        @if !related.is_empty() { h2 { "Related" } (lists::rows("Related", &related)) }
+    };
+    page::page(entity.id.as_str(), content)
+}

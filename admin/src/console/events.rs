@@ -1,0 +1,84 @@
+//! Events, and their payloads from the log.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use axum::extract::State;
+use futures_util::{StreamExt, stream};
+use hookfold_engine::{Engine, Story};
+use hookfold_machines::Rejection;
+use hookfold_projections::EventRow;
+use itertools::Itertools;
+use maud::{Markup, html};
+use tokio::time::sleep;
+
+use super::{
+    page::{self, Page, page},
+    values::{badge, time},
+};
+use crate::{
+    Admin,
+    problem::{Problem, Segments},
+};
+
+const MAX_EVENTS: usize = 500;
+/// Older and larger payloads are a link away.
+const MAX_PAYLOADS: usize = 25;
+const MAX_PAYLOAD_BYTES: usize = 32 << 10;
+
+pub(super) async fn table(engine: &Engine, events: &[EventRow]) -> Markup {
+    let (payloads, left_out) = (payloads(engine, events).await, events.len().saturating_sub(MAX_EVENTS));
+    let explained = |reason: &String| reason.parse::<Rejection>().map_or(reason.clone(), |it| it.to_string());
+    let rows = html! {
+        @for (index, (event, arrived)) in Story::arrivals(events).enumerate().skip(left_out) {
+            tr {
+                td { (index + 1) }
+                td { (arrived) }
+                td { @if let Some(at) = event.occurred_at { (time(at)) } }
+                td { (time(event.received_at)) }
+                td.wide {
+                    (badge(event.outcome.name()))
+                    @if let Some(reason) = &event.reason { .hint { (explained(reason)) } }
+                }
+                td.wide {
+                    details {
+                        summary { (event.kind.as_deref().unwrap_or("no type")) " " span.id.hint { (event.event_id.as_str()) } }
+                        @if let Some(payload) = payloads.get(&event.sequence) { pre { (payload) } }
+                        a href={ "/records/" (event.sequence) } { "Record " (event.sequence) " of the log" }
+                    }
+                }
+            }
+        }
+    };
+    html! {
+        @if left_out > 0 { p.hint { (left_out) " earlier events are left out. " code { "hookfold show" } " lists all." } }
+        (page::table("Events", &["order", "arrived", "occurred", "received", "outcome", "event and payload"], rows))
+    }
+}
+
+/// As many as the log gives at once. The page is of use without them.
+async fn payloads(engine: &Engine, events: &[EventRow]) -> HashMap<u64, String> {
+    let read = async |sequence| {
+        let body = engine.log().get(sequence).await.ok()??.record.body;
+        (body.len() <= MAX_PAYLOAD_BYTES).then(|| (sequence, String::from_utf8_lossy(&body).into()))
+    };
+    let reads = events.iter().rev().take(MAX_PAYLOADS).map(|event| read(event.sequence)).collect_vec();
+    let in_time = stream::iter(reads).buffer_unordered(8).take_until(sleep(Duration::from_secs(1)));
+    in_time.collect::<Vec<_>>().await.into_iter().flatten().collect()
+}
+
+pub(super) async fn record(State(admin): State<Arc<Admin>>, Segments(sequence): Segments<u64>) -> Page {
+    let stored = admin.engine().log().get(sequence).await.map_err(Problem::unavailable)?;
+    let record = stored.ok_or_else(|| Problem::not_found("The log has no such record."))?.record;
+    let content = html! {
+        h1 { span.hint { "record " (sequence) } " " span.id { (record.id) } }
+        dl {
+            dt { "source" } dd { (record.source) }
+            dt { "origin" } dd { (record.origin) }
+            dt { "received" } dd { (time(record.received_at)) }
+            @if let Some(reduced) = record.reduced { dt { "reduced by" } dd { (reduced) } }
+            @if let Some(traceparent) = &record.traceparent { dt { "traceparent" } dd.id { (traceparent) } }
+        }
+        pre { (String::from_utf8_lossy(&record.body)) }
+    };
+    page(&record.id, content)
+}

@@ -1,0 +1,134 @@
+//! Whether NATS and Postgres are as the guarantees need them.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, TimeDelta, Utc};
+use hookfold_log::Server;
+use serde_json::Value;
+use tokio::time::timeout;
+use url::Url;
+
+use super::{Findings, Level};
+use crate::config::Config;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const TOLERABLE_SKEW: TimeDelta = TimeDelta::seconds(5);
+const HEADER_BYTES: u64 = 4096;
+
+impl Findings {
+    pub(super) async fn check_servers(&mut self, config: &Config) {
+        let has_log = self.check_nats(config).await.is_some();
+        if config.nats.monitor_urls.len() < config.nats.replicas {
+            let detail = "cannot tell whether every NATS server syncs before it acknowledges; \
+                          list their monitoring ports in nats.monitor_urls, or check that each has `sync_interval: always`";
+            self.add(Level::Warning, "sync", detail);
+        }
+        for url in &config.nats.monitor_urls {
+            self.check_monitor(url).await;
+        }
+        if !config.has_postgres() {
+            self.add(Level::Warning, "postgres", "not checked; set postgres.url, unless this node only runs ingest");
+        } else if self.check_postgres(config).await.is_some() && has_log {
+            self.check_engine(config).await;
+        }
+    }
+
+    async fn check_nats(&mut self, config: &Config) -> Option<()> {
+        let log = self.require("nats", config.log().await)?;
+        self.pass("streams", log.check_streams().await, "none can discard a record")?;
+        let Server { version, max_payload, replicas, has_group_commit, .. } =
+            self.require("nats", log.server().await)?;
+        match has_group_commit {
+            true => self.add(Level::Ok, "nats", format!("version {version}, {replicas} replica(s)")),
+            false => self.add(Level::Warning, "nats", format!("version {version} syncs each event alone, which is slower; use 2.15 or newer, and run `hookfold migrate`")),
+        }
+        if replicas != config.nats.replicas {
+            self.add(
+                Level::Warning,
+                "streams",
+                format!("the log has {replicas} replica(s), and nats.replicas differs; run `hookfold migrate`"),
+            );
+        }
+        let needed = config.ingest.max_body.as_u64() + HEADER_BYTES;
+        if (max_payload as u64) < needed {
+            self.add(
+                Level::Warning,
+                "nats",
+                format!(
+                    "the largest bodies do not fit in a message; raise the server's max_payload to {needed} or more"
+                ),
+            );
+        }
+        Some(())
+    }
+
+    async fn check_monitor(&mut self, url: &Url) {
+        let (name, asked) = (url.origin().ascii_serialization(), Utc::now());
+        let Some(varz) = varz(url).await.ok().filter(|it| it.pointer("/jetstream/config").is_some()) else {
+            return self.add(
+                Level::Warning,
+                "sync",
+                format!("cannot tell, since {name} gives no /varz with JetStream; check nats.monitor_urls"),
+            );
+        };
+        match varz.pointer("/jetstream/config/sync_always") {
+            Some(Value::Bool(true)) => self.add(Level::Ok, "sync", format!("{name} syncs before it acknowledges")),
+            _ => self.add(Level::Error, "sync", format!("a power cut at {name} can lose acknowledged events; set `sync_interval: always` in its jetstream block")),
+        }
+        if let Some(theirs) = varz.get("now").and_then(|now| now.as_str()?.parse().ok()) {
+            self.check_clock(&name, asked, theirs);
+        }
+    }
+
+    async fn check_postgres(&mut self, config: &Config) -> Option<()> {
+        let (database, asked) = (self.require("postgres", config.database())?, Utc::now());
+        let server = self.require("postgres", in_time(database.server()).await)?;
+        match (server.version, server.is_durable) {
+            (..14, _) => self.add(Level::Error, "postgres", "it is too old; upgrade it to 14 or newer"),
+            (_, false) => self.add(
+                Level::Warning,
+                "postgres",
+                "a crash can undo commits that services have seen; turn on fsync and synchronous_commit",
+            ),
+            (version, true) => self.add(Level::Ok, "postgres", format!("version {version}, with durable commits")),
+        }
+        self.check_clock("Postgres", asked, server.now);
+        self.pass("schema", in_time(database.check_schema()).await, "it is up to date")
+    }
+
+    async fn check_engine(&mut self, config: &Config) -> Option<()> {
+        let engine = self.require("engine", config.engine().await)?;
+        self.pass("checkpoint", in_time(engine.check_origin()).await, "the tables come from this log")?;
+        match self.require("engine", in_time(engine.database().active_engine()).await)? {
+            Some(holder) => self.add(Level::Ok, "engine", format!("{holder} is active")),
+            None => self.add(Level::Warning, "engine", "none is active; start `hookfold engine` or `serve`"),
+        }
+        Some(())
+    }
+
+    /// The server read its clock at some moment between `asked` and now.
+    fn check_clock(&mut self, server: &str, asked: DateTime<Utc>, theirs: DateTime<Utc>) {
+        let skew = (asked - theirs).max(theirs - Utc::now());
+        match skew <= TOLERABLE_SKEW {
+            true => self.add(Level::Ok, "clock", format!("it agrees with {server}")),
+            false => self.add(
+                Level::Warning,
+                "clock",
+                format!(
+                    "it is {} s from that of {server}, and signatures fail at 300 s; run NTP on both",
+                    skew.num_seconds()
+                ),
+            ),
+        }
+    }
+}
+
+async fn varz(monitor: &Url) -> Result<Value> {
+    let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build()?;
+    Ok(client.get(monitor.join("varz")?).send().await?.json().await?)
+}
+
+async fn in_time<T>(query: impl Future<Output = Result<T, impl Into<anyhow::Error>>>) -> Result<T> {
+    timeout(PATIENCE, query).await.ok().context("no answer in time; check the server")?.map_err(Into::into)
+}
