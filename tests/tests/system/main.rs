@@ -12,6 +12,7 @@ mod commands;
 mod connections;
 mod console;
 mod custom;
+mod deploy;
 mod dev;
 mod doctor;
 mod examples;

@@ -1,0 +1,11 @@
+# The files come from a Secret named hookfold. When it changes, the roles reload by themselves.
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: hookfold }
+data:
+  hookfold.toml: |
+    nats = { url = { file = "nats-url" }, replicas = 3 }
+    postgres.url = { file = "postgres-url" }
+    ingest = { listen = "0.0.0.0:8080", metrics_listen = "0.0.0.0:9090" }
+    admin = { listen = "0.0.0.0:8081", token = { file = "admin-token" }, read_tokens = [{ file = "read-token" }] }
+    sources.shop = { provider = "stripe", secrets = [{ file = "stripe-secret" }], livemode = true }
