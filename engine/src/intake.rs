@@ -1,9 +1,12 @@
 //! Reads and decodes ahead, in a task of its own, while the previous batch commits.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use hookfold_log::{Mark, Origin, Stored};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    time::sleep,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
@@ -15,6 +18,12 @@ use crate::{
 
 /// Bounds the records that are read and not yet committed, by the size of their bodies.
 const AHEAD_BYTES: u32 = 16 << 20;
+
+/// After a batch of this many, the next is given time to grow. Each costs both servers several disk
+/// syncs, for which ingest's acknowledgements would have to queue.
+const BUSY: usize = 8;
+const REST_FOR_EACH: Duration = Duration::from_millis(1);
+const MAX_REST: Duration = Duration::from_millis(100);
 
 /// What one transaction does.
 pub(crate) enum Batch {
@@ -61,10 +70,13 @@ impl Intake {
     }
 
     /// Waits for one record and takes all that are ready, so a batch grows with the backlog and an
-    /// event on an idle system waits for nothing. Cancelling this loses no record.
+    /// event on a quiet system waits for nothing. Cancelling this loses no record.
     pub async fn next_batch(&mut self) -> Result<Batch, Error> {
-        self.room.clear();
+        let previous = self.room.drain(..).count();
         if self.ready.is_empty() {
+            if previous >= BUSY && self.items.len() < self.batch_size / 2 {
+                sleep((REST_FOR_EACH * previous as u32).min(MAX_REST)).await;
+            }
             let mut ready = Vec::new();
             if self.items.recv_many(&mut ready, self.batch_size).await == 0 {
                 return Err((&mut self.task).await.ok().and_then(Result::err).unwrap_or(Error::TaskEnded));

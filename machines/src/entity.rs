@@ -1,5 +1,6 @@
 //! What the fold makes: an entity's row and its history.
 
+use rpds::VectorSync;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::VariantArray;
@@ -109,18 +110,18 @@ pub struct Entity {
 
 impl Entity {
     /// The states that the entity has been in, in their true order.
-    pub fn transitions(&self) -> &[Transition] {
-        &self.history.transitions
+    pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
+        self.history.transitions.iter()
     }
 
     /// Empty unless it is a payment.
-    pub fn movements(&self) -> &[Movement] {
-        &self.history.movements
+    pub fn movements(&self) -> impl Iterator<Item = &Movement> {
+        self.history.movements.iter()
     }
 
     /// Empty unless it is a subscription.
-    pub fn monthly_amounts(&self) -> &[MonthlyAmount] {
-        &self.history.monthly_amounts
+    pub fn monthly_amounts(&self) -> impl Iterator<Item = &MonthlyAmount> {
+        self.history.monthly_amounts.iter()
     }
 
     /// Each state that the entity has been in, also those that a skip implies.
@@ -213,13 +214,14 @@ pub struct Transition {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct History {
-    transitions: Vec<Transition>,
+    /// This and `monthly_amounts` can be long, so an entity's versions share them.
+    transitions: VectorSync<Transition>,
     /// Each state once, implied ones too, in the order first reached.
     pub reached: Vec<Reached>,
     /// States that the entity never showed, but that it was fair to announce when less was known.
     pub plausible: Vec<&'static str>,
     pub movements: Vec<Movement>,
-    pub monthly_amounts: Vec<MonthlyAmount>,
+    pub monthly_amounts: VectorSync<MonthlyAmount>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -239,7 +241,7 @@ impl History {
         }
         let state = state.into();
         if self.transitions.last().is_none_or(|last| last.state != state) {
-            self.transitions.push(Transition { state, at: entry.fact.at, event_id: entry.event_id.clone() });
+            self.transitions.push_back_mut(Transition { state, at: entry.fact.at, event_id: entry.event_id.clone() });
         }
     }
 

@@ -185,13 +185,13 @@ impl Folded {
 pub(crate) fn subscription(track: &Track<Subscription>, history: History) -> Option<Entity> {
     let mut entity = track.entity_after(history, Columns::Subscription)?;
     let amounts = &mut entity.history.monthly_amounts;
-    amounts.extend(track.steps.iter().map(|step| MonthlyAmount {
-        state: step.state.map(Into::into),
-        monthly_amount: step.details.monthly_amount,
-        since: step.moment.0,
-        event_id: step.entry.event_id.clone(),
-    }));
-    amounts.dedup_by_key(|it| (it.state, it.monthly_amount));
+    for step in &track.steps {
+        let (state, monthly_amount) = (step.state.map(Into::into), step.details.monthly_amount);
+        if amounts.last().is_none_or(|last| (last.state, last.monthly_amount) != (state, monthly_amount)) {
+            let event_id = step.entry.event_id.clone();
+            amounts.push_back_mut(MonthlyAmount { state, monthly_amount, since: step.moment.0, event_id });
+        }
+    }
     Some(entity)
 }
 

@@ -1,6 +1,6 @@
 //! The tables that hold a numbered list for each entity. Only the items that differ are written.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use hookfold_machines::{Entity, Id, Kind};
 use serde::Serialize;
@@ -41,16 +41,16 @@ struct Numbered<'a, T> {
 
 impl Transaction<'_> {
     pub(crate) async fn write_histories(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
-        self.write_history(TRANSITIONS, entities, Entity::transitions).await?;
-        self.write_history(MOVEMENTS, entities, Entity::movements).await?;
-        self.write_history(SUBSCRIPTION_HISTORY, entities, Entity::monthly_amounts).await
+        self.write_history(TRANSITIONS, entities, |it| it.transitions().collect()).await?;
+        self.write_history(MOVEMENTS, entities, |it| it.movements().collect()).await?;
+        self.write_history(SUBSCRIPTION_HISTORY, entities, |it| it.monthly_amounts().collect()).await
     }
 
     async fn write_history<T: Serialize + PartialEq + Sync>(
         &mut self,
         table: HistoryTable,
         entities: &BTreeMap<EntityId, EntityWrite>,
-        list_of: fn(&Entity) -> &[T],
+        list_of: fn(&Entity) -> Vec<&T>,
     ) -> Result<(), Error> {
         let (mut changed, mut shortened) = (Vec::new(), Vec::new());
         for (entity, write) in entities.iter().filter(|(entity, _)| table.kind.is_none_or(|kind| kind == entity.kind)) {
@@ -59,9 +59,9 @@ impl Transaction<'_> {
                 Numbered { source: &entity.source, id, kind, position, item }
             };
             let [before, after] =
-                [&write.before, &write.after].map(|it| it.as_ref().map(Arc::as_ref).map(list_of).unwrap_or_default());
+                [&write.before, &write.after].map(|it| it.as_deref().map(list_of).unwrap_or_default());
             let differing = after.iter().enumerate().filter(|(index, item)| before.get(*index) != Some(item));
-            changed.extend(differing.map(|(index, item)| row(index + 1, Some(item))));
+            changed.extend(differing.map(|(index, item)| row(index + 1, Some(*item))));
             if write.is_correction || before.len() > after.len() {
                 shortened.push(row(after.len(), None));
             }

@@ -9,7 +9,7 @@ use opentelemetry::trace::SpanKind;
 
 use crate::{CloudEvent, Engine, Error, trace};
 
-const PAGE: u16 = 500;
+const PAGE: u16 = 1000;
 
 impl Engine {
     pub(crate) async fn relay(&self, working: impl Fn()) -> Result<(), Error> {

@@ -16,7 +16,7 @@ mod subscribers;
 
 const USAGE: &str = "\
 scripts/bench speed [RUNS]        hookfold, the peer and the servers' ceilings; needs node and npm
-scripts/bench flood [EVENTS]      only hookfold, from webhook to row: the one to profile
+scripts/bench flood [CONNECTIONS] only hookfold, from webhook to row: the one to profile
 scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
 scripts/bench burst               ten times the traffic with the engine away; then failover
 scripts/bench subscribers         from POST to subscriber; the cost of waiters and of unread streams
@@ -31,7 +31,7 @@ async fn main() {
         Some("backfill") => backfill::run(number(100_000)).await,
         Some("burst") => burst::run().await,
         Some("decode") => decode::run(args.get(1).map(AsRef::as_ref)),
-        Some("flood") => speed::flood_only(number(100_000)).await,
+        Some("flood") => speed::flood_only(number(256)).await,
         Some("scale") => scale::run(number(1_000_000)).await,
         Some("speed") => speed::run(number(3)).await,
         Some("subscribers") => subscribers::run().await,

@@ -30,11 +30,11 @@ pub async fn run(runs: usize) {
     figures.print();
 }
 
-pub async fn flood_only(count: usize) {
+pub async fn flood_only(connections: usize) {
     let (system, corpus, mut figures) = (System::start("").await, Corpus::new(), Figures::default());
     let (ingest, _engine) = (system.spawn("ingest").await, system.spawn("engine").await);
-    to_rows(&system, &ingest, &corpus, (256, 0..count), &mut figures).await;
-    corpus.check(&system, count).await;
+    to_rows(&system, &ingest, &corpus, (connections, 0..EVENTS), &mut figures).await;
+    corpus.check(&system, EVENTS).await;
 }
 
 pub async fn to_rows(
