@@ -2,16 +2,23 @@
 
 use std::{env, fs, io, path::PathBuf};
 
-use hookfold_tests::{events::histories, providers, scenario};
+use hookfold_tests::{
+    events::{histories, payment},
+    providers, scenario,
+};
 
 fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::args_os().nth(1).unwrap_or_default());
-    let scenarios = scenario::all().into_iter().chain(providers::all().into_iter().flat_map(|it| it.lifecycles));
-    for (number, events) in
-        scenarios.map(|it| it.events).chain((0..20).map(|seed| histories(seed..seed + 1).events)).enumerate()
-    {
+    let stripe =
+        scenario::all().into_iter().map(|it| it.events).chain((0..20).map(|seed| histories(seed..seed + 1).events));
+    let others =
+        providers::all().into_iter().flat_map(|it| it.lifecycles.into_iter().map(move |one| (it.provider, one.events)));
+    let generic =
+        ["authorized", "captured", "refunded"].into_iter().zip(0..).map(|(state, at)| payment("pay_1", state, at));
+    let all = stripe.map(|events| ("stripe", events)).chain(others).chain([("generic", generic.collect())]);
+    for (number, (provider, events)) in all.enumerate() {
         let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
-        fs::write(folder.join(format!("decoders/seed-{number}")), &lines)?;
+        fs::write(folder.join(format!("decoders/seed-{number}")), format!("{provider}\n{lines}"))?;
         let (hex, base64) = ("0".repeat(64), "A".repeat(43) + "=");
         let signatures =
             [format!("t=1,v1={hex}"), format!("ts=1;h1={hex}"), format!("v1,{base64} v1a,{base64}"), hex, base64];

@@ -7,8 +7,16 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 const HEADERS: [&[&str]; 4] = [
     &[
-        "stripe-signature", "paddle-signature", "x-signature", "webhook-signature", "x-razorpay-signature", "hmacsignature",
-        "x-square-hmacsha256-signature", "x-hub-signature-256", "x-shopify-hmac-sha256", "paypal-transmission-sig",
+        "stripe-signature",
+        "paddle-signature",
+        "x-signature",
+        "webhook-signature",
+        "x-razorpay-signature",
+        "hmacsignature",
+        "x-square-hmacsha256-signature",
+        "x-hub-signature-256",
+        "x-shopify-hmac-sha256",
+        "paypal-transmission-sig",
     ],
     &["x-timestamp", "webhook-timestamp", "paypal-transmission-time"],
     &["webhook-id", "paypal-transmission-id", "paypal-cert-url"],
@@ -22,15 +30,21 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             headers.extend(names.iter().map(|name| (HeaderName::from_static(name), value.clone())));
         }
     }
-    let secrets = ["0badc0de", "whpk_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="].map(|it| Secret::new(it.into(), None).unwrap());
+    let secrets = ["0badc0de", "whpk_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="]
+        .map(|it| Secret::new(it.into(), None).unwrap());
     let (body, now) = (lines.next().unwrap_or_default(), chrono::DateTime::UNIX_EPOCH);
-    for (&provider, scheme) in Provider::ALL.iter().map(|it| (it, "svix")).chain(["github", "shopify"].map(|it| (Provider::ALL.last().unwrap(), it))) {
+    for (&provider, scheme) in Provider::ALL
+        .iter()
+        .map(|it| (it, "svix"))
+        .chain(["github", "shopify"].map(|it| (Provider::ALL.last().unwrap(), it)))
+    {
         let mut options = Options::default();
         options.signature = serde_json::from_value(serde_json::json!({"scheme": scheme})).unwrap();
         if let Ok(Some(url)) = provider.certificate_url(&headers, &options) {
             assert!(url.parse::<http::Uri>().unwrap().host().unwrap().ends_with(".paypal.com"));
         }
-        let delivery = Delivery { headers: &headers, body, now, secrets: &secrets, options: &options, certificate: None };
+        let delivery =
+            Delivery { headers: &headers, body, now, secrets: &secrets, options: &options, certificate: None };
         assert!(provider.verify(&delivery).is_err());
     }
 });

@@ -15,8 +15,9 @@ use axum::{
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tokio::sync::watch;
 
-use crate::{Admin, problem::Problem};
+use crate::{Admin, Current, problem::Problem};
 
 /// With no token at all, the port is open to whoever is on this machine.
 #[derive(Default)]
@@ -63,6 +64,13 @@ pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
         }
     }
     Ok(next.run(request).await)
+}
+
+/// Returns once a reload has taken away the token in these headers.
+pub(crate) async fn revoked(mut current: watch::Receiver<Current>, headers: HeaderMap) {
+    let is_revoked =
+        |it: &Current| it.tokens.are_set() && bearer(&headers).and_then(|token| it.tokens.right_of(token)).is_none();
+    current.wait_for(is_revoked).await.ok();
 }
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {

@@ -66,7 +66,9 @@ impl Reloadable {
         loop {
             triggers.next().await;
             match self.load(&triggers.path) {
-                Ok(()) => tracing::info!("reloaded the configuration"),
+                Ok(()) => {
+                    tracing::info!("reloaded the configuration, but for ports, [nats], [postgres] and [telemetry]")
+                }
                 Err(error) => tracing::error!("kept the old configuration: {error:#}"),
             }
         }

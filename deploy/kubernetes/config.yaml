@@ -1,4 +1,5 @@
-# The files come from a Secret named hookfold. When it changes, the roles reload by themselves.
+# The files come from a Secret named hookfold. The roles pick up a new token or signing secret by
+# themselves. A new URL needs a restart.
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: hookfold }

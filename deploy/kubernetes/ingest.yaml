@@ -33,7 +33,12 @@ spec:
       volumes:
         - name: config
           projected:
-            sources: [{ configMap: { name: hookfold } }, { secret: { name: hookfold } }]
+            sources:
+              - configMap: { name: hookfold }
+              # The public pods get no way into Postgres or the admin port.
+              - secret:
+                  name: hookfold
+                  items: [{ key: nats-url, path: nats-url }, { key: stripe-secret, path: stripe-secret }]
 ---
 apiVersion: v1
 kind: Service

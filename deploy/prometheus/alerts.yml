@@ -8,10 +8,12 @@ groups:
         labels: { severity: page }
         annotations: { summary: "A hookfold process cannot be scraped", runbook: an-alert-has-fired }
       - alert: HookfoldNotStoring
-        expr: sum(rate(hookfold_ingest_errors_total[5m])) > 0
+        expr: >-
+          sum(rate(hookfold_ingest_errors_total[5m])) > 0
+          or sum(rate(hookfold_ingest_readiness_failures_total[5m])) > 0
         for: 2m
         labels: { severity: page }
-        annotations: { summary: "Providers are being answered 503", runbook: losing-nats }
+        annotations: { summary: "Ingest cannot store events", runbook: losing-nats }
       - alert: HookfoldSlowAnswers
         expr: >-
           histogram_quantile(0.99,
@@ -30,7 +32,7 @@ groups:
         expr: min(hookfold_engine_ready) == 0
         for: 5m
         labels: { severity: page }
-        annotations: { summary: "An engine is waiting for a server; its /readyz says why", runbook: losing-postgres }
+        annotations: { summary: "An engine is waiting for a server; its /readyz says why", runbook: an-alert-has-fired }
       - alert: HookfoldEngineBehind
         expr: max(hookfold_engine_lag_seconds) > 60
         for: 5m

@@ -21,7 +21,7 @@ tests:
         eval_time: 39m
         exp_alerts:
           - exp_labels: { severity: page }
-            exp_annotations: { summary: "Providers are being answered 503", runbook: losing-nats }
+            exp_annotations: { summary: "Ingest cannot store events", runbook: losing-nats }
   - interval: 1m
     input_series:
       - { series: 'hookfold_ingest_answer_duration_seconds_bucket{class="2xx",le="1"}', values: 0+10x9 90x30 }
@@ -54,7 +54,7 @@ tests:
         eval_time: 39m
         exp_alerts:
           - exp_labels: { severity: page }
-            exp_annotations: { summary: "An engine is waiting for a server; its /readyz says why", runbook: losing-postgres }
+            exp_annotations: { summary: "An engine is waiting for a server; its /readyz says why", runbook: an-alert-has-fired }
   - interval: 1m
     input_series:
       - { series: 'hookfold_engine_lag_seconds', values: 5x9 120x30 }

@@ -33,13 +33,14 @@ pub(crate) async fn webhook(
     Path(name): Path<String>,
     request: Request,
 ) -> Result<StatusCode, Refusal> {
-    let (started, settings) = (Instant::now(), node.settings.borrow().clone());
+    let settings = node.settings.borrow().clone();
     let known = settings.sources.get_key_value(name.as_str());
+    let answering = node.reporter.begin(known.map(|(name, _)| name));
     let answer = match known {
         Some((name, source)) => node.receive(&settings, name, source, request).await,
         None => Err(Refusal::UnknownSource),
     };
-    node.reporter.answered(known.map(|(name, _)| name), &answer, started.elapsed());
+    answering.finish(&answer);
     answer
 }
 

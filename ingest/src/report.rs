@@ -3,7 +3,7 @@
 use std::{
     num::NonZeroU32,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use axum::http::StatusCode;
@@ -24,6 +24,7 @@ pub(crate) struct Reporter {
     deliveries: Counter<u64>,
     signature_failures: Counter<u64>,
     errors: Counter<u64>,
+    readiness_failures: Counter<u64>,
     /// Apart, so that a flood of forgeries hides none of our own failures.
     their_mistakes: Lines,
     our_failures: Lines,
@@ -58,6 +59,7 @@ impl Reporter {
             deliveries: counter("hookfold.ingest.deliveries", "Acknowledged deliveries: stored, or a repeat"),
             signature_failures: counter("hookfold.ingest.signature_failures", "Refused signatures, by cause"),
             errors: counter("hookfold.ingest.errors", "Deliveries that we failed to store"),
+            readiness_failures: counter("hookfold.ingest.readiness_failures", "Checks that found the log unusable"),
             their_mistakes: Lines::new(),
             our_failures: Lines::new(),
         }
@@ -71,20 +73,13 @@ impl Reporter {
     }
 
     /// A name that is not configured is the sender's text, and becomes no label.
-    pub fn answered(&self, source: Option<&SourceName>, answer: &Result<StatusCode, Refusal>, latency: Duration) {
+    pub fn begin(&self, source: Option<&SourceName>) -> Answering<'_> {
         let source = source.cloned().unwrap_or_else(SourceName::none);
-        let class = match answer {
-            Ok(_) => "2xx",
-            Err(refusal) if refusal.status().is_client_error() => "4xx",
-            Err(_) => "5xx",
-        };
-        self.answers.record(latency.as_secs_f64(), &[label(&source), KeyValue::new("class", class)]);
-        if let Err(refusal) = answer {
-            self.refused(&source, refusal);
-        }
+        Answering { reporter: self, source, started: Instant::now(), class: "none" }
     }
 
     pub fn unready(&self, error: &hookfold_log::Error) {
+        self.readiness_failures.add(1, &[]);
         if let Some(left_out) = self.our_failures.permit() {
             tracing::error!(left_out, "not ready: {error}");
         }
@@ -110,6 +105,34 @@ impl Reporter {
 
 pub(crate) fn outcome_of(appended: Appended) -> &'static str {
     if appended.is_repeat { "repeat" } else { "stored" }
+}
+
+/// It is timed when it is dropped, so a request whose sender gave up counts too.
+pub(crate) struct Answering<'a> {
+    reporter: &'a Reporter,
+    source: SourceName,
+    started: Instant,
+    class: &'static str,
+}
+
+impl Answering<'_> {
+    pub fn finish(mut self, answer: &Result<StatusCode, Refusal>) {
+        self.class = match answer {
+            Ok(_) => "2xx",
+            Err(refusal) if refusal.status().is_client_error() => "4xx",
+            Err(_) => "5xx",
+        };
+        if let Err(refusal) = answer {
+            self.reporter.refused(&self.source, refusal);
+        }
+    }
+}
+
+impl Drop for Answering<'_> {
+    fn drop(&mut self) {
+        let labels = [label(&self.source), KeyValue::new("class", self.class)];
+        self.reporter.answers.record(self.started.elapsed().as_secs_f64(), &labels);
+    }
 }
 
 fn label(source: &SourceName) -> KeyValue {

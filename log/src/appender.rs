@@ -16,14 +16,14 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Appended, Error, Log, Record, batch::Outgoing};
+use crate::{Appended, Error, Log, Record, batch::Outgoing, connection::TIMEOUT};
 
 const MAX_BATCH: usize = 500;
 /// Larger records gain little from a batch, and one that is too large would spoil it.
 const MAX_BATCHED_BYTES: usize = 64 << 10;
 const REMEMBERED_IDS: usize = 200_000;
-/// Providers give up after 5 s, and should hear our 503 before that.
-const TIMEOUT: Duration = Duration::from_secs(3);
+/// A round that has lost an acknowledgement goes on by itself after this, and holds up no other.
+const MAX_ROUND: Duration = Duration::from_millis(500);
 
 /// For many records at once. Records that wait together may be stored in any order.
 #[derive(Clone)]
@@ -54,8 +54,12 @@ impl Log {
             // One repeat has a whole batch refused. Sent alone, it costs no sync.
             let is_batched = |it: &Waiting| recent.is_new(&it.id) && it.message.body.len() <= MAX_BATCHED_BYTES;
             let (batch, others): (Vec<_>, Vec<_>) = waiting.drain(..).partition(is_batched);
-            let failed = self.try_batch(batch).await;
-            join_all(failed.into_iter().chain(others).map(|it| self.answer_singly(it))).await;
+            let log = self.clone();
+            let round = tokio::spawn(async move {
+                let failed = log.try_batch(batch).await;
+                join_all(failed.into_iter().chain(others).map(|it| log.answer_singly(it))).await;
+            });
+            timeout(MAX_ROUND, round).await.ok();
         }
     }
 

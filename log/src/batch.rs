@@ -1,12 +1,12 @@
 //! Publishes several messages to one stream, sharing the server's disk syncs where it can.
 
+use std::time::Duration;
+
 use async_nats::{
     HeaderMap,
     header::{NATS_BATCH_COMMIT, NATS_BATCH_ID, NATS_BATCH_SEQUENCE, NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID},
     jetstream::{message::PublishMessage, publish::PublishAck},
 };
-use std::time::Duration;
-
 use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 
@@ -59,22 +59,30 @@ impl Log {
     /// Stores the messages right after `last_sequence`. If the stream has moved on, none is stored out of its place.
     pub(crate) async fn publish_after(&self, mut last_sequence: u64, messages: &[Outgoing]) -> Result<(), Error> {
         for chunk in messages.chunks(MAX_ATOMIC) {
-            if self.gains_from_atomic(chunk.len()) {
-                let (first, rest) = (chunk.iter().take(1), chunk.iter().skip(1));
-                let batch = first.map(|first| first.clone().after(last_sequence)).chain(rest.cloned());
-                self.publish_atomic(batch.collect()).await?;
-            } else {
-                self.require_connection()?;
-                let mut acks = Vec::new();
-                for (message, before) in chunk.iter().zip(last_sequence..) {
-                    let (subject, message) = message.clone().after(before).into_parts();
-                    acks.push(self.jetstream.send_publish(subject, message).await?);
-                }
-                for ack in acks {
-                    ack.await?;
-                }
+            let (first, rest) = (chunk.iter().take(1), chunk.iter().skip(1));
+            let batch = first.map(|first| first.clone().after(last_sequence)).chain(rest.cloned());
+            let atomic = match self.gains_from_atomic(chunk.len()) {
+                true => self.publish_atomic(batch.collect()).await.map(drop),
+                false => Err(Error::NoBatches),
+            };
+            match atomic {
+                Err(Error::NoBatches) => self.publish_each_after(last_sequence, chunk).await?,
+                stored => stored?,
             }
             last_sequence += chunk.len() as u64;
+        }
+        Ok(())
+    }
+
+    async fn publish_each_after(&self, last_sequence: u64, messages: &[Outgoing]) -> Result<(), Error> {
+        self.require_connection()?;
+        let mut acks = Vec::new();
+        for (message, before) in messages.iter().zip(last_sequence..) {
+            let (subject, message) = message.clone().after(before).into_parts();
+            acks.push(self.jetstream.send_publish(subject, message).await?);
+        }
+        for ack in acks {
+            ack.await?;
         }
         Ok(())
     }
@@ -97,7 +105,12 @@ impl Log {
             message.headers.insert(NATS_BATCH_SEQUENCE, place.to_string());
             if place == count {
                 message.headers.insert(NATS_BATCH_COMMIT, "1");
-                return Ok(self.publish(message).await?.sequence);
+                let ack = self.publish(message).await?;
+                // While a cluster is upgraded, its leader may know no batches, and vouch only for the last message.
+                let is_whole = ack.batch_size == Some(count as u64);
+                return is_whole
+                    .then_some(ack.sequence)
+                    .ok_or_else(|| Error::unavailable("a batch was not stored as one"));
             }
             let Outgoing { subject, headers, body } = message;
             self.client.publish_with_headers(subject, headers, body).await.map_err(Error::unavailable)?;

@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::{Error, Log};
 
 /// Providers give up after 5 s, and should hear our 503 before that.
-const TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Where NATS is, and how to get in.
 #[derive(Debug, Clone, Default)]

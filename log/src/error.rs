@@ -20,6 +20,8 @@ pub enum Error {
     NoAnswer,
     #[error("the cluster is still storing the first copy of this record; try again")]
     FirstCopyPending,
+    #[error("the stream takes no atomic batches; run `hookfold migrate`")]
+    NoBatches,
     #[error("nats.credentials_file cannot be used ({0}); give the .creds file that `nsc` made")]
     BadCredentials(String),
     #[error("NATS {version} can lose acknowledged records; upgrade it to {needed} or newer")]
@@ -62,6 +64,7 @@ impl From<PublishError> for Error {
         let code = error.source().and_then(|source| source.downcast_ref()).map(jetstream::Error::error_code);
         match error.kind() {
             _ if code == Some(ErrorCode::STREAM_DUPLICATE_MESSAGE_CONFLICT) => Self::FirstCopyPending,
+            _ if code == Some(ErrorCode::ATOMIC_PUBLISH_DISABLED) => Self::NoBatches,
             PublishErrorKind::StreamNotFound => Self::NoAnswer,
             PublishErrorKind::MaxPayloadExceeded => Self::TooLarge,
             PublishErrorKind::WrongLastSequence => Self::Overtaken,

@@ -54,8 +54,8 @@ create table changes (
   retracted text[] not null,
   correction boolean not null,
   event_id text,
-  "row" json,
-  previous json,
+  "row" jsonb,
+  previous jsonb,
   recorded_at timestamptz not null,
   traceparent text,
   primary key (version, ordinal)

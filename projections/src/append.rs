@@ -68,7 +68,7 @@ impl Transaction<'_> {
             select
                 unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6),
                 string_to_array(unnest($7), ' '), string_to_array(unnest($8), ' '),
-                unnest($9), unnest($10), unnest($11)::json, unnest($12)::json, unnest($13), unnest($14)"#;
+                unnest($9), unnest($10), unnest($11)::jsonb, unnest($12)::jsonb, unnest($13), unnest($14)"#;
         if !rows.is_empty() {
             query(self.schema.sql(sql))
                 .bind(column(rows, |it| it.version.cast_signed()))

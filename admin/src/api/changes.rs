@@ -16,7 +16,7 @@ use utoipa::IntoParams;
 
 use super::{Page, page_size};
 use crate::{
-    Admin,
+    Admin, access,
     problem::{Params, Problem},
 };
 
@@ -64,14 +64,20 @@ pub(super) async fn changes(
     let mut follower = admin.engine().follow(start, filter).await?;
     let page = follower.page(limit).await?;
     if header(ACCEPT.as_str()).is_some_and(|accept| accept.contains("text/event-stream")) {
-        return event_stream(&admin, follower, page.changes, limit);
+        return event_stream(&admin, headers, follower, page.changes, limit);
     }
     let data = page.changes.into_iter().map(CloudEvent::from).collect();
     Ok(Json(Page { data, next: Some(page.next.to_string()), has_more: page.has_more }).into_response())
 }
 
 /// A page is read only when the one before has been sent, so a subscriber that stops reading costs one page.
-fn event_stream(admin: &Admin, follower: Follower, first: Vec<ChangeRow>, limit: u16) -> Result<Response, Problem> {
+fn event_stream(
+    admin: &Admin,
+    headers: HeaderMap,
+    follower: Follower,
+    first: Vec<ChangeRow>,
+    limit: u16,
+) -> Result<Response, Problem> {
     let place = admin.streams.clone().try_acquire_owned();
     let place = place.map_err(|_| Problem::unavailable("too many streams are open; use pages, or NATS"))?;
     let first = events(first, follower.cursor());
@@ -81,7 +87,8 @@ fn event_stream(admin: &Admin, follower: Follower, first: Vec<ChangeRow>, limit:
         Some((events(changes, follower.cursor()), (follower, place)))
     });
     let all = stream::iter([first]).chain(rest).flat_map(stream::iter).map(Ok::<_, Infallible>);
-    Ok(Sse::new(all.take_until(admin.settings.stop.clone().cancelled_owned())).into_response())
+    let end = admin.settings.stop.clone().run_until_cancelled_owned(access::revoked(admin.current.clone(), headers));
+    Ok(Sse::new(all.take_until(end)).into_response())
 }
 
 fn events(changes: Vec<ChangeRow>, cursor: Cursor) -> Vec<Event> {

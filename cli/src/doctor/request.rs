@@ -8,7 +8,10 @@ use hookfold_ingest::Source;
 use hookfold_providers::{Delivery, Secret, SignatureError};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use httparse::Status;
-use serde_json::Value;
+use serde_json::{
+    Deserializer, Serializer,
+    ser::{CompactFormatter, Formatter, PrettyFormatter},
+};
 
 use super::{Findings, Level};
 use crate::config::Config;
@@ -126,14 +129,22 @@ impl Captured {
     fn originals(&self) -> Vec<(&'static str, String)> {
         let text = String::from_utf8_lossy(&self.body);
         let (bare, unix) = (text.trim_start_matches('\u{feff}').trim(), text.replace("\r\n", "\n"));
-        let compact = serde_json::from_str::<Value>(bare).map(|json| json.to_string()).unwrap_or_default();
         vec![
             ("white space was added around the body", bare.into()),
             ("the body lost its last line end", format!("{text}\n")),
             ("the body's line ends were changed", unix.trim_end().into()),
             ("the body's line ends were changed", unix.replace('\n', "\r\n")),
             ("the body's line ends were changed", unix),
-            ("the body's JSON was laid out anew", compact),
+            ("the body's JSON was laid out anew", laid_out(bare, CompactFormatter)),
+            ("the body's JSON was laid out anew", laid_out(bare, PrettyFormatter::new())),
         ]
     }
+}
+
+/// With its keys in the order that they have.
+fn laid_out(json: &str, layout: impl Formatter) -> String {
+    let mut text = Vec::new();
+    serde_transcode::transcode(&mut Deserializer::from_str(json), &mut Serializer::with_formatter(&mut text, layout))
+        .ok();
+    String::from_utf8_lossy(&text).into()
 }

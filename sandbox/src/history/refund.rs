@@ -74,13 +74,14 @@ fn advance(story: &mut Story, payment: &mut Payment, index: usize) {
         update_charge(story.api, payment);
         // The charge's total falls, and there may be no event to say so.
         if story.one_in(2) {
-            if payment.has_fallen_silently {
-                story.later();
-            }
-            story.emit_change("charge.updated", &payment.charge);
-        } else {
             payment.has_fallen_silently = true;
             story.later();
+        } else if payment.has_fallen_silently {
+            story.later();
+            story.emit_change("charge.updated", &payment.charge);
+            story.later();
+        } else {
+            story.emit_change("charge.updated", &payment.charge);
         }
     }
 }

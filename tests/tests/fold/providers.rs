@@ -20,7 +20,7 @@ fn every_arrival_order_gives_the_same_right_rows_and_ships_at_most_once() {
             assert_eq!(run.shipped(), in_order.shipped(), "{}", scenario.name);
         }
         for (_, payment) in in_order.entities.iter().filter(|(key, _)| key.kind == Kind::Payment) {
-            let captures = payment.movements().iter().filter(|it| it.kind == MovementKind::Capture).map(|it| it.amount);
+            let captures = payment.movements().filter(|it| it.kind == MovementKind::Capture).map(|it| it.amount);
             assert_eq!(payment.row.to_columns()["amount_captured"], captures.sum::<i64>(), "{}", scenario.name);
         }
     }

@@ -117,3 +117,19 @@ async fn a_newer_schema_is_used_unless_it_is_marked_incompatible() {
     system.execute("update hookfold.migrations set needs_version = 999 where version = 999").await;
     assert!(system.refusal(&["engine"]).await.contains("upgrade this one"));
 }
+
+#[tokio::test]
+async fn streams_made_by_an_older_server_work_before_migrate_has_turned_batches_on() {
+    let system = System::start("").await;
+    let jetstream = system.jetstream().await;
+    for name in ["HOOKFOLD_EVENTS", "HOOKFOLD_CHANGES"] {
+        let config = jetstream.get_stream(name).await.unwrap().cached_info().config.clone();
+        jetstream.update_stream(Config { allow_atomic_publish: false, ..config }).await.unwrap();
+    }
+    let ingest = system.spawn("ingest").await;
+    let events: Vec<_> = (0..50).map(|n| payment(&format!("pay_{n}"), "captured", 0)).collect();
+    futures_util::future::join_all(events.iter().map(|event| ingest.deliver("generic", [event]))).await;
+    let _engine = system.spawn("engine").await;
+    assert_eq!(system.feed().await.len(), 50);
+    assert!(system.run(&["doctor"]).await.contains("syncs each event alone"));
+}

@@ -166,7 +166,7 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
         browser.shows(said).await;
     }
     browser.open(&node.admin).await;
-    browser.shows("1 payment(s) in doubt").await;
+    browser.shows("1 live payment(s) in doubt").await;
     browser.tab_to("[action='/sign-out'] button").await;
     browser.press(ENTER).await;
     browser.shows("Admin token").await;

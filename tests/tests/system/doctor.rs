@@ -75,7 +75,7 @@ async fn each_fault_is_found_and_warnings_alone_pass() {
 async fn it_says_why_a_signature_fails() {
     let others =
         "sources.other = { provider = 'stripe', secrets = ['theirs', { value = 'old', expires = 2020-01-01 }] }";
-    let (system, body) = (System::unmigrated(others), "{\n  \"id\": \"evt_1\"\n}");
+    let (system, body) = (System::unmigrated(others), "{\n  \"type\": \"a\",\n  \"id\": \"evt_1\"\n}");
     let capture = |source: &str, secret: &str, age: i64| {
         let (secret, options) = (Secret::new(secret.into(), None).unwrap(), Options::default());
         let draft = Draft {
@@ -93,6 +93,7 @@ async fn it_says_why_a_signature_fails() {
         (format!("\u{feff}{good}\n"), true, "it is valid"),
         (capture("stripe", SECRET, 900), true, "secret and body are right"),
         (good.replace('\n', "\r\n"), false, "line ends were changed"),
+        (good.replace(body, r#"{"type":"a","id":"evt_1"}"#), false, "laid out anew"),
         (good.replace("evt_1", "evt_2"), false, "no unexpired secret matches"),
         (good.replace("-Signature", "-Other").replace("-signature", "-other"), false, "is missing"),
         (capture("stripe", "theirs", 0), false, "a secret of the source other"),

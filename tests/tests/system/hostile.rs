@@ -125,3 +125,21 @@ async fn a_full_log_and_too_many_waiting_get_503_and_it_recovers() {
     system.nats.process.thaw();
     until("it stores again", async || node.post("generic", event(200)).await.status() == 204).await;
 }
+
+#[tokio::test]
+async fn a_request_that_its_sender_gives_up_is_counted_and_so_is_a_failed_readiness_check() {
+    let port = hookfold_sandbox::free_port().unwrap();
+    let system = System::start(&format!("ingest.metrics_listen = '127.0.0.1:{port}'")).await;
+    let node = system.spawn("ingest").await;
+    system.nats.process.freeze();
+    until("both are counted", async || {
+        let impatient =
+            node.signed("generic", b"{}", SECRET, Utc::now()).timeout(std::time::Duration::from_millis(300));
+        impatient.send().await.ok();
+        node.status_of(&format!("{}/readyz", node.ingest)).await;
+        let metrics =
+            node.http.get(format!("http://127.0.0.1:{port}/metrics")).send().await.unwrap().text().await.unwrap();
+        metrics.contains(r#"class="none""#) && metrics.contains("hookfold_ingest_readiness_failures_total")
+    })
+    .await;
+}

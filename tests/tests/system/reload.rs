@@ -6,6 +6,7 @@ use chrono::Utc;
 use hookfold_tests::{
     System,
     events::{generic, payment},
+    feed::EventStream,
     until,
 };
 use serde_json::json;
@@ -45,4 +46,21 @@ async fn it_follows_sighup_and_secret_files_and_drops_no_request() {
     };
     tokio::join!(traffic, changes);
     assert_eq!(system.feed().await.len(), sent.get() + 1);
+}
+
+#[tokio::test]
+async fn a_token_that_is_removed_loses_its_open_stream_and_others_keep_theirs() {
+    let system = System::start("admin.read_tokens = ['leaked', 'kept']").await;
+    let node = system.spawn("serve").await;
+    let open = async |token| {
+        let request = node.http.get(format!("{}/v1/changes", node.admin)).header("Accept", "text/event-stream");
+        request.bearer_auth(token).send().await.unwrap()
+    };
+    let (leaked, mut kept) = (open("leaked").await, EventStream::new(open("kept").await));
+    system.configure("admin.read_tokens = ['kept']");
+    node.process.hang_up();
+    assert!(!leaked.text().await.unwrap().contains("data:"));
+    node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
+    assert_eq!(kept.next().await.1["subject"], "pay_1");
+    assert_eq!(open("leaked").await.status(), 401);
 }
