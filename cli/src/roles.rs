@@ -107,7 +107,9 @@ impl Roles {
 
     fn serve(&mut self, config: &Config, key: &str, address: SocketAddr, router: Router) -> Result<()> {
         let listener = listen(config, key, address)?.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let server = axum::serve(listener, router).with_graceful_shutdown(self.stop.clone().cancelled_owned());
+        // A bare router would be copied, with all its routes, for each connection.
+        let server = axum::serve(listener, router.into_make_service())
+            .with_graceful_shutdown(self.stop.clone().cancelled_owned());
         self.tasks.spawn(async { Ok(server.await?) });
         Ok(())
     }

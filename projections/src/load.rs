@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use hookfold_machines::{Announced, Entry, Fact, Id};
-use sqlx::{PgExecutor, Postgres, postgres::PgArguments, query::QueryAs, query_as, types::Json};
+use sqlx::{Postgres, postgres::PgArguments, query::QueryAs, query_as, types::Json};
 
-use crate::{Database, EntityId, Error, Schema, Transaction};
+use crate::{Database, EntityId, Error, Transaction};
 
 /// The entities that [`for_entities`] binds.
 pub(crate) const WANTED: &str = "unnest($1::text[], $2::text[], $3::text[]) as wanted (source, kind, id)";
@@ -32,7 +32,33 @@ impl Transaction<'_> {
 
     /// Every fact of the objects and of all that are related to them, each with its source.
     pub async fn families(&mut self, objects: &HashSet<EntityId>) -> Result<Vec<(String, Entry)>, Error> {
-        families(objects, self.schema, &mut *self.db).await
+        let sql = format!(
+            r#"
+            with recursive family (source, kind, object_id) as (
+              select source collate "C", kind collate "C", id collate "C" from {WANTED}
+              union
+              select family.source, relative.* from family, lateral (
+                select 'payment', parent_id from $schema.facts
+                where (source, kind, object_id) = (family.source, family.kind, family.object_id) and parent_id is not null
+                union all
+                select kind, object_id from $schema.facts
+                where family.kind = 'payment' and (source, parent_id) = (family.source, family.object_id)
+              ) as relative
+            )
+            select source, sequence, event_id, format, fact
+            from family join $schema.facts using (source, kind, object_id)"#
+        );
+        let rows: Vec<(String, i64, String, i16, String)> =
+            for_entities(query_as(self.schema.sql(&sql)), objects).fetch_all(&mut *self.db).await?;
+        let read = |(source, sequence, event_id, format, fact): (_, _, String, _, String)| {
+            if format > Fact::FORMAT {
+                return Err(Error::NewerSchema);
+            }
+            let entry = Id::new(&event_id).ok().zip(serde_json::from_str(&fact).ok());
+            let (event_id, fact) = entry.ok_or(Error::UnreadableFact(sequence))?;
+            Ok((source, Entry { event_id, fact }))
+        };
+        rows.into_iter().map(read).collect()
     }
 
     pub async fn announced(&mut self, entities: &HashSet<EntityId>) -> Result<HashMap<EntityId, Announced>, Error> {
@@ -47,41 +73,8 @@ impl Transaction<'_> {
 
 impl Database {
     pub async fn family(&self, object: &EntityId) -> Result<Vec<Entry>, Error> {
-        let entries = families(&HashSet::from([object.clone()]), &self.schema, &self.pool).await?;
+        // In a transaction, for its planner settings.
+        let entries = self.begin_reading().await?.families(&HashSet::from([object.clone()])).await?;
         Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
-}
-
-async fn families(
-    objects: &HashSet<EntityId>,
-    schema: &Schema,
-    db: impl PgExecutor<'_>,
-) -> Result<Vec<(String, Entry)>, Error> {
-    let sql = format!(
-        r#"
-        with recursive family (source, kind, object_id) as (
-          select source collate "C", kind collate "C", id collate "C" from {WANTED}
-          union
-          select family.source, relative.* from family, lateral (
-            select 'payment', parent_id from $schema.facts
-            where (source, kind, object_id) = (family.source, family.kind, family.object_id) and parent_id is not null
-            union all
-            select kind, object_id from $schema.facts
-            where family.kind = 'payment' and (source, parent_id) = (family.source, family.object_id)
-          ) as relative
-        )
-        select source, sequence, event_id, format, fact
-        from family join $schema.facts using (source, kind, object_id)"#
-    );
-    let rows: Vec<(String, i64, String, i16, String)> =
-        for_entities(query_as(schema.sql(&sql)), objects).fetch_all(db).await?;
-    let read = |(source, sequence, event_id, format, fact): (_, _, String, _, String)| {
-        if format > Fact::FORMAT {
-            return Err(Error::NewerSchema);
-        }
-        let entry = Id::new(&event_id).ok().zip(serde_json::from_str(&fact).ok());
-        let (event_id, fact) = entry.ok_or(Error::UnreadableFact(sequence))?;
-        Ok((source, Entry { event_id, fact }))
-    };
-    rows.into_iter().map(read).collect()
 }

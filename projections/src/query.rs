@@ -39,7 +39,7 @@ impl Database {
                from $schema.facts where sequence in (select sequence from $schema.events where event_id = $1))
              select to_json(found) from ({rows} order by 1, 2, 3 limit $2) found"
         );
-        self.all(self.select(&sql).bind(text).bind(MAX_FOUND)).await
+        self.all_afresh(self.select(&sql).bind(text).bind(MAX_FOUND)).await
     }
 
     /// The events with these ids, in the order of the ids, in one source or in all.
@@ -49,7 +49,7 @@ impl Database {
             from unnest($2::text[]) with ordinality as wanted (event_id, place) join $schema.events using (event_id)
             where $1::text is null or source = $1
             order by place, source";
-        self.all(self.select(sql).bind(source).bind(ids.iter().map(Id::as_str).collect_vec())).await
+        self.all_afresh(self.select(sql).bind(source).bind(ids.iter().map(Id::as_str).collect_vec())).await
     }
 
     pub(crate) fn select<'q, T: DeserializeOwned + 'static>(&self, sql: &str) -> JsonQuery<'q, T> {
