@@ -29,7 +29,8 @@ pub struct Settings {
     pub stop: CancellationToken,
 }
 
-/// What a reload replaces. Give it an engine [with a pool of its own](Engine::for_readers), so that readers cannot starve the fold.
+/// What a reload replaces. Give it an engine [with a pool of its own](Engine::for_readers),
+/// so that readers cannot starve the fold.
 pub struct Current {
     pub engine: Arc<Engine>,
     pub tokens: Arc<Tokens>,

@@ -34,7 +34,8 @@ use crowd::Crowd;
 use report::Reporter;
 use verify::Verifier;
 
-/// With more events than this waiting for the log, a delivery is told to come back later. Each 16 KiB counts as one more.
+/// With more events than this waiting for the log, a delivery is told to come back later.
+/// Each 16 KiB counts as one more.
 const MAX_WAITING: usize = 4096;
 /// Of bodies that are still arriving.
 const MAX_UNVERIFIED_BYTES: usize = 48 << 20;

@@ -13,7 +13,8 @@ use hookfold_providers::SignatureError;
 pub(crate) enum Refusal {
     #[error("no source has this name; post to /webhooks/NAME, with a NAME from [sources] in the configuration")]
     UnknownSource,
-    #[error("the source does not allow {}; check its allow_from, and ingest.trusted_proxies", .0.map_or("an unreadable address".into(), |it| it.to_string()))]
+    #[error("the source does not allow {}; check its allow_from, and ingest.trusted_proxies",
+        .0.map_or("an unreadable address".into(), |it| it.to_string()))]
     Address(Option<std::net::IpAddr>),
     #[error("the body is over {limit} bytes; raise ingest.max_body to accept it")]
     TooLarge { limit: usize },

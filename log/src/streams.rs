@@ -80,7 +80,8 @@ impl Log {
         Ok(())
     }
 
-    /// Before 2.10.23 a crash could lose a stream. Before 2.11 a cluster called a record a repeat before it had stored it.
+    /// Before 2.10.23 a crash could lose a stream.
+    /// Before 2.11 a cluster called a record a repeat before it had stored it.
     fn check_server(&self, replicas: usize) -> Result<(), Error> {
         let (needed, minor, patch) = if replicas > 1 { ("2.11", 11, 0) } else { ("2.10.23", 10, 23) };
         let too_old = || Error::OldServer { version: self.client.server_info().version, needed };

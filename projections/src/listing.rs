@@ -84,7 +84,8 @@ impl Database {
         let in_state = |state: String| {
             format!(
                 "(select * from $schema.{table}
-                  where state {state} and ($1::timestamptz is null or (updated_at, source, id) < ($1, $2, $3)) {conditions}
+                  where state {state}
+                      and ($1::timestamptz is null or (updated_at, source, id) < ($1, $2, $3)) {conditions}
                   {order})"
             )
         };

@@ -38,7 +38,8 @@ impl Database {
             scale as (select since, $1 / greatest(date_part('epoch', now() - since), 1) as per_second from span)
             select json_build_array(since, (
                 select coalesce(json_agg(it), '[]') from (
-                    select source, least(floor(date_part('epoch', received_at - since) * per_second), $1 - 1)::int as slice,
+                    select source,
+                        least(floor(date_part('epoch', received_at - since) * per_second), $1 - 1)::int as slice,
                         count(*) as events, count(*) filter (where outcome = 'late') as late,
                         count(*) filter (where outcome in ('rejected', 'dead')) as failed
                     from recent where received_at >= since group by 1, 2) it))

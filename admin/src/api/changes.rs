@@ -42,7 +42,8 @@ pub(super) struct FeedParams {
 #[utoipa::path(get, path = "/v1/changes", params(FeedParams), responses(
     (status = 200, description = "Changes in order", content(
         (inline(Page<CloudEvent>) = "application/json"), (String = "text/event-stream"))),
-    (status = 410, description = "Changes after the cursor were pruned", body = Problem, content_type = "application/problem+json"),
+    (status = 410, description = "Changes after the cursor were pruned",
+        body = Problem, content_type = "application/problem+json"),
 ))]
 pub(super) async fn changes(
     State(admin): State<Arc<Admin>>,

@@ -68,9 +68,11 @@ pub(super) struct History {
 }
 
 /// One row
-#[utoipa::path(get, path = "/v1/{table}/{source}/{id}", params(("source" = String, Path), ("id" = String, Path), Wait), responses(
+#[utoipa::path(get, path = "/v1/{table}/{source}/{id}",
+    params(("source" = String, Path), ("id" = String, Path), Wait), responses(
     (status = 200, description = "The row as it is now", body = Row),
-    (status = 408, description = "The state was not reached in time", body = Problem, content_type = "application/problem+json"),
+    (status = 408, description = "The state was not reached in time",
+        body = Problem, content_type = "application/problem+json"),
 ))]
 pub(super) async fn one(
     State(admin): State<Arc<Admin>>,
@@ -124,7 +126,8 @@ pub(super) async fn list(
 }
 
 /// The states that an entity has been in, and the events behind it
-#[utoipa::path(get, path = "/v1/{table}/{source}/{id}/history", params(("source" = String, Path), ("id" = String, Path)), responses(
+#[utoipa::path(get, path = "/v1/{table}/{source}/{id}/history",
+    params(("source" = String, Path), ("id" = String, Path)), responses(
     (status = 200, description = "The history", body = History),
 ))]
 pub(super) async fn history(

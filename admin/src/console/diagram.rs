@@ -18,14 +18,17 @@ pub(super) fn draw(kind: Kind, path: &[String]) -> Markup {
         let (start, end) = if from < to { (from + 5, to - 5) } else { (from - 5, to + 5) };
         let bulge = 18 + from.abs_diff(to) * 2 / 5;
         let far = if edge == LEFT { edge.saturating_sub(bulge) } else { edge + bulge };
-        html! { path class=(class) d={ "M" (edge) "," (start) " C" (far) "," (start) " " (far) "," (end) " " (edge) "," (end) } marker-end={ "url(#" (class) ")" } {} }
+        let curve = format!("M{edge},{start} C{far},{start} {far},{end} {edge},{end}");
+        html! { path class=(class) d=(curve) marker-end={ "url(#" (class) ")" } {} }
     };
     let recent = path.iter().skip(path.len().saturating_sub(8)).join(" → ");
     html! {
         figure {
-            svg.lifecycle role="img" aria-label="The lifecycle, with the path taken" viewBox={ "0 0 " (WIDTH) " " (states.len() * ROW) } {
+            svg.lifecycle role="img" aria-label="The lifecycle, with the path taken"
+                viewBox={ "0 0 " (WIDTH) " " (states.len() * ROW) } {
                 @for class in ["allowed", "taken"] {
-                    marker id=(class) viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto" {
+                    marker id=(class) viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8"
+                        markerUnits="userSpaceOnUse" orient="auto" {
                         polygon points="0,0 8,4 0,8" {}
                     }
                 }
@@ -38,7 +41,9 @@ pub(super) fn draw(kind: Kind, path: &[String]) -> Markup {
                     }
                 }
             }
-            figcaption.hint { "Left, the steps allowed; any may be skipped. Right, the path taken: " @if path.len() > 8 { "… → " } (recent) }
+            figcaption.hint {
+                "Left, the steps allowed; any may be skipped. Right, the path taken: " @if path.len() > 8 { "… → " } (recent)
+            }
         }
     }
 }

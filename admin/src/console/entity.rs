@@ -42,7 +42,10 @@ pub(super) async fn page(
     let content = html! {
         h1 { span.hint { (kind) } " " span.id { (entity.id.as_str()) } " " (state(&row)) }
         @if row.get("in_doubt") == Some(&true.into()) {
-            p.notice { "Its events contradict each other, tie in a way that matters, or carry an unknown status. Check it at the provider." }
+            p.notice {
+                "Its events contradict each other, tie in a way that matters, or carry an unknown status. "
+                "Check it at the provider."
+            }
         }
         .columns {
             section {

@@ -41,7 +41,9 @@ pub(super) async fn table(engine: &Engine, events: &[EventRow]) -> Markup {
                 }
                 td.wide {
                     details {
-                        summary { (event.kind.as_deref().unwrap_or("no type")) " " span.id.hint { (event.event_id.as_str()) } }
+                        summary {
+                            (event.kind.as_deref().unwrap_or("no type")) " " span.id.hint { (event.event_id.as_str()) }
+                        }
                         @if let Some(payload) = payloads.get(&event.sequence) { pre { (payload) } }
                         a href={ "/records/" (event.sequence) } { "Record " (event.sequence) " of the log" }
                     }
@@ -50,7 +52,9 @@ pub(super) async fn table(engine: &Engine, events: &[EventRow]) -> Markup {
         }
     };
     html! {
-        @if left_out > 0 { p.hint { (left_out) " earlier events are left out. " code { "hookfold show" } " lists all." } }
+        @if left_out > 0 {
+            p.hint { (left_out) " earlier events are left out. " code { "hookfold show" } " lists all." }
+        }
         (page::table("Events", &["order", "arrived", "occurred", "received", "outcome", "event and payload"], rows))
     }
 }

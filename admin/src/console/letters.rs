@@ -42,7 +42,9 @@ pub(super) async fn list(State(admin): State<Arc<Admin>>, Params(place): Params<
     let content = html! {
         h1 { "Dead letters" }
         @match place.done {
-            Some(Decision::Retry) => p.notice role="status" { "Retried. If it is still listed, or comes back, it has failed again." },
+            Some(Decision::Retry) => p.notice role="status" {
+                "Retried. If it is still listed, or comes back, it has failed again."
+            },
             Some(Decision::Dismiss) => p.notice role="status" { "Dismissed." },
             None => {}
         }
@@ -87,7 +89,9 @@ pub(super) async fn decide(
 fn actions(letter: &DeadLetter) -> Markup {
     let button = |action, label| {
         html! {
-            button formaction=(path(["dead-letters", &letter.id, action])) aria-label={ (label) " " (letter.id) } { (label) }
+            button formaction=(path(["dead-letters", &letter.id, action])) aria-label={ (label) " " (letter.id) } {
+                (label)
+            }
         }
     };
     match letter.state {

@@ -98,7 +98,9 @@ pub(super) async fn table(
             label { "in doubt" input type="checkbox" name="in_doubt" value="true" checked[given("in_doubt").is_some()]; }
             button { "Filter" }
         }
-        @if found.is_empty() { p { "None match." } } @else { (rows(kind.table(), &found.into_iter().map(|row| (kind, row)).collect_vec())) }
+        @if found.is_empty() { p { "None match." } } @else {
+            (rows(kind.table(), &found.into_iter().map(|row| (kind, row)).collect_vec()))
+        }
         @if let Some(older) = older { p { a href=(older) rel="next" { "Older" } } }
     };
     page(kind.table(), content)
@@ -135,7 +137,9 @@ pub(super) fn rows(name: &str, rows: &[(Kind, Columns)]) -> Markup {
                 td { (link(*kind, text(row, "source"), text(row, "id"))) }
                 td { (kind) }
                 td { (state(row)) }
-                @for column in [amount(kind), "reference", "customer_id", "source", "updated_at"] { td { (cell(row, column)) } }
+                @for column in [amount(kind), "reference", "customer_id", "source", "updated_at"] {
+                    td { (cell(row, column)) }
+                }
             }
         }
     };

@@ -39,7 +39,9 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>) -> Page {
     let content = html! {
         h1 { "Overview" }
         h2 { "Needs attention" }
-        @if concerns.is_empty() { p { "Nothing. An engine is active, and " (overview.vitals.lag) " records are waiting." } }
+        @if concerns.is_empty() {
+            p { "Nothing. An engine is active, and " (overview.vitals.lag) " records are waiting." }
+        }
         @for concern in &concerns {
             p.notice {
                 @match concern {
@@ -50,7 +52,9 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>) -> Page {
             }
         }
         h2 { "Sources" }
-        p.hint { "Since " (time(overview.since)) ". All times are in UTC. An event has failed if it is rejected or dead." }
+        p.hint {
+            "Since " (time(overview.since)) ". All times are in UTC. An event has failed if it is rejected or dead."
+        }
         (table("Sources", &["source", "traffic", "events", "late", "failed", "lag", "last event"], rows))
         @if admin.tokens().are_set() { form.end method="post" action="/sign-out" { button { "Sign out" } } }
     };

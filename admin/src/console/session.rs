@@ -101,7 +101,9 @@ fn form(next: &str, complaint: Option<&str>) -> Response {
             @if let Some(complaint) = complaint { p.notice role="alert" { (complaint) } }
             form method="post" action="/sign-in" {
                 input type="hidden" name="next" value=(next);
-                label { "Admin token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+                label {
+                    "Admin token" input type="password" name="token" required autofocus autocomplete="current-password";
+                }
                 button { "Sign in" }
             }
         }

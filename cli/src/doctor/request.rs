@@ -68,7 +68,8 @@ impl Captured {
             (bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes), httparse::Request::new(&mut headers));
         let Ok(Status::Complete(head)) = request.parse(bytes) else {
             anyhow::bail!(
-                "it is no HTTP request in UTF-8; it needs a line like `POST /webhooks/shop HTTP/1.1`, the headers, a blank line and the body"
+                "it is no HTTP request in UTF-8; it needs a line like `POST /webhooks/shop HTTP/1.1`, \
+                 the headers, a blank line and the body"
             );
         };
         let pair =

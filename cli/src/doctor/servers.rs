@@ -21,7 +21,8 @@ impl Findings {
         let has_log = self.check_nats(config).await.is_some();
         if config.nats.monitor_urls.len() < config.nats.replicas {
             let detail = "cannot tell whether every NATS server syncs before it acknowledges; \
-                          list their monitoring ports in nats.monitor_urls, or check that each has `sync_interval: always`";
+                          list their monitoring ports in nats.monitor_urls, \
+                          or check that each has `sync_interval: always`";
             self.add(Level::Warning, "sync", detail);
         }
         for url in &config.nats.monitor_urls {
@@ -41,7 +42,14 @@ impl Findings {
             self.require("nats", log.server().await)?;
         match has_group_commit {
             true => self.add(Level::Ok, "nats", format!("version {version}, {replicas} replica(s)")),
-            false => self.add(Level::Warning, "nats", format!("version {version} syncs each event alone, which is slower; use 2.15 or newer, and run `hookfold migrate`")),
+            false => {
+                let advice = "use 2.15 or newer, and run `hookfold migrate`";
+                self.add(
+                    Level::Warning,
+                    "nats",
+                    format!("version {version} syncs each event alone, which is slower; {advice}"),
+                );
+            }
         }
         if replicas != config.nats.replicas {
             self.add(
@@ -74,7 +82,10 @@ impl Findings {
         };
         match varz.pointer("/jetstream/config/sync_always") {
             Some(Value::Bool(true)) => self.add(Level::Ok, "sync", format!("{name} syncs before it acknowledges")),
-            _ => self.add(Level::Error, "sync", format!("a power cut at {name} can lose acknowledged events; set `sync_interval: always` in its jetstream block")),
+            _ => {
+                let advice = "set `sync_interval: always` in its jetstream block";
+                self.add(Level::Error, "sync", format!("a power cut at {name} can lose acknowledged events; {advice}"));
+            }
         }
         if let Some(theirs) = varz.get("now").and_then(|now| now.as_str()?.parse().ok()) {
             self.check_clock(&name, asked, theirs);
