@@ -69,7 +69,7 @@ impl Captured {
         let Ok(Status::Complete(head)) = request.parse(bytes) else {
             anyhow::bail!(
                 "it is no HTTP request in UTF-8; it needs a line like `POST /webhooks/shop HTTP/1.1`, \
-                 the headers, a blank line and the body"
+                 the headers, an empty line and the body, with LF or CRLF and no spaces before a line end"
             );
         };
         let pair =

@@ -30,10 +30,11 @@ pub(super) async fn check(
     mut subscriber: Subscriber,
 ) -> Result<[(&'static str, Vec<String>); 4]> {
     let engine = settle(rig).await?;
-    let announced = change_ids(&engine).await?;
+    let (announced, mut disagreements) = read_outbox(&engine).await?;
     // What it has not heard by then is reported below.
     timeout(PATIENCE, subscriber.heard.wait_for(|heard| heard.len() >= announced.len())).await.ok();
     let rebuilt = see_through(rig, &["rebuild", "--check"], rig.command(&["rebuild", "--check"])?).await;
+    disagreements.extend(rebuilt.err().map(|error| error.to_string()));
     rig.ingests.iter_mut().chain(&mut rig.engines).try_for_each(|node| node.check_alive())?;
     let (events, rows) = (check_events(&engine, truth).await?, check_rows(&engine, truth).await?);
     Ok([
@@ -43,7 +44,7 @@ pub(super) async fn check(
             "a subscriber heard each change once, and each first-reached state under one id",
             check_feed(&subscriber.heard.borrow(), &announced, truth),
         ),
-        ("a rebuild agrees", rebuilt.err().iter().map(ToString::to_string).collect()),
+        ("a rebuild agrees, and none had to correct a row", disagreements),
     ])
 }
 
@@ -60,13 +61,17 @@ async fn settle(rig: &Rig) -> Result<Engine> {
     Ok(engine)
 }
 
-async fn change_ids(engine: &Engine) -> Result<Vec<String>> {
+/// The changes' ids, and the corrections among them: a rebuild during the day would heal a fault, and so hide it.
+async fn read_outbox(engine: &Engine) -> Result<(Vec<String>, Vec<String>)> {
+    let mut corrections = Vec::new();
     let (mut follower, mut ids) = (engine.follow(Start::Oldest, ChangeFilter::default()).await?, Vec::new());
     loop {
         let page = follower.page(1000).await?;
+        let corrected = page.changes.iter().filter(|change| change.correction);
+        corrections.extend(corrected.map(|it| format!("{} {} was corrected", it.kind, it.entity_id.as_str())));
         ids.extend(page.changes.into_iter().map(|change| CloudEvent::from(change).id));
         if !page.has_more {
-            return Ok(ids);
+            return Ok((ids, corrections));
         }
     }
 }
