@@ -37,6 +37,11 @@ impl Tokens {
         self.admin.is_some() || !self.read_only.is_empty()
     }
 
+    /// That of the bearer token, if the headers have one.
+    pub(crate) fn right_in(&self, headers: &HeaderMap) -> Option<Right> {
+        self.right_of(bearer(headers)?)
+    }
+
     pub(crate) fn right_of(&self, offered: &str) -> Option<Right> {
         // Digests, so that not even a token's length shows in the time taken.
         let offered = Sha256::digest(offered);
@@ -52,7 +57,7 @@ pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
     let (tokens, headers) = (admin.tokens(), request.headers());
     let right = if tokens.are_set() {
         let missing = || Problem::new(StatusCode::UNAUTHORIZED, "send a valid token, as `Authorization: Bearer TOKEN`");
-        bearer(headers).and_then(|token| tokens.right_of(token)).ok_or_else(missing)?
+        tokens.right_in(headers).ok_or_else(missing)?
     } else {
         require_local_host(headers)?;
         Right::Act
@@ -68,12 +73,11 @@ pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
 
 /// Returns once a reload has taken away the token in these headers.
 pub(crate) async fn revoked(mut current: watch::Receiver<Current>, headers: HeaderMap) {
-    let is_revoked =
-        |it: &Current| it.tokens.are_set() && bearer(&headers).and_then(|token| it.tokens.right_of(token)).is_none();
+    let is_revoked = |it: &Current| it.tokens.are_set() && it.tokens.right_in(&headers).is_none();
     current.wait_for(is_revoked).await.ok();
 }
 
-pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

@@ -3,6 +3,7 @@
 //! Invariant: every role takes the new configuration, or none does.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -35,12 +36,12 @@ pub struct Reloadable {
 pub struct Triggers {
     path: PathBuf,
     hang_ups: Signal,
-    files: Vec<(PathBuf, Option<Vec<u8>>)>,
+    files: Contents,
 }
 
 impl Triggers {
     pub fn of(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), hang_ups: signal(SignalKind::hangup())?, files: contents(path) })
+        Ok(Self { path: path.into(), hang_ups: signal(SignalKind::hangup())?, files: contents(files_named_in(path)) })
     }
 
     async fn next(&mut self) {
@@ -51,14 +52,15 @@ impl Triggers {
         };
         select! { _ = self.hang_ups.recv() => {}, () = changed => {} }
         // A configuration that cannot be read names no files, and the old ones still count.
-        let old = self.files.drain(..).map(|(file, _)| (file.clone(), fs::read(file).ok()));
-        self.files =
-            old.chain(contents(&self.path)).collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
+        self.files = contents(self.files.keys().cloned().chain(files_named_in(&self.path)));
     }
 }
 
-fn contents(config: &Path) -> Vec<(PathBuf, Option<Vec<u8>>)> {
-    files_named_in(config).into_iter().map(|file| (file.clone(), fs::read(file).ok())).collect()
+/// `None` for a file that cannot be read.
+type Contents = BTreeMap<PathBuf, Option<Vec<u8>>>;
+
+fn contents(files: impl IntoIterator<Item = PathBuf>) -> Contents {
+    BTreeSet::from_iter(files).into_iter().map(|file| (file.clone(), fs::read(file).ok())).collect()
 }
 
 impl Reloadable {

@@ -21,12 +21,7 @@ pub fn payment(id: &str, state: &str, second: i64) -> Value {
 
 /// The Stripe histories of these seeds, as one.
 pub fn histories(seeds: Range<u64>) -> History {
-    let mut all = History { events: Vec::new(), rows: Vec::new() };
-    for History { events, rows } in seeds.map(History::generate) {
-        all.events.extend(events);
-        all.rows.extend(rows);
-    }
-    all
+    seeds.map(History::generate).collect()
 }
 
 /// A generic payment that is unreadable while `order_id` is its source's `reference_key`.

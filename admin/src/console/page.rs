@@ -57,7 +57,7 @@ pub(super) fn table(name: &str, columns: &[&str], rows: Markup) -> Markup {
     html! {
         .scroll role="region" aria-label=(name) tabindex="0" {
             table {
-                thead { tr { @for column in columns { th scope="col" { (column.replace('_', " ")) } } } }
+                thead { tr { @for column in columns { th scope="col" { (column) } } } }
                 tbody { (rows) }
             }
         }

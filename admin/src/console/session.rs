@@ -28,7 +28,7 @@ use subtle::ConstantTimeEq;
 use super::page::document;
 use crate::{
     Admin, Tokens,
-    access::{Right, bearer, require_local_host, require_same_origin},
+    access::{Right, require_local_host, require_same_origin},
     problem::Problem,
 };
 
@@ -48,7 +48,7 @@ pub(super) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
     }
     if !tokens.are_set() {
         require_local_host(headers)?;
-    } else if !has_session(&tokens, headers) && bearer(headers).and_then(|it| tokens.right_of(it)) != Some(Right::Act) {
+    } else if !has_session(&tokens, headers) && tokens.right_in(headers) != Some(Right::Act) {
         let here = request.uri().path_and_query().filter(|_| is_safe);
         return Ok(form(here.map_or("/", PathAndQuery::as_str), None));
     }

@@ -52,12 +52,8 @@ pub async fn run(args: &Args) -> Result<()> {
 }
 
 async fn play(seed: u64, fault_count: u16, folder: &Path) -> Result<()> {
-    let mut truth = History { events: Vec::new(), rows: Vec::new() };
-    for history in (0..u64::from(fault_count) * HISTORIES_A_FAULT).map(|number| History::generate(seed << 20 | number))
-    {
-        truth.events.extend(history.events);
-        truth.rows.extend(history.rows);
-    }
+    let numbers = 0..u64::from(fault_count) * HISTORIES_A_FAULT;
+    let truth: History = numbers.map(|number| History::generate(seed << 20 | number)).collect();
     let (started, mut rig) = (Instant::now(), Rig::start(folder).await?);
     let (subscriber, senders) = (Subscriber::start(&rig).await?, rig.senders()?);
 

@@ -41,3 +41,15 @@ impl History {
         story.into_history()
     }
 }
+
+/// Several histories as one.
+impl FromIterator<Self> for History {
+    fn from_iter<I: IntoIterator<Item = Self>>(histories: I) -> Self {
+        let mut all = Self { events: Vec::new(), rows: Vec::new() };
+        for Self { events, rows } in histories {
+            all.events.extend(events);
+            all.rows.extend(rows);
+        }
+        all
+    }
+}

@@ -1,6 +1,7 @@
 //! As many Stripe events as are wanted, of about 5 KB each: generated histories, again and again under fresh ids.
 
-use hookfold_tests::{System, events::histories, scenario::check_rows};
+use hookfold_sandbox::history::History;
+use hookfold_tests::{System, scenario::check_rows};
 use serde_json::{Value, json};
 
 const ROUND: &str = "@round@";
@@ -18,11 +19,8 @@ impl Corpus {
             let kind = event["type"].as_str().unwrap();
             !["checkout.", "invoice_payment.", "invoice.upcoming"].iter().any(|start| kind.starts_with(start))
         };
-        let mut history = histories(0..0);
-        for one in (0..150).map(|seed| histories(seed..seed + 1)).filter(|it| it.events.iter().all(is_common)) {
-            history.events.extend(one.events);
-            history.rows.extend(one.rows);
-        }
+        let mut history: History =
+            (0..150).map(History::generate).filter(|it| it.events.iter().all(is_common)).collect();
         history.events.iter_mut().chain(&mut history.rows).for_each(mark_ids);
         history.events.iter_mut().for_each(pad);
         let events = history
