@@ -7,7 +7,7 @@ use hookfold_sandbox::{Process, free_port};
 use reqwest::Client;
 use serde_json::{Value, json};
 
-use crate::{System, eventually, tool, until};
+use crate::{System, eventually, http, tool, until};
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
@@ -35,8 +35,7 @@ impl Browser {
         chromium.wait_until("Chromium", |it| it.log().contains("DevTools listening")).unwrap();
         let driver = system.background(Command::new(tool("chromedriver")).arg(format!("--port={driver_port}")));
 
-        let (http, url) =
-            (Client::builder().no_proxy().build().unwrap(), format!("http://127.0.0.1:{driver_port}/session"));
+        let (http, url) = (http().build().unwrap(), format!("http://127.0.0.1:{driver_port}/session"));
         let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"debuggerAddress": format!("127.0.0.1:{port}")}}}});
         let answer = eventually("the driver answers", async || http.post(&url).json(&wanted).send().await.ok()).await;
         let session: Value = answer.json().await.unwrap();

@@ -1,11 +1,11 @@
 //! The change feed, as a service reads it.
 
-use async_nats::jetstream::consumer::pull::OrderedConfig;
+use async_nats::jetstream::consumer::{AckPolicy, pull};
 use futures_util::StreamExt;
 use reqwest::Response;
 use serde_json::Value;
 
-use crate::{System, until};
+use crate::{System, until, within_patience};
 
 impl System {
     /// Everything in the feed's stream, once the outbox is published.
@@ -24,10 +24,13 @@ impl System {
     /// What the feed's stream holds now.
     pub async fn published(&self) -> Vec<Value> {
         let stream = self.jetstream().await.get_stream("HOOKFOLD_CHANGES").await.unwrap();
-        let consumer = stream.create_consumer(OrderedConfig::default()).await.unwrap();
-        let count = consumer.cached_info().num_pending as usize;
-        let messages = consumer.messages().await.unwrap().take(count);
-        messages.map(|message| serde_json::from_slice(&message.unwrap().payload).unwrap()).collect().await
+        let config = pull::Config { ack_policy: AckPolicy::None, memory_storage: true, ..Default::default() };
+        let consumer = stream.create_consumer(config).await.unwrap();
+        // A fetch takes what is there. Retention may drop some that were counted, so none is waited for.
+        let at_most = consumer.cached_info().num_pending.max(1) as usize;
+        let messages = consumer.fetch().max_messages(at_most).messages().await.unwrap();
+        let changes = messages.map(|message| serde_json::from_slice(&message.unwrap().payload).unwrap());
+        within_patience("the feed is read", changes.collect()).await
     }
 }
 

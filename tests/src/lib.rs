@@ -12,31 +12,15 @@ mod receiver;
 pub mod scenario;
 mod storage;
 mod system;
-
-use std::time::{Duration, Instant};
+mod waiting;
 
 pub use receiver::{Received, Receiver};
 pub use system::{Node, PUBLIC_URL, SECRET, System, hookfold};
+pub use waiting::{eventually, http, output_of, until, within_patience};
 
 /// [`events::START`], as hookfold writes it.
 pub const START_TIME: &str = "2026-01-01T00:00:00Z";
 pub const PUSH_SECRET: &str = "whsec_dGVzdHMgb25seSwgYW5kIG5vdCBhIHNlY3JldA==";
-
-/// Polls until `check` gives a value, and fails the test after a minute.
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    loop {
-        if let Some(value) = check().await {
-            return value;
-        }
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-}
-
-pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
-    eventually(what, async || check().await.then_some(())).await;
-}
 
 /// A file of this repository.
 pub fn repository(path: &str) -> std::path::PathBuf {

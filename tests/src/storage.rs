@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use hookfold_sandbox::{Nats, free_port, postgres_program};
 use serde_json::Value;
 
-use crate::{System, json_lines};
+use crate::{System, json_lines, output_of};
 
 impl System {
     pub async fn export(&self) -> Vec<Value> {
@@ -13,9 +13,10 @@ impl System {
     }
 
     /// The whole database, as SQL that [`System::execute`] can run.
-    pub fn dump(&self) -> String {
+    pub async fn dump(&self) -> String {
         let mut pg_dump = Command::new(postgres_program("pg_dump").unwrap());
-        let output = pg_dump.args(["--rows-per-insert=100", "--no-owner", &self.postgres.url()]).output().unwrap();
+        pg_dump.args(["--rows-per-insert=100", "--no-owner", &self.postgres.url()]);
+        let output = output_of(pg_dump).await;
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let is_sql = |line: &&str| !line.is_empty() && !line.starts_with("--") && !line.starts_with('\\');
         String::from_utf8(output.stdout).unwrap().lines().filter(is_sql).map(|line| format!("{line}\n")).collect()

@@ -7,7 +7,6 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Output},
     sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
 };
 
 use async_nats::jetstream;
@@ -20,7 +19,7 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, types::Json};
 use tempfile::TempDir;
 
-use crate::{keys::RSA, until};
+use crate::{http, keys::RSA, output_of, until, within_patience};
 
 pub const PUBLIC_URL: &str = "https://shop.example.com/hooks";
 
@@ -112,9 +111,7 @@ impl System {
     }
 
     pub async fn output(&self, args: &[&str]) -> Output {
-        let mut command = tokio::process::Command::from(self.command(args));
-        let output = tokio::time::timeout(Duration::from_secs(120), command.kill_on_drop(true).output());
-        output.await.unwrap_or_else(|_| panic!("{args:?} did not end")).unwrap()
+        output_of(self.command(args)).await
     }
 
     /// Starts a command in the background.
@@ -146,7 +143,7 @@ impl System {
         let mut process = self.background(command.envs(variables.iter().copied()));
         let ports = if role == "serve" { 2 } else { 1 };
         process.wait_until("hookfold", |process| process.log().matches("listening").count() >= ports).unwrap();
-        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(60)).build().unwrap();
+        let http = http().build().unwrap();
         Node { process, ingest: format!("http://{ingest}"), admin: format!("http://{admin}"), http }
     }
 
@@ -166,17 +163,19 @@ impl System {
     }
 
     pub async fn connect(&self) -> PgConnection {
-        PgConnection::connect(&self.postgres.url()).await.unwrap()
+        within_patience("Postgres answers", PgConnection::connect(&self.postgres.url())).await.unwrap()
     }
 
     pub async fn execute(&self, sql: &str) {
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.connect().await).await.unwrap();
+        let mut db = self.connect().await;
+        within_patience("the statement ends", sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut db)).await.unwrap();
     }
 
     /// The rows of a query as JSON, with times as hookfold writes them.
     pub async fn query(&self, sql: &str) -> Vec<Value> {
         let sql = format!("select replace(to_json(it)::text, '+00:00\"', 'Z\"')::json from ({sql}) it");
-        let rows = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut self.connect().await).await;
+        let mut db = self.connect().await;
+        let rows = within_patience("the query ends", sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut db)).await;
         rows.unwrap().into_iter().map(|Json(row)| row).collect()
     }
 

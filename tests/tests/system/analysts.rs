@@ -3,6 +3,7 @@
 use hookfold_tests::{
     System,
     events::{generic, histories, payment},
+    output_of,
 };
 use serde_json::json;
 
@@ -82,7 +83,8 @@ async fn an_ordinary_role_migrates_and_grants_reading_of_future_tables_too() {
         .await;
     let url = format!("postgres://owner:p@{}", system.postgres.url().split_once('@').unwrap().1);
     let mut migrate = system.command(&["migrate", "--grant-read", "BI tool"]);
-    assert!(migrate.env("HOOKFOLD_POSTGRES__URL", url).output().unwrap().status.success());
+    migrate.env("HOOKFOLD_POSTGRES__URL", url);
+    assert!(output_of(migrate).await.status.success());
 
     system.execute("set role owner; create table hookfold.later ()").await;
     system

@@ -69,7 +69,7 @@ async fn a_database_from_an_old_backup_catches_up_and_repeats_nothing() {
     let node = system.spawn("serve").await;
     node.deliver("stripe", before).await;
     system.settle().await;
-    let backup = system.dump();
+    let backup = system.dump().await;
     node.deliver("stripe", after).await;
     let feed = system.feed().await;
     drop(node);

@@ -6,9 +6,9 @@ use hookfold_tests::{
     Node, System,
     browser::{Browser, ENTER},
     events::{generic, histories, payment, unreadable},
-    json_lines, repository,
+    http, json_lines, repository,
 };
-use reqwest::{Client, redirect::Policy};
+use reqwest::redirect::Policy;
 use serde_json::json;
 
 const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>document.title='taken'</script>";
@@ -83,7 +83,7 @@ async fn one_search_finds_anything_and_lists_page_through_everything() {
 #[tokio::test]
 async fn only_the_admin_token_signs_in_and_no_other_site_can_act() {
     let (system, node) = with_the_demo(TOKENS).await;
-    let http = Client::builder().no_proxy().redirect(Policy::none()).build().unwrap();
+    let http = http().redirect(Policy::none()).build().unwrap();
     let url = |path: &str| format!("{}{path}", node.admin);
     let sign_in = async |form: &'static str| {
         let request = http.post(url("/sign-in")).header("Content-Type", "application/x-www-form-urlencoded");

@@ -4,7 +4,9 @@ use std::{fs, process::Command};
 
 use chrono::Utc;
 use hookfold_sandbox::free_port;
-use hookfold_tests::{SECRET, System, events::payment, keys::write_certificates, repository, tool, until};
+use hookfold_tests::{
+    SECRET, System, events::payment, http, keys::write_certificates, output_of, repository, tool, until,
+};
 
 /// With this test's ports and paths in place of a real machine's.
 fn adapted(file: &str, changes: &[(&str, String)]) -> String {
@@ -15,12 +17,12 @@ fn adapted(file: &str, changes: &[(&str, String)]) -> String {
     changes.iter().fold(fs::read_to_string(repository(file)).unwrap(), change)
 }
 
-#[test]
+#[tokio::test]
 #[ignore = "needs promtool; `scripts/setup --tools` fetches it"]
-fn each_alert_fires_when_it_should_and_names_a_runbook() {
+async fn each_alert_fires_when_it_should_and_names_a_runbook() {
     let mut promtool = Command::new(tool("promtool"));
-    let output =
-        promtool.args(["test", "rules"]).arg(repository("deploy/prometheus/alerts_test.yml")).output().unwrap();
+    promtool.args(["test", "rules"]).arg(repository("deploy/prometheus/alerts_test.yml"));
+    let output = output_of(promtool).await;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
     let headings = adapted("docs/runbooks.md", &[]).to_lowercase().replace('\'', "").replace(' ', "-");
     for rest in adapted("deploy/prometheus/alerts.yml", &[]).split("runbook: ").skip(1) {
@@ -52,7 +54,7 @@ async fn nginx_ends_tls_keeps_the_bytes_and_tells_the_true_address() {
         .background(Command::new(tool("nginx")).args(["-e", "stderr", "-c"]).arg(system.write("nginx.conf", config)));
 
     let authority = reqwest::Certificate::from_pem(&fs::read(system.folder().join("ca.pem")).unwrap()).unwrap();
-    node.http = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+    node.http = http().tls_certs_only([authority]).build().unwrap();
     node.ingest = format!("https://127.0.0.1:{port}");
     until("nginx answers", async || node.status_of(&format!("{}/readyz", node.ingest)).await == Some(404)).await;
     let body = format!("{}\r\n{}", payment("pay_1", "captured", 0), " ".repeat(1_000_000));

@@ -5,11 +5,11 @@ use std::{
     net::TcpStream,
     os::unix::fs::PermissionsExt,
     path::Path,
-    process::{Command, Output},
+    process::Command,
 };
 
 use hookfold_sandbox::Process;
-use hookfold_tests::{hookfold, until};
+use hookfold_tests::{hookfold, output_of, until};
 use tempfile::TempDir;
 
 fn command(folder: &Path, args: &[&str]) -> Command {
@@ -35,20 +35,22 @@ async fn the_demo_comes_out_right_survives_a_restart_and_leaves_no_process() {
     let folder = TempDir::new().unwrap();
     let folder = folder.path();
     fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
-    let run = |args: &[&str]| -> Output { command(folder, args).output().unwrap() };
+    let run = async |args: &[&str]| output_of(command(folder, args)).await;
 
     let mut dev = start(folder, &["dev", "--demo"]);
     let rows = dev.log().split_whitespace().collect::<Vec<_>>().join(" ");
     for row in ["pi_1001 refunded EUR 4900 4900 4900", "pi_1002 captured EUR 1250", "sub_1003 active", "cs_1002 paid"] {
         assert!(rows.contains(row), "{row} is not in {rows}");
     }
-    assert!(String::from_utf8_lossy(&run(&["dev"]).stderr).contains("another `hookfold dev`"));
+    assert!(String::from_utf8_lossy(&run(&["dev"]).await.stderr).contains("another `hookfold dev`"));
     assert!(dev.terminate().unwrap().success());
     assert!(addresses(&dev).iter().all(|address| TcpStream::connect(address).is_err()));
-    assert!(String::from_utf8_lossy(&run(&["show", "pi_1001"]).stderr).contains("no `hookfold dev` is running"));
+    assert!(String::from_utf8_lossy(&run(&["show", "pi_1001"]).await.stderr).contains("no `hookfold dev` is running"));
 
     let mut dev = start(folder, &["dev"]);
-    let from_elsewhere = command(folder, &["show", "pi_1001"]).current_dir("/").output().unwrap();
+    let mut show = command(folder, &["show", "pi_1001"]);
+    show.current_dir("/");
+    let from_elsewhere = output_of(show).await;
     assert!(String::from_utf8_lossy(&from_elsewhere.stdout).starts_with("payment pi_1001 of demo: refunded"));
     dev.kill();
     until("the servers have stopped", async || addresses(&dev).iter().all(|it| TcpStream::connect(it).is_err())).await;

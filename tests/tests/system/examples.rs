@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use hookfold_tests::{System, events::generic, hookfold, scenario::shuffled, until};
+use hookfold_tests::{System, events::generic, hookfold, output_of, scenario::shuffled, until};
 use serde_json::json;
 
 #[tokio::test]
@@ -68,8 +68,9 @@ async fn accounts_starts_from_current_rows_and_then_follows() {
         print(*db.execute('select subscription, granted from access order by 1'), *db.execute('select key from mail order by 1'))";
     let mut printed = String::new();
     until("the refund is mailed", async || {
-        printed =
-            String::from_utf8(Command::new("python3").args(["-c", dump]).arg(&db).output().unwrap().stdout).unwrap();
+        let mut python = Command::new("python3");
+        python.args(["-c", dump]).arg(&db);
+        printed = String::from_utf8(output_of(python).await.stdout).unwrap();
         printed.contains("refund")
     })
     .await;

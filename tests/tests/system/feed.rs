@@ -10,7 +10,7 @@ use hookfold_tests::{
     feed::has_reached,
     json_lines,
     scenario::{self, shuffled},
-    until,
+    until, within_patience,
 };
 use serde_json::{Value, json};
 
@@ -88,7 +88,7 @@ async fn a_change_is_a_cloud_event_without_metadata() {
             },
         })
     );
-    assert!(subscription.next().await.is_some());
+    assert!(within_patience("the subscriber hears", subscription.next()).await.is_some());
     assert_eq!(json_lines(&system.run(&["changes", "--json"]).await), system.feed().await);
 
     let follower = system.background(&mut system.command(&["changes", "--follow", "--reached", "refunded"]));

@@ -111,5 +111,5 @@ async fn write(fixture: PathBuf) {
     fs::write(fixture.join("streams.jsonl"), lines(messages)).unwrap();
     fs::write(fixture.join("export.jsonl"), system.run(&["log", "export"]).await).unwrap();
     fs::write(fixture.join("rows.jsonl"), lines(system.rows().await)).unwrap();
-    fs::write(fixture.join("database.sql"), system.dump()).unwrap();
+    fs::write(fixture.join("database.sql"), system.dump().await).unwrap();
 }

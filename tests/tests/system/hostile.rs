@@ -3,7 +3,7 @@
 use async_nats::jetstream::stream::Config;
 use chrono::Utc;
 use futures_util::{StreamExt, stream};
-use hookfold_tests::{Node, SECRET, System, events::payment, until};
+use hookfold_tests::{Node, SECRET, System, events::payment, http, until, within_patience};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -12,13 +12,13 @@ use tokio::{
 async fn begin(node: &Node, bytes: &[u8]) -> TcpStream {
     let mut connection = TcpStream::connect(node.address()).await.unwrap();
     // It may be evicted meanwhile.
-    connection.write_all(bytes).await.ok();
+    within_patience("the node has read it", connection.write_all(bytes)).await.ok();
     connection
 }
 
 async fn answer(mut connection: TcpStream) -> String {
     let mut answer = Vec::new();
-    tokio::time::timeout(std::time::Duration::from_secs(60), connection.read_to_end(&mut answer)).await.unwrap().ok();
+    within_patience("the node hangs up", connection.read_to_end(&mut answer)).await.ok();
     String::from_utf8(answer).unwrap()
 }
 
@@ -32,7 +32,7 @@ fn head(length: usize) -> String {
 /// Each on a new connection, and one of them large.
 async fn honest_deliveries_are_answered(node: &mut Node) {
     for padding in [0, 200_000] {
-        node.http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        node.http = http().build().unwrap();
         assert_eq!(
             node.post("generic", payment("pay_1", "captured", 0).to_string() + &" ".repeat(padding)).await.status(),
             204

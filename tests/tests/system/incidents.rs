@@ -6,7 +6,7 @@ use hookfold_tests::{
     events::{FIX, histories, unreadable},
     json_lines,
     scenario::check_rows,
-    until,
+    until, within_patience,
 };
 use serde_json::Value;
 
@@ -22,7 +22,8 @@ async fn the_first_dead_letter_alerts_everywhere_and_more_of_its_cause_do_not() 
     until("someone is paged", async || pager.taken().len() == 1).await;
     let page = pager.received().remove(0);
     standardwebhooks::Webhook::new(PUSH_SECRET).unwrap().verify(&page.body, &page.headers).unwrap();
-    let broadcast: Value = serde_json::from_slice(&broadcasts.next().await.unwrap().payload).unwrap();
+    let broadcast = within_patience("the alert is broadcast", broadcasts.next()).await.unwrap();
+    let broadcast: Value = serde_json::from_slice(&broadcast.payload).unwrap();
     assert_eq!((&page.json()["data"]["example"], &broadcast), (&"event-1".into(), &page.json()));
     node.logged(&["alert: dead letters"]).await;
     let metrics = node.get("/metrics").await.text().await.unwrap();

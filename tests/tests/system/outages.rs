@@ -4,7 +4,7 @@ use hookfold_tests::{
     System,
     events::{histories, payment},
     scenario::{check_rows, shuffled},
-    until,
+    until, within_patience,
 };
 
 #[tokio::test]
@@ -83,14 +83,14 @@ async fn sigterm_lets_a_delivery_in_flight_finish() {
     );
     let mut connection = tokio::net::TcpStream::connect(node.ingest.trim_start_matches("http://")).await.unwrap();
     connection.write_all(head.as_bytes()).await.unwrap();
-    connection.read_exact(&mut [0; 25]).await.unwrap();
+    within_patience("the node asks for the body", connection.read_exact(&mut [0; 25])).await.unwrap();
 
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(node.process.id().cast_signed()), nix::sys::signal::SIGTERM)
         .unwrap();
     node.logged(&["stopping"]).await;
     connection.write_all(body.as_bytes()).await.unwrap();
     let mut answer = String::new();
-    connection.read_to_string(&mut answer).await.unwrap();
+    within_patience("the node hangs up", connection.read_to_string(&mut answer)).await.unwrap();
 
     assert!(answer.starts_with("HTTP/1.1 204"), "{answer}");
     assert!(node.process.terminate().unwrap().success());

@@ -117,7 +117,7 @@ async fn an_erased_customer_is_nowhere_and_does_not_come_back() {
     let places = async |text: &str| {
         [
             json!(system.export().await).to_string().contains(text),
-            system.dump().contains(text),
+            system.dump().await.contains(text),
             system.nats_files_hold(text),
         ]
     };
