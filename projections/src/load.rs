@@ -1,4 +1,7 @@
 //! Reads what the fold needs to know of the past.
+//!
+//! `lateral (... offset 0)` leaves Postgres one plan: look each key up. Given a choice, and a table that it last
+//! saw nearly empty, it reads the whole table or a whole partial index for each batch.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,8 +27,8 @@ impl Transaction<'_> {
     pub async fn known_events(&mut self, events: &[(&str, &Id)]) -> Result<HashSet<(String, String)>, Error> {
         let (sources, ids): (Vec<_>, Vec<_>) = events.iter().map(|(source, id)| (*source, id.as_str())).unzip();
         let sql = "
-            select source, event_id
-            from unnest($1::text[], $2::text[]) as wanted (source, event_id) join $schema.events using (source, event_id)";
+            select wanted.* from unnest($1::text[], $2::text[]) as wanted (source, event_id), lateral (
+              select from $schema.events where (source, event_id) = (wanted.source, wanted.event_id) offset 0) as known";
         let known = query_as(self.schema.sql(sql)).bind(sources).bind(ids).fetch_all(&mut *self.db).await?;
         Ok(known.into_iter().collect())
     }
@@ -39,14 +42,17 @@ impl Transaction<'_> {
               union
               select family.source, relative.* from family, lateral (
                 select 'payment', parent_id from $schema.facts
-                where (source, kind, object_id) = (family.source, family.kind, family.object_id) and parent_id is not null
+                where (source, kind, object_id) = (family.source, family.kind, family.object_id)
                 union all
                 select kind, object_id from $schema.facts
                 where family.kind = 'payment' and (source, parent_id) = (family.source, family.object_id)
-              ) as relative
+                offset 0
+              ) as relative (kind, id)
+              where relative.id is not null
             )
-            select source, sequence, event_id, format, fact
-            from family join $schema.facts using (source, kind, object_id)"#
+            select family.source, found.* from family, lateral (
+              select sequence, event_id, format, fact from $schema.facts
+              where (source, kind, object_id) = (family.source, family.kind, family.object_id) offset 0) as found"#
         );
         let rows: Vec<(String, i64, String, i16, String)> =
             for_entities(query_as(self.schema.sql(&sql)), objects).fetch_all(&mut *self.db).await?;
@@ -63,7 +69,9 @@ impl Transaction<'_> {
 
     pub async fn announced(&mut self, entities: &HashSet<EntityId>) -> Result<HashMap<EntityId, Announced>, Error> {
         let sql = format!(
-            "select to_json(wanted), to_json(m) from {WANTED} join $schema.milestones m using (source, kind, id)"
+            "select to_json(wanted), to_json(found) from {WANTED}, lateral (
+               select * from $schema.milestones
+               where (source, kind, id) = (wanted.source, wanted.kind, wanted.id) offset 0) as found"
         );
         let found: Vec<(Json<_>, Json<_>)> =
             for_entities(query_as(self.schema.sql(&sql)), entities).fetch_all(&mut *self.db).await?;

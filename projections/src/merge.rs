@@ -11,7 +11,8 @@ use crate::{Columns, Counts, Database, EntityId, Error, Transaction, histories::
 
 /// These statements read whole tables, unlike those of the fold.
 const WHOLE_TABLES: &str = "
-    set local enable_seqscan = on; set local enable_hashjoin = on; set local enable_mergejoin = on;
+    set local enable_seqscan = on; set local enable_bitmapscan = on;
+    set local enable_hashjoin = on; set local enable_mergejoin = on;
     set local work_mem = '64MB'";
 
 /// A row as it is and as it would be. `None` means that there is no row.

@@ -8,6 +8,7 @@ use std::{fmt, str::FromStr};
 use hookfold_machines::Kind;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
 
 use crate::{ChangeRow, Database, Error, Fence};
 
@@ -108,12 +109,13 @@ impl Database {
                   and (cardinality($6::text[]) = 0 or first_reached && $6)
                 order by version, ordinal limit $7) page))
             from $schema.checkpoint, $schema.changes_pruned pruned";
-        // Planned afresh each time, since a plan made for an empty outbox would scan a full one.
         let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);
         let kinds = filter.kinds.iter().map(|kind| kind.name()).collect_vec();
         let query = query.bind(&filter.sources).bind(kinds).bind(&filter.reached).bind(i64::from(limit));
-        let (checkpoint, scanned, oldest, changes): (u64, u64, Cursor, Vec<ChangeRow>) =
-            self.all_afresh(query).await?.pop().ok_or(Error::NotMigrated)?;
+        let mut tx = self.begin_reading().await?;
+        let Json((checkpoint, scanned, oldest, changes)): Json<(u64, u64, Cursor, Vec<ChangeRow>)> =
+            query.fetch_optional(&mut *tx.db).await?.ok_or(Error::NotMigrated)?;
+        tx.commit().await?;
         if after < oldest {
             return Err(Error::Pruned { oldest });
         }

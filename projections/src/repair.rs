@@ -49,7 +49,9 @@ impl Database {
 impl Transaction<'_> {
     /// The events whose first copies these records are, by sequence.
     pub async fn events_at(&mut self, sequences: &[u64]) -> Result<HashMap<u64, EventRow>, Error> {
-        let sql = "select to_json(events) from unnest($1::bigint[]) as wanted (sequence) join $schema.events using (sequence)";
+        let sql = "
+            select to_json(found) from unnest($1::bigint[]) as wanted (sequence),
+              lateral (select * from $schema.events where sequence = wanted.sequence offset 0) as found";
         let rows: Vec<Json<EventRow>> =
             query_scalar(self.schema.sql(sql)).bind(signed(sequences)).fetch_all(&mut *self.db).await?;
         Ok(rows.into_iter().map(|Json(row)| (row.sequence, row)).collect())
@@ -59,8 +61,9 @@ impl Transaction<'_> {
     pub async fn objects_at(&mut self, sequences: &[u64]) -> Result<HashSet<EntityId>, Error> {
         let sql = "
             select json_build_object('source', source, 'kind', object.kind, 'id', object.id)
-            from unnest($1::bigint[]) as wanted (sequence) join $schema.facts using (sequence),
-              lateral (values (kind, object_id), ('payment', parent_id)) as object (kind, id)
+            from unnest($1::bigint[]) as wanted (sequence),
+              lateral (select * from $schema.facts where sequence = wanted.sequence offset 0) as found,
+              lateral (values (found.kind, object_id), ('payment', parent_id)) as object (kind, id)
             where object.id is not null";
         let rows: Vec<Json<_>> =
             query_scalar(self.schema.sql(sql)).bind(signed(sequences)).fetch_all(&mut *self.db).await?;
@@ -72,7 +75,9 @@ impl Transaction<'_> {
         let of_kind = |kind: &Kind| {
             let table = kind.table();
             format!(
-                "select to_json(wanted), to_jsonb(it) - 'source' from {WANTED} join $schema.{table} it using (source, id) where kind = '{kind}'"
+                "select to_json(wanted), to_jsonb(it) - 'source' from {WANTED},
+                   lateral (select * from $schema.{table} where (source, id) = (wanted.source, wanted.id) offset 0) as it
+                 where kind = '{kind}'"
             )
         };
         let sql = Kind::ALL.iter().map(of_kind).join(" union all ");

@@ -8,9 +8,12 @@ use crate::{Checkpoint, Database, Error, Lease, Schema};
 pub(crate) const BEGIN: &str =
     "begin isolation level read committed; set local idle_in_transaction_session_timeout = '10s'";
 
-/// The fold looks rows up by key, so no plan that was made while a table was empty may scan it once it has grown.
+/// The fold looks rows up by key. Planning costs more than a small batch does, so each statement is planned
+/// once, and no plan that was made while a table was empty may scan it once it has grown.
 pub(crate) const BY_KEY: &str = "
+    set local plan_cache_mode = force_generic_plan;
     set local enable_seqscan = off;
+    set local enable_bitmapscan = off;
     set local enable_hashjoin = off;
     set local enable_mergejoin = off;
     set local jit = off";

@@ -18,6 +18,7 @@ mod doctor;
 mod examples;
 mod feed;
 mod first_format;
+mod growth;
 mod hostile;
 mod incidents;
 mod order;

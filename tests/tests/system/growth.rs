@@ -1,0 +1,68 @@
+//! The work for an event does not grow with the tables. It is counted in rows read, and not timed.
+
+use std::ops::Range;
+
+use hookfold_machines::Kind;
+use hookfold_tests::{Node, System, events::histories, until};
+use serde_json::json;
+
+const FILLER_ROWS: u64 = 20_000;
+const OTHER_TABLES: [&str; 7] =
+    ["events", "facts", "transitions", "movements", "subscription_history", "milestones", "changes"];
+
+fn tables() -> impl Iterator<Item = &'static str> {
+    Kind::ALL.iter().map(|kind| kind.table()).chain(OTHER_TABLES)
+}
+
+/// Backwards, so that verdicts change and rows are removed too.
+async fn deliver(system: &System, node: &Node, seeds: Range<u64>) {
+    node.deliver("stripe", histories(seeds).events.iter().rev()).await;
+    system.feed().await;
+}
+
+/// Copies of one row under other keys, which no event concerns.
+fn filler(table: &str) -> String {
+    format!(
+        "insert into hookfold.{table}
+         select copy.* from (select it from hookfold.{table} it limit 1) one, generate_series(1, {FILLER_ROWS}) n, md5(n::text) key,
+           json_populate_record(it, json_build_object(
+             'id', key, 'event_id', key, 'object_id', key, 'parent_id', key, 'payment_id', key, 'subscription_id', key,
+             'sequence', -n, 'version', -n)) copy;"
+    )
+}
+
+#[tokio::test]
+async fn plans_that_were_made_for_empty_tables_scan_no_full_one() {
+    grow_after_analysing(0..0).await;
+}
+
+#[tokio::test]
+async fn nor_do_plans_that_were_made_for_a_few_rows() {
+    grow_after_analysing(100..101).await;
+}
+
+async fn grow_after_analysing(first_seeds: Range<u64>) {
+    let system = System::start("engine.batch_size = 1").await;
+    let mut node = system.spawn("serve").await;
+    deliver(&system, &node, first_seeds).await;
+    // Postgres sees them as they are now, and never learns better.
+    for table in tables() {
+        system
+            .execute(&format!("alter table hookfold.{table} set (autovacuum_enabled = off); analyze hookfold.{table}"))
+            .await;
+    }
+    deliver(&system, &node, 0..20).await;
+    system.execute(&tables().map(filler).collect::<String>()).await;
+    system.execute("select pg_stat_reset()").await;
+
+    deliver(&system, &node, 20..40).await;
+    node.process.terminate().unwrap();
+    let others = "select count(*) from pg_stat_activity where application_name = 'hookfold'";
+    until("its statistics are in", async || system.value(others).await == 0).await;
+    let reads = "
+        select relname, seq_tup_read + sum(idx_tup_read) as rows
+        from pg_stat_user_tables join pg_stat_user_indexes using (relname) group by relname, seq_tup_read";
+    let (reads, total) =
+        (system.query(reads).await, system.value(&format!("select sum(rows) from ({reads}) it")).await);
+    assert!((1000..FILLER_ROWS).contains(&total.as_u64().unwrap()), "{}", json!(reads));
+}
