@@ -14,6 +14,8 @@ use crate::{Engine, Error, Role, duties::Duties, projector::Projector};
 
 /// How long a standby, or an engine that waits for a server, rests between tries.
 pub(crate) const RETRY: Duration = Duration::from_millis(250);
+/// How long the database honours a lease that is not used.
+const LEASE: Duration = Duration::from_secs(3);
 /// A third of the lease.
 pub(crate) const RENEWAL: Duration = Duration::from_secs(1);
 const LEASE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -67,16 +69,13 @@ impl Engine {
     }
 
     async fn follow_to(&self, sequence: u64) -> Result<(), Error> {
-        let holder = holder_name();
+        let (holder, unstoppable) = (holder_name(), CancellationToken::new());
         while self.database.checkpoint().await?.sequence < sequence {
-            let Some(lease) = in_time(self.take_lease(&holder)).await? else {
+            let Some(lease) = in_time(self.take_lease(&holder, &unstoppable)).await? else {
                 sleep(RETRY / 5).await;
                 continue;
             };
-            match self
-                .with_lease(lease, async |projector| projector.follow(sequence, &CancellationToken::new()).await)
-                .await
-            {
+            match self.with_lease(lease, async |projector| projector.follow(sequence, &unstoppable).await).await {
                 Err(Error::Database(projections::Error::LeaseLost)) => {}
                 result => result?,
             }
@@ -85,8 +84,7 @@ impl Engine {
     }
 
     async fn take_turn(&self, holder: &str, stop: &CancellationToken) -> Result<(), Error> {
-        let taken = stop.run_until_cancelled(in_time(self.take_lease(holder))).await;
-        let Some(lease) = taken.transpose()?.flatten() else { return Ok(()) };
+        let Some(lease) = in_time(self.take_lease(holder, stop)).await? else { return Ok(()) };
         self.with_lease(lease, async |projector| {
             self.log.check_streams().await?;
             let duties = Duties::start(self.clone(), projector.lease.fence());
@@ -106,13 +104,18 @@ impl Engine {
         let mut projector = Projector::new(self.clone(), lease);
         let result = work(&mut projector).await;
         // Whatever went wrong here may not be wrong for a standby. If this fails, the lease lapses.
-        timeout(RENEWAL, self.database.release(projector.lease)).await.ok();
+        timeout(LEASE, self.database.release(projector.lease)).await.ok();
         result
     }
 
-    async fn take_lease(&self, holder: &str) -> Result<Option<Lease>, Error> {
-        self.check_tables().await?;
-        Ok(self.database.take_lease(holder, self.log.last_sequence().await?).await?)
+    async fn take_lease(&self, holder: &str, stop: &CancellationToken) -> Result<Option<Lease>, Error> {
+        let checks = async {
+            self.check_tables().await?;
+            Ok::<_, Error>(self.log.last_sequence().await?)
+        };
+        let Some(log_end) = stop.run_until_cancelled(checks).await.transpose()? else { return Ok(None) };
+        // `stop` must not cut this short: the server would still grant the lease, and nobody would give it back.
+        Ok(self.database.take_lease(holder, log_end).await?)
     }
 
     pub(crate) async fn check_tables(&self) -> Result<(), Error> {

@@ -1,10 +1,14 @@
 //! Servers and roles come and go, and nothing is lost or doubled.
 
 use hookfold_tests::{
-    System,
+    Node, System,
     events::{histories, payment},
     scenario::{check_rows, shuffled},
     until, within_patience,
+};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
 };
 
 #[tokio::test]
@@ -85,9 +89,7 @@ async fn sigterm_lets_a_delivery_in_flight_finish() {
     connection.write_all(head.as_bytes()).await.unwrap();
     within_patience("the node asks for the body", connection.read_exact(&mut [0; 25])).await.unwrap();
 
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(node.process.id().cast_signed()), nix::sys::signal::SIGTERM)
-        .unwrap();
-    node.logged(&["stopping"]).await;
+    begin_stopping(&node).await;
     connection.write_all(body.as_bytes()).await.unwrap();
     let mut answer = String::new();
     within_patience("the node hangs up", connection.read_to_string(&mut answer)).await.unwrap();
@@ -95,7 +97,39 @@ async fn sigterm_lets_a_delivery_in_flight_finish() {
     assert!(answer.starts_with("HTTP/1.1 204"), "{answer}");
     assert!(node.process.terminate().unwrap().success());
     assert_eq!(system.last_sequence().await, 1);
-    assert!(system.value("select holder from hookfold.checkpoint").await.is_null());
+    until_released(&system).await;
+}
+
+#[tokio::test]
+async fn an_engine_that_is_stopped_while_it_takes_the_lease_gives_it_back() {
+    let system = System::start("").await;
+    let gate = "
+        create function gate() returns trigger language plpgsql as
+          'begin perform pg_advisory_xact_lock(1); return new; end';
+        create trigger gate before update on hookfold.checkpoint for each row execute function gate();
+        select pg_advisory_lock(1)";
+    let mut keeper = system.connect().await;
+    within_patience("the gate is shut", sqlx::raw_sql(gate).execute(&mut keeper)).await.unwrap();
+    let mut node = system.spawn_unready("engine");
+    let at_the_gate = "select count(*) from pg_locks where locktype = 'advisory' and not granted";
+    until("the engine is taking the lease", async || system.value(at_the_gate).await == 1).await;
+
+    begin_stopping(&node).await;
+    drop(keeper);
+
+    assert!(node.process.terminate().unwrap().success());
+    until_released(&system).await;
+}
+
+async fn begin_stopping(node: &Node) {
+    kill(Pid::from_raw(node.process.id().cast_signed()), Signal::SIGTERM).unwrap();
+    node.logged(&["stopping"]).await;
+}
+
+/// A lease that merely lapses keeps its holder. The lock waits for a write that is still on its way.
+async fn until_released(system: &System) {
+    let holder = "select holder from hookfold.checkpoint for update";
+    until("the lease is given back", async || system.value(holder).await.is_null()).await;
 }
 
 #[tokio::test]
