@@ -5,6 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use async_nats::{ConnectOptions, Event, ServerAddr, connection::State, jetstream::ContextBuilder};
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::{select, sync::watch, time::timeout};
 
 use crate::{Error, Log};
 
@@ -30,17 +31,25 @@ impl Log {
         Self::open(access, ConnectOptions::new()).await
     }
 
-    /// For a role, which may start before NATS does: returns at once, and keeps trying.
+    /// For a role, which may start before NATS does: waits for the first try only, and keeps trying.
     pub async fn connect_in_background(access: &Access) -> Result<Self, Error> {
-        let options = ConnectOptions::new().retry_on_initial_connect().event_callback(|event| async move {
+        let (failures, mut failed) = watch::channel(());
+        let options = ConnectOptions::new().retry_on_initial_connect().event_callback(move |event| {
             match event {
                 Event::Connected => tracing::info!("connected to NATS"),
                 Event::Disconnected | Event::ServerError(_) => tracing::warn!(%event, "lost NATS; reconnecting"),
-                Event::ClientError(_) => tracing::warn!(%event, "cannot connect to NATS; trying again"),
+                Event::ClientError(_) => {
+                    tracing::warn!(%event, "cannot connect to NATS; trying again");
+                    failures.send_replace(());
+                }
                 _ => tracing::debug!(%event, "NATS"),
             }
+            async {}
         });
-        Self::open(access, options).await
+        let log = Self::open(access, options).await?;
+        // Or a healthy start would refuse its first requests, and log errors. A flush ends once it is connected.
+        select! { _ = timeout(TIMEOUT, log.client.flush()) => {}, _ = failed.changed() => {} }
+        Ok(log)
     }
 
     async fn open(access: &Access, mut options: ConnectOptions) -> Result<Self, Error> {

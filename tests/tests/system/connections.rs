@@ -4,6 +4,7 @@ use std::{
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt, chown},
     process::Command,
+    time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -18,6 +19,11 @@ use hookfold_tests::{
 };
 use nkeys::KeyPair;
 use serde_json::{Value, json};
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+    time::sleep,
+};
 
 fn configure(system: &System, nats: &str, postgres_url: &str) {
     let sources = System::source("stripe", "stripe") + &System::source("generic", "generic");
@@ -56,6 +62,26 @@ fn write_credentials(system: &System) -> String {
         account.public_key(),
         jwt(&operator, &account, json!({"type": "account", "version": 2, "limits": limits})),
     )
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_is_slow_to_reach_nats_refuses_nothing_and_logs_no_error() {
+    let (system, far) = (System::start("").await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    configure(&system, &format!("url = 'nats://{}'", far.local_addr().unwrap()), &system.postgres.url());
+    let nats = ("127.0.0.1", system.nats.port);
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = far.accept().await {
+            sleep(Duration::from_millis(300)).await;
+            let mut server = TcpStream::connect(nats).await.unwrap();
+            tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
+        }
+    });
+
+    let node = system.spawn_unready("serve");
+
+    node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
+    node.json("/v1/payments/generic/pay_1?wait_for=captured&timeout=30s").await;
+    assert!(!node.process.log().contains("ERROR"), "{}", node.process.log());
 }
 
 #[tokio::test]
