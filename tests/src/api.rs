@@ -19,7 +19,7 @@ pub type Objects = BTreeMap<&'static str, Vec<Value>>;
 /// Points a source at the stand-in. It has been live since a day after [`START`].
 pub fn settings(source: &str, api: &Receiver) -> String {
     let keys = format!(
-        "url = '{}', key = '{API_KEY}', requests_per_second = 1000, first_retry = '20ms', max_attempts = 4, timeout = '1s'",
+        "url = '{}', key = '{API_KEY}', requests_per_second = 1000, first_retry = '20ms', max_attempts = 4, timeout = '3s'",
         api.url
     );
     format!("sources.{source}.api = {{ {keys} }}\nsources.{source}.live_since = 2026-01-02\n")

@@ -264,6 +264,12 @@ impl Node {
         let has_all = |line: &str| words.iter().all(|word| line.contains(word));
         until(&format!("the log has {words:?}"), async || self.process.log().lines().any(has_all)).await;
     }
+
+    /// Waits until `/metrics` has `text`.
+    pub async fn counted(&self, text: &str) {
+        let has_it = async || self.get("/metrics").await.text().await.unwrap().contains(text);
+        until(&format!("the metrics have {text}"), has_it).await;
+    }
 }
 
 impl Drop for Node {

@@ -11,6 +11,10 @@ use std::{
 use hookfold_sandbox::Process;
 use hookfold_tests::{hookfold, output_of, until};
 use tempfile::TempDir;
+use tokio::sync::Mutex;
+
+/// Every `dev` prefers the same ports, and chooses them some seconds before it listens.
+static USUAL_PORTS: Mutex<()> = Mutex::const_new(());
 
 fn command(folder: &Path, args: &[&str]) -> Command {
     let mut command = hookfold();
@@ -32,6 +36,7 @@ fn addresses(dev: &Process) -> Vec<String> {
 
 #[tokio::test]
 async fn the_demo_comes_out_right_survives_a_restart_and_leaves_no_process() {
+    let _turn = USUAL_PORTS.lock().await;
     let folder = TempDir::new().unwrap();
     let folder = folder.path();
     fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
@@ -58,6 +63,7 @@ async fn the_demo_comes_out_right_survives_a_restart_and_leaves_no_process() {
 
 #[tokio::test]
 async fn a_cluster_has_three_replicas_and_keeps_its_data() {
+    let _turn = USUAL_PORTS.lock().await;
     let folder = TempDir::new().unwrap();
     fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
     for args in [&["dev", "--cluster", "--demo"][..], &["dev", "--cluster"]] {

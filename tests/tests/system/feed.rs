@@ -167,6 +167,10 @@ async fn retention_warns_of_a_consumer_and_an_old_cursor_is_an_error() {
     assert_eq!(answer.status(), 410);
     assert!(answer.text().await.unwrap().contains("3-1"));
 
+    // Or the next change might be dropped before it is read.
+    drop(node);
+    system.configure("");
+    let node = system.spawn("serve").await;
     node.deliver("generic", [&payment("pay_4", "captured", 0)]).await;
     system.settle().await;
     assert_eq!(node.json("/v1/changes?after=3-1").await["data"][0]["subject"], "pay_4");

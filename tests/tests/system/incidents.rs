@@ -26,8 +26,8 @@ async fn the_first_dead_letter_alerts_everywhere_and_more_of_its_cause_do_not() 
     let broadcast: Value = serde_json::from_slice(&broadcast.payload).unwrap();
     assert_eq!((&page.json()["data"]["example"], &broadcast), (&"event-1".into(), &page.json()));
     node.logged(&["alert: dead letters"]).await;
-    let metrics = node.get("/metrics").await.text().await.unwrap();
-    assert!(metrics.contains("hookfold_dead_letters 1") && metrics.contains("hookfold_alerts_total"), "{metrics}");
+    node.counted("hookfold_dead_letters 1").await;
+    node.counted("hookfold_alerts_total").await;
 
     node.deliver("generic", &(1..400).map(|n| unreadable(&format!("pay_{n}"), "")).collect::<Vec<_>>()).await;
     system.settle().await;

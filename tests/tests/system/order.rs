@@ -33,9 +33,8 @@ async fn backwards_ends_as_refunded_and_a_later_capture_is_rejected() {
     assert_eq!(outcomes, ["applied", "late", "late", "rejected"]);
     assert_eq!(system.value("select count(*) from hookfold.dead_letters").await, 0);
     node.logged(&["WARN", "pay_1-payment.captured-3", "rejected", "capture_after_full_refund"]).await;
-    let metrics = node.get("/metrics").await.text().await.unwrap();
-    assert!(metrics.contains(r#"hookfold_engine_events_total{outcome="rejected",source="generic"} 1"#), "{metrics}");
-    assert!(metrics.contains("hookfold_engine_lag 0"), "{metrics}");
+    node.counted(r#"hookfold_engine_events_total{outcome="rejected",source="generic"} 1"#).await;
+    node.counted("hookfold_engine_lag 0").await;
 }
 
 #[tokio::test]

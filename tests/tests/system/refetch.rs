@@ -90,8 +90,8 @@ async fn always_asks_for_every_object_at_the_set_rate_and_never_asks_for_none() 
     fetches_are_done(&system).await;
     assert_eq!(paths(&api).len(), 4);
     assert_eq!(system.value("select count(*) from hookfold.payments where state = 'captured'").await, 4);
-    let spread =
-        "select max(received_at) - min(received_at) > '0.5 s' from hookfold.events where type like 'fetched.%'";
+    // From the first webhook to the last answer, which a slow machine can only lengthen.
+    let spread = "select max(received_at) - min(received_at) > '0.7 s' from hookfold.events where source = 'stripe'";
     assert_eq!(system.value(spread).await, true);
 }
 
@@ -99,7 +99,7 @@ async fn always_asks_for_every_object_at_the_set_rate_and_never_asks_for_none() 
 async fn a_failing_provider_delays_only_its_fetches_which_survive_a_crash() {
     let api = Receiver::start().await;
     api.answer(|_| None::<()>);
-    let system = System::start(&settings("stripe", &api).replace("'1s'", "'10m'")).await;
+    let system = System::start(&settings("stripe", &api).replace("'3s'", "'10m'")).await;
     let mut node = system.spawn("serve").await;
     node.deliver("stripe", &contradiction("pi_1")).await;
     until("a request hangs", async || !api.received().is_empty()).await;
