@@ -40,5 +40,6 @@ pub async fn output_of(command: Command) -> Output {
 
 /// For loopback: it uses no proxy, and trusts no certificate until it is given one.
 pub fn http() -> ClientBuilder {
-    Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE)
+    // A node closes a connection that has idled for 15 s, and a request sent just then would be lost.
+    Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).pool_idle_timeout(Duration::from_secs(5))
 }
