@@ -1,6 +1,6 @@
 //! A loopback port that passes connections on to another, until they are cut.
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
 use tokio::{
     io::copy_bidirectional,
@@ -8,6 +8,7 @@ use tokio::{
     select,
     sync::Notify,
     task::{JoinHandle, JoinSet},
+    time::sleep,
 };
 
 use crate::Error;
@@ -20,13 +21,20 @@ pub struct Link {
 
 impl Link {
     pub async fn to(target: u16) -> Result<Self, Error> {
+        Self::slow_to(target, Duration::ZERO).await
+    }
+
+    /// Each connection waits for `delay` before it is passed on.
+    pub async fn slow_to(target: u16, delay: Duration) -> Result<Self, Error> {
         let (listener, scissors) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, Arc::new(Notify::new()));
         let (port, cut) = (listener.local_addr()?.port(), scissors.clone());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             loop {
                 select! {
-                    accepted = listener.accept() => drop(accepted.map(|(near, _)| connections.spawn(pass(near, target)))),
+                    accepted = listener.accept() => {
+                        drop(accepted.map(|(near, _)| connections.spawn(pass(near, target, delay))));
+                    }
                     Some(_) = connections.join_next() => {}
                     () = cut.notified() => connections.abort_all(),
                 }
@@ -41,7 +49,8 @@ impl Link {
     }
 }
 
-async fn pass(mut near: TcpStream, target: u16) -> std::io::Result<(u64, u64)> {
+async fn pass(mut near: TcpStream, target: u16, delay: Duration) -> std::io::Result<(u64, u64)> {
+    sleep(delay).await;
     let mut far = TcpStream::connect((Ipv4Addr::LOCALHOST, target)).await?;
     near.set_nodelay(true)?;
     far.set_nodelay(true)?;

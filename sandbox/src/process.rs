@@ -79,6 +79,11 @@ impl Process {
         self.signal(Signal::SIGHUP);
     }
 
+    /// Sends SIGTERM, and does not wait.
+    pub fn ask_to_stop(&self) {
+        self.signal(Signal::SIGTERM);
+    }
+
     pub fn terminate(&mut self) -> Option<ExitStatus> {
         self.end(Signal::SIGTERM)
     }

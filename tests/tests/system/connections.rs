@@ -9,7 +9,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use futures_util::future::join_all;
-use hookfold_sandbox::{Nats, free_port};
+use hookfold_sandbox::{Link, Nats, free_port};
 use hookfold_tests::{
     System,
     events::{histories, payment},
@@ -19,11 +19,6 @@ use hookfold_tests::{
 };
 use nkeys::KeyPair;
 use serde_json::{Value, json};
-use tokio::{
-    io::copy_bidirectional,
-    net::{TcpListener, TcpStream},
-    time::sleep,
-};
 
 fn configure(system: &System, nats: &str, postgres_url: &str) {
     let sources = System::source("stripe", "stripe") + &System::source("generic", "generic");
@@ -66,16 +61,9 @@ fn write_credentials(system: &System) -> String {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_node_that_is_slow_to_reach_nats_refuses_nothing_and_logs_no_error() {
-    let (system, far) = (System::start("").await, TcpListener::bind("127.0.0.1:0").await.unwrap());
-    configure(&system, &format!("url = 'nats://{}'", far.local_addr().unwrap()), &system.postgres.url());
-    let nats = ("127.0.0.1", system.nats.port);
-    tokio::spawn(async move {
-        while let Ok((mut client, _)) = far.accept().await {
-            sleep(Duration::from_millis(300)).await;
-            let mut server = TcpStream::connect(nats).await.unwrap();
-            tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
-        }
-    });
+    let system = System::start("").await;
+    let link = Link::slow_to(system.nats.port, Duration::from_millis(300)).await.unwrap();
+    configure(&system, &format!("url = 'nats://127.0.0.1:{}'", link.port), &system.postgres.url());
 
     let node = system.spawn_unready("serve");
 

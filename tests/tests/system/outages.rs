@@ -6,10 +6,6 @@ use hookfold_tests::{
     scenario::{check_rows, shuffled},
     until, within_patience,
 };
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 
 #[tokio::test]
 async fn ingest_works_without_postgres_and_the_engine_waits_for_it() {
@@ -122,7 +118,7 @@ async fn an_engine_that_is_stopped_while_it_takes_the_lease_gives_it_back() {
 }
 
 async fn begin_stopping(node: &Node) {
-    kill(Pid::from_raw(node.process.id().cast_signed()), Signal::SIGTERM).unwrap();
+    node.process.ask_to_stop();
     node.logged(&["stopping"]).await;
 }
 
