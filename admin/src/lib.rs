@@ -58,7 +58,7 @@ pub fn router(current: watch::Receiver<Current>, settings: Settings) -> Router {
     let admin = Arc::new(Admin { current, settings, waiters, streams: Arc::new(Semaphore::new(MAX_STREAMS)) });
     api::routes()
         .route("/metrics", get(health::metrics))
-        .fallback(async || Problem::not_found("no such route; /v1/openapi.json lists them"))
+        .fallback(async || Problem::no_such_route())
         .method_not_allowed_fallback(async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "see /v1/openapi.json"))
         .layer(middleware::from_fn_with_state(admin.clone(), access::guard))
         .merge(console::routes(&admin))

@@ -44,6 +44,10 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
 
+    pub fn no_such_route() -> Self {
+        Self::not_found("no such route; /v1/openapi.json lists them")
+    }
+
     pub fn unavailable(detail: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
@@ -67,7 +71,9 @@ impl From<engine::Error> for Problem {
             engine::Error::Database(error) => error.into(),
             engine::Error::CursorAhead(_) => Self::bad("after", error),
             engine::Error::Unresolvable(Unresolvable::NoRow) => Self::not_found(error),
-            engine::Error::Unresolvable(Unresolvable::NoSuchState { .. }) => Self::bad("state", error),
+            engine::Error::Unresolvable(Unresolvable::NoSuchState { .. } | Unresolvable::NoStates(_)) => {
+                Self::bad("state", error)
+            }
             engine::Error::Unresolvable(_) | engine::Error::RowHasMoved => Self::new(StatusCode::CONFLICT, error),
             _ => Self::unavailable(error),
         }

@@ -10,7 +10,6 @@ use std::{
 };
 
 use hookfold_engine::{Engine, Error, Start};
-use hookfold_machines::Kind;
 use hookfold_projections::{By, ChangeFilter, ChangeRow, Columns, Database, Listing};
 use serde_json::Value;
 use tokio::{
@@ -27,11 +26,13 @@ const MAX_WAITERS: usize = 10_000;
 const MAX_LOOKING: usize = 6;
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOK_FOR_OVERTAKERS: Duration = Duration::from_secs(1);
+/// A projection that makes no changes rings no bell.
+const LOOK_FOR_UNANNOUNCED: Duration = Duration::from_millis(500);
 /// The columns that name an entity or its owner.
 const NAMES: [By; 5] = [By::Id, By::Reference, By::CustomerId, By::PaymentId, By::SubscriptionId];
 
-/// Without a name, any change of the kind is of interest.
-type Interest = (Kind, Option<String>);
+/// The name of a kind, and that of an entity. Without the second, any change of the kind is of interest.
+type Interest = (&'static str, Option<String>);
 
 pub(crate) struct Waiters {
     bells: Mutex<HashMap<Interest, watch::Sender<()>>>,
@@ -76,9 +77,12 @@ impl Waiters {
     ) -> Result<Vec<Columns>, Problem> {
         let deadline = Instant::now() + patience;
         let _place = self.places.try_acquire().map_err(|_| Problem::unavailable("too many requests are waiting"))?;
-        let name = listing.equal.iter().find(|(by, _)| NAMES.contains(by)).map(|(_, name)| name.clone());
+        let description = listing.kind.description();
+        let is_in_changes = |by: &By| description.column(by.into()).is_some_and(|column| !column.is_personal());
+        let name =
+            listing.equal.iter().find(|(by, _)| NAMES.contains(by) && is_in_changes(by)).map(|(_, name)| name.clone());
         // Seated before the first look, so that no change falls in between.
-        let (mut seat, mut overtaking) = (self.seat((listing.kind, name)), self.overtaking.subscribe());
+        let (mut seat, mut overtaking) = (self.seat((listing.kind.name(), name)), self.overtaking.subscribe());
         loop {
             let is_last_look = Instant::now() >= deadline;
             let turn = timeout(TURN_TIMEOUT, self.looking.acquire()).await;
@@ -92,6 +96,7 @@ impl Waiters {
             select! {
                 _ = seat.bell.changed() => {}
                 () = sleep_until(deadline) => {}
+                () = sleep(LOOK_FOR_UNANNOUNCED), if !description.is_announced() => {}
                 // A row that has overtaken a slow aggregate is there before its change is.
                 _ = overtaking.changed() => {}
                 () = self.stop.cancelled() => return Err(Problem::unavailable("this engine is stopping; ask again")),
@@ -131,7 +136,7 @@ impl Waiters {
         };
         let names = NAMES.iter().filter_map(|by| row.get(&by.to_string()).and_then(Value::as_str));
         let bells = self.bells();
-        let interests = names.map(|name| Some(name.into())).chain([None]).map(|name| (change.kind, name));
+        let interests = names.map(|name| Some(name.into())).chain([None]).map(|name| (change.kind.name(), name));
         interests.filter_map(|interest| bells.get(&interest)).for_each(|bell| bell.send_replace(()));
     }
 

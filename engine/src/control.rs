@@ -11,7 +11,7 @@ use hookfold_projections::{Counts, LetterId};
 
 use crate::{
     error::Error,
-    projector::{Projection, add_counts},
+    projector::{Tables, add_counts},
     records::Control,
 };
 
@@ -28,7 +28,7 @@ enum CommandResult {
 
 #[derive(Clone)]
 pub(crate) struct Commands {
-    pub live: Projection,
+    pub live: Tables,
     /// Whether this process is an engine, and no command line.
     pub is_engine: Arc<AtomicBool>,
 }

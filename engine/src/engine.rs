@@ -4,6 +4,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use hookfold_log::Log;
 use hookfold_projections::Database;
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -60,9 +61,9 @@ impl Engine {
         watchers.start(ProgressWatcher { readiness: self.readiness() });
 
         let mut leader = Leader::new(live.clone(), health.clone(), stop);
-        leader.start().await?;
+        let waiting = leader.start().await?;
         // Only now that this engine's file has had its say, or it would seem to have fallen behind.
-        watchers.start(DefinitionsWatcher { registry: live.registry.clone(), file: live.sources.clone() });
+        watchers.start(DefinitionsWatcher { live: live.clone(), waiting: Arc::new(Mutex::new(waiting)) });
         leader.run(|fence| workers::start(&self.operator, &self.settings, fence)).await
     }
 

@@ -84,6 +84,19 @@ pub enum Error {
     Unresolvable(#[from] hookfold_machines::Unresolvable),
     #[error("another of its events has just been folded; look at the row again, and then repeat this")]
     RowHasMoved,
+    #[error("projections.{0}: {1}")]
+    BadProjection(String, hookfold_providers::Misconfigured),
+    #[error("there is no projection or column `{0}`; check its name against [projections] in the configuration")]
+    NoProjection(String),
+    #[error("{0} is still defined; remove it from the engines' file and from this one, and reload them first")]
+    StillDefined(String),
+    #[error(
+        "projections.{0}: the log has {max} projections, which is the limit; remove one with `hookfold migrate --drop`",
+        max = hookfold_providers::Projection::MAX
+    )]
+    TooManyProjections(&'static str),
+    #[error("the projections were defined anew meanwhile; run this again")]
+    ProjectionsChanged,
 }
 
 /// It never quotes an answer, which may quote the key.
@@ -126,7 +139,9 @@ impl Error {
             Self::Log(error) => class_of_log(error),
             Self::Database(error) => class_of_database(error),
             Self::Api(error) => error.class(),
-            Self::Client(_) | Self::Hung(_) | Self::NeverLevel | Self::NotOverwritten(_) => Class::Transient,
+            Self::ProjectionsChanged | Self::Client(_) | Self::Hung(_) | Self::NeverLevel | Self::NotOverwritten(_) => {
+                Class::Transient
+            }
             Self::Stalled => Class::Overload,
             // The fold is pure, so the records that made it panic would do so again.
             Self::FoldPanicked | Self::SpoiledFacts(_) => Class::Data,
@@ -137,14 +152,17 @@ impl Error {
             | Self::DefinitionsDiffer(_)
             | Self::MergePutOff
             | Self::NoLiveSince(_)
+            | Self::NoProjection(_)
             | Self::NoScratch(_)
+            | Self::StillDefined(_)
+            | Self::TooManyProjections(_)
             | Self::OnlyInPostgres(_)
             | Self::RowHasMoved
             | Self::RowOutOfDate(_)
             | Self::Unresolvable(_)
             | Self::Undefined(_)
             | Self::WouldChangeUndefined(_) => Class::Refusal,
-            Self::UnknownCommand(_) => Class::Fatal,
+            Self::UnknownCommand(_) | Self::BadProjection(..) => Class::Fatal,
             Self::TaskEnded => Class::Bug,
         }
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use hookfold_log::{Log, SourceName};
-use hookfold_machines::Text;
+use hookfold_machines::{Kind, Text};
 use hookfold_projections::{
-    self as projections, ChangeFilter, Columns, Counts, Database, DeadLetter, Difference, EntityId, EventFilter,
+    self as projections, ChangeFilter, Columns, Counts, Database, DeadLetter, Difference, EntityId, EventFilter, Made,
 };
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,10 +16,10 @@ use crate::{
     feed::{Follower, Outbox, Start},
     fetch::{self, ApiAccess, Backfill, Reconcile, Scope, Swept},
     fold::Cutoff,
-    inspect::{Overview, Vitals},
+    inspect::{Overview, Peek, Vitals},
     privacy::{Eraser, Erasure, Naming, Overwriter, Subject},
-    projector::Projection,
-    repair::{Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, replay, resolve},
+    projector::Tables,
+    repair::{Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, own_tables, replay, resolve},
     runtime::Signals,
     sources::{KnownSources, Sources},
 };
@@ -39,7 +39,7 @@ impl Operator {
     /// `batch_size` is the most records in one transaction.
     pub fn new(log: Log, database: Database, sources: Sources, batch_size: usize) -> Self {
         let signals = Signals::default();
-        let live = Projection::live(log, database, sources, batch_size, signals.clone());
+        let live = Tables::live(log, database, sources, batch_size, signals.clone());
         Self { commands: Commands { live, is_engine: Arc::default() }, signals, redacting: Arc::default() }
     }
 
@@ -134,7 +134,48 @@ impl Operator {
     /// Makes its database a copy of the log as it stands, and returns the number of records.
     /// It only reads the log, and its own sources outrank the log's.
     pub async fn make_copy(&self, cutoff: Option<Cutoff>, progress: Progress<'_>) -> Result<u64, Error> {
-        Rebuilder::new(&self.commands, progress).make_copy(cutoff).await
+        Rebuilder::new(&self.commands, progress).make_copy(cutoff, None).await
+    }
+
+    /// As [`Operator::make_copy`], of one projection.
+    pub async fn copy_projection(
+        &self,
+        name: &str,
+        cutoff: Option<Cutoff>,
+        progress: Progress<'_>,
+    ) -> Result<u64, Error> {
+        Rebuilder::new(&self.commands, progress).make_copy(cutoff, Some(name)).await
+    }
+
+    /// Fills one projection from the whole log. It touches no other table, and announces nothing old.
+    pub async fn rebuild_projection(&self, name: &str, progress: Progress<'_>) -> Result<Counts, Error> {
+        Rebuilder::new(&self.commands, progress).rebuild_projection(name).await
+    }
+
+    /// Makes or extends the table of each projection that it or the log has.
+    pub async fn make_own_tables(&self) -> Result<Vec<(Kind, Made)>, Error> {
+        own_tables::make(self.live()).await
+    }
+
+    /// Drops the table and the history of a projection that has left the configuration.
+    pub async fn drop_projection(&self, name: &str) -> Result<(), Error> {
+        own_tables::drop_table(&self.commands, name).await
+    }
+
+    /// Drops the column of a field that has left a projection.
+    pub async fn drop_field(&self, projection: &str, field: &str) -> Result<(), Error> {
+        own_tables::drop_column(self.live(), projection, field).await
+    }
+
+    /// Counts a source's events by type, and the pointers in those of one type.
+    pub async fn peek(
+        &self,
+        source: &SourceName,
+        event_type: Option<&str>,
+        progress: Progress<'_>,
+    ) -> Result<Peek, Error> {
+        let definitions = self.live().registry.overlaid_with(&self.live().sources).await?;
+        Peek::read(self.log(), source, definitions.options(source.as_str()), event_type, progress).await
     }
 
     /// Finds all that is held on one person. A text that could name several is refused, unless `naming` says which.
@@ -180,7 +221,7 @@ impl Operator {
         fetch::reconcile(self.live(), access, how, scope, report, each).await
     }
 
-    pub(crate) fn live(&self) -> &Projection {
+    pub(crate) fn live(&self) -> &Tables {
         &self.commands.live
     }
 

@@ -9,7 +9,7 @@ use crate::{
     fetch::{ApiAccess, Refetcher},
     operator::Operator,
     privacy::PayloadRetention,
-    projector::Projection,
+    projector::Tables,
     repair::Recovery,
     runtime::{Signals, Supervisor},
     sources::Sources,
@@ -31,7 +31,7 @@ pub struct Settings {
 }
 
 pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> Supervisor {
-    let Projection { log, database, registry, .. } = operator.live();
+    let Tables { log, database, registry, .. } = operator.live();
     let Signals { health, letters_changed, .. } = &operator.signals;
     let destinations: Vec<_> = settings.destinations.iter().map(|destination| destination.name.clone()).collect();
 

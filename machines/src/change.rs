@@ -78,6 +78,10 @@ impl Announced {
         }
     }
 
+    pub fn absorb(&mut self, other: &Self) {
+        self.note(&other.announced, &other.retracted);
+    }
+
     pub fn contains(&self, state: &str) -> bool {
         self.announced.iter().any(|known| known == state)
     }
@@ -85,7 +89,8 @@ impl Announced {
 
 impl Update {
     pub fn announce(&self, announced: &mut Announced, horizon: Horizon) -> Option<Change> {
-        let before = self.before.as_ref().map(|entity| entity.row.to_columns());
+        let before = self.before.as_ref().filter(|_| self.key.kind.description().is_announced());
+        let before = before.map(|entity| entity.row.to_columns());
         Change::between(&self.key, before, self.after.as_deref(), announced, horizon)
     }
 }
@@ -102,7 +107,11 @@ impl Change {
         if after.is_some_and(|entity| horizon.hides(entity)) {
             return None;
         }
-        let is_overturned = |state: &&String| !after.is_some_and(|entity| entity.history.supports(state));
+        let is_overturned = |state: &&String| match after {
+            Some(entity) => !entity.history.supports(state),
+            // Its sender may delete such an object, which undoes nothing that happened to it.
+            None => !key.kind.is_declared(),
+        };
         let overturned: Vec<_> = memory.announced.iter().filter(is_overturned).cloned().collect();
         let retracted: Vec<_> = overturned.iter().filter(|state| !memory.retracted.contains(state)).cloned().collect();
         memory.retracted = overturned;
@@ -115,6 +124,14 @@ impl Change {
             .collect();
         memory.announced.extend(first_reached.iter().map(ToString::to_string));
 
+        let description = key.kind.description();
+        if !description.is_announced() {
+            return None;
+        }
+        let without_personal_data = |mut columns| {
+            description.drop_personal_data(&mut columns);
+            columns
+        };
         let row = after.map(|entity| without_personal_data(entity.row.to_columns()));
         let previous = before.map(without_personal_data).map(|mut old| {
             old.retain(|column, value| row.as_ref().is_none_or(|row| row.get(column).is_some_and(|new| new != value)));
@@ -124,6 +141,26 @@ impl Change {
         let change = Self { key: key.clone(), state, first_reached, retracted, row, previous };
         let is_news = change.moves_row() || !change.first_reached.is_empty() || !change.retracted.is_empty();
         is_news.then_some(change)
+    }
+
+    /// As [`Change::between`], where no new event is the cause.
+    ///
+    /// For a declared kind the cause is usually a new definition. So it announces no old state, no row that services
+    /// never heard of, and no column that is only filled.
+    pub fn correcting(
+        key: &Key,
+        told: Option<Map<String, Value>>,
+        after: Option<&Entity>,
+        memory: &mut Announced,
+        horizon: Horizon,
+    ) -> Option<Self> {
+        let mut change = Self::between(key, told, after, memory, horizon)?;
+        if !key.kind.is_declared() {
+            return Some(change);
+        }
+        change.first_reached.clear();
+        let is_corrected = |(name, old): (&String, &Value)| name == "state" || name != "state_since" && !old.is_null();
+        (change.previous.as_ref()?.iter().any(is_corrected) || !change.retracted.is_empty()).then_some(change)
     }
 
     /// Filling an added column does not count. Nor does `state_since` alone, which any late event can move.
@@ -137,11 +174,4 @@ impl Change {
             (previous, row) => previous.is_some() || row.is_some(),
         }
     }
-}
-
-/// So that erasing a person never has to touch the feed.
-fn without_personal_data(mut columns: Map<String, Value>) -> Map<String, Value> {
-    columns.remove("metadata");
-    columns.remove("extra");
-    columns
 }

@@ -29,6 +29,8 @@ pub enum Doubt {
     RefundExceedsCapture,
     MixedCurrencies,
     StateContradictsAmounts,
+    UnfitValue,
+    UndatedEvent,
 }
 
 impl Doubt {
@@ -47,6 +49,8 @@ impl Doubt {
             Self::RefundExceedsCapture => "More is refunded than can have been captured.",
             Self::MixedCurrencies => "Its captures and refunds are not all in one currency.",
             Self::StateContradictsAmounts => "The provider's word for its state does not fit the amounts.",
+            Self::UnfitValue => "An event has a value that does not fit its column's type, so the column is null.",
+            Self::UndatedEvent => "An event has no time of its own, and was put in order by its arrival.",
         }
     }
 
@@ -62,6 +66,8 @@ impl Doubt {
             Self::RefundExceedsCapture | Self::MixedCurrencies | Self::StateContradictsAmounts => {
                 "An event or a fetch that corrects the amounts clears it, or `hookfold resolve`."
             }
+            Self::UnfitValue => "An event with a value that fits clears it, or `hookfold resolve`.",
+            Self::UndatedEvent => "Point the projection's `time` at a time and rebuild it, or run `hookfold resolve`.",
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the fold makes: an entity's row and its history.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -80,7 +80,7 @@ impl<'a, T: PartialEq> Edits<'a, T> {
 }
 
 /// A row of an entity table. It serializes to the table's columns, less `source`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     pub id: Id,
     /// `None` while the provider has sent only statuses that we do not know.
@@ -89,15 +89,41 @@ pub struct Row {
     pub in_doubt: bool,
     /// The first of `doubts`.
     pub doubt: Option<Doubt>,
-    #[serde(skip)]
     pub(crate) doubts: Vec<Doubt>,
     /// The time of the event that left it in its state.
     pub state_since: Option<Time>,
-    #[serde(flatten)]
     pub(crate) values: Values,
-    #[serde(flatten)]
     pub(crate) common: Common,
     pub updated_at: Time,
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let kind = self.values.kind();
+        let mut row = output.serialize_map(None)?;
+        row.serialize_entry("id", &self.id)?;
+        if kind.description().has_states() {
+            row.serialize_entry("state", &self.state)?;
+            row.serialize_entry("provider_status", &self.provider_status)?;
+            row.serialize_entry("state_since", &self.state_since)?;
+        }
+        row.serialize_entry("in_doubt", &self.in_doubt)?;
+        row.serialize_entry("doubt", &self.doubt)?;
+        for (column, value) in self.values.iter() {
+            row.serialize_entry(column.name, &value)?;
+        }
+        row.serialize_entry("livemode", &self.common.livemode)?;
+        row.serialize_entry("account", &self.common.account)?;
+        if !kind.is_declared() {
+            row.serialize_entry("reference", &self.common.reference)?;
+            row.serialize_entry("metadata", &self.common.metadata)?;
+            row.serialize_entry("created_at", &self.common.created_at)?;
+            row.serialize_entry("exponent", &self.common.exponent)?;
+            row.serialize_entry("extra", &self.common.extra)?;
+        }
+        row.serialize_entry("updated_at", &self.updated_at)?;
+        row.end()
+    }
 }
 
 impl Row {

@@ -36,6 +36,8 @@ pub enum Unresolvable {
     NotInDoubt,
     #[error("a {kind} has no such state; use one of: {}", kind.states().join(", "))]
     NoSuchState { kind: Kind },
+    #[error("{0} has no states; leave the state out, to accept the row as it is")]
+    NoStates(Kind),
     #[error("by its amounts it would be {0}; name that state, or resolve its refunds first")]
     AmountsSay(&'static str),
     #[error("it would stay in doubt. {} {}", .0.meaning(), .0.remedy())]

@@ -164,6 +164,9 @@ impl FactStore {
         let aggregate = self.aggregate_with(key).ok_or(Unresolvable::NoRow)?;
         let fold = aggregate.fold_afresh();
         let row = &fold.entities().get(key).ok_or(Unresolvable::NoRow)?.row;
+        if state.is_some() && !key.kind.description().has_states() {
+            return Err(Unresolvable::NoStates(key.kind));
+        }
         if state.is_some_and(|state| !key.kind.states().contains(&state)) {
             return Err(Unresolvable::NoSuchState { kind: key.kind });
         }

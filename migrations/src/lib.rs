@@ -18,4 +18,5 @@ pub const ALL: &[Migration] = &[
     Migration { version: 3, name: "history", needs_version: 3, sql: include_str!("../sql/0003_history.sql") },
     Migration { version: 4, name: "safety", needs_version: 4, sql: include_str!("../sql/0004_safety.sql") },
     Migration { version: 5, name: "meaning", needs_version: 4, sql: include_str!("../sql/0005_meaning.sql") },
+    Migration { version: 6, name: "projections", needs_version: 6, sql: include_str!("../sql/0006_projections.sql") },
 ];

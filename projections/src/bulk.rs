@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sqlx::query;
 
-use crate::{Error, Transaction};
+use crate::{Error, Transaction, schema::quoted};
 
 impl Transaction<'_> {
     /// Leaves alone a row that is already as given.
@@ -14,8 +14,9 @@ impl Transaction<'_> {
         let columns = columns_of(rows)?;
         let others = columns.iter().filter(|column| !key.contains(&column.as_str()));
         let sql = format!(
-            "insert into $schema.{table} as stored ({all}) select {all} from {}
+            "insert into $schema.{} as stored ({all}) select {all} from {}
              on conflict ({}) do update set ({}) = row({new}) where row({}) is distinct from row({new})",
+            quoted(table),
             typed(table),
             list("", key),
             list("", others.clone()),
@@ -29,8 +30,8 @@ impl Transaction<'_> {
     /// Deletes the rows that agree with one of `rows` in the columns of `key`.
     pub(crate) async fn delete(&mut self, table: &str, key: &[&str], rows: &[impl Serialize]) -> Result<(), Error> {
         let (stored, given) = (list("stored.", key), list("given.", key));
-        let sql =
-            format!("delete from $schema.{table} stored using {} given where ({stored}) = ({given})", typed(table));
+        let (name, rows_given) = (quoted(table), typed(table));
+        let sql = format!("delete from $schema.{name} stored using {rows_given} given where ({stored}) = ({given})");
         self.execute(&sql, rows).await
     }
 
@@ -44,10 +45,10 @@ impl Transaction<'_> {
 }
 
 fn typed(table: &str) -> String {
-    format!("json_populate_recordset(null::$schema.{table}, $1::json)")
+    format!("json_populate_recordset(null::$schema.{}, $1::json)", quoted(table))
 }
 
-/// The names are those of a struct's fields, never a sender's text.
+/// The names are those of a struct's fields or of a kind's columns, never a sender's text.
 fn columns_of(rows: &[impl Serialize]) -> Result<Vec<String>, Error> {
     Ok(match serde_json::to_value(rows.first())? {
         Value::Object(columns) => columns.into_iter().map(|(column, _)| column).collect(),
@@ -56,5 +57,5 @@ fn columns_of(rows: &[impl Serialize]) -> Result<Vec<String>, Error> {
 }
 
 pub(crate) fn list(prefix: &str, columns: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    columns.into_iter().map(|column| format!("{prefix}\"{}\"", column.as_ref())).join(", ")
+    columns.into_iter().map(|column| format!("{prefix}{}", quoted(column.as_ref()))).join(", ")
 }

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use sqlx::{Postgres, query, query_scalar, raw_sql};
 
 use crate::{
-    Database, DeadLetter, Error, Fence, Transaction, checkpoint::IS_HELD, histories::HISTORY_TABLES, transaction::BEGIN,
+    Database, DeadLetter, Error, Fence, Transaction, checkpoint::IS_HELD, histories::HISTORY_TABLES, schema::quoted,
+    transaction::BEGIN,
 };
 
 /// Beside the entities and their histories.
@@ -44,9 +45,13 @@ impl Database {
     pub async fn start_copy_as(&self, id: &str) -> Result<(), Error> {
         self.migrate_as(true).await?;
         let mut tx = self.lock_idle_copy().await?;
-        let entities = Kind::ALL.iter().map(|kind| kind.table());
+        for kind in Kind::in_force().into_iter().filter(|kind| kind.is_declared()) {
+            self.remake_own_table(kind).await?;
+        }
+        let own_tables = self.own_tables().await?;
+        let entities = Kind::ALL.iter().map(|kind| kind.table()).chain(own_tables.iter().map(|it| it.name.as_str()));
         let tables = entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(ENGINE_TABLES);
-        let empty = format!("truncate {}", tables.map(|table| format!("$schema.{table}")).join(", "));
+        let empty = format!("truncate {}", tables.map(|table| format!("$schema.{}", quoted(table))).join(", "));
         raw_sql(self.schema.sql(&empty)).execute(&mut *tx).await?;
         let sql = "update $schema.checkpoint set sequence = 0, fingerprint = '', holder = null, copy_id = $1";
         query(self.schema.sql(sql)).bind(id).execute(&mut *tx).await?;

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use sqlx::{query, query_as, types::Json};
 
 use crate::{
-    Database, EntityId, Error, Transaction,
+    By, Database, EntityId, Error, Transaction,
     load::{WANTED, for_entities},
+    schema::quoted,
 };
 
 /// In what way a text names an entity.
@@ -37,12 +38,14 @@ pub struct Buyer {
 impl Database {
     /// Every entity of `source` that `text` names. Unlike [`Database::find`], it has no limit.
     pub async fn matches(&self, source: &str, text: &str) -> Result<Vec<(Match, EntityId)>, Error> {
-        let rows_of = |kind: &Kind| {
-            let table = kind.table();
-            format!(
-                "select way, kind, id from named join $schema.{table} using (id) where (source, kind) = ($1, '{kind}')
-                 union select 'reference', '{kind}', id from $schema.{table} where (source, reference) = ($1, $2)"
-            )
+        let rows_of = |kind: Kind| {
+            let table = quoted(kind.table());
+            let by_id = format!(
+                "select named.* from named join $schema.{table} it using (id) where (it.source, named.kind) = ($1, '{kind}')"
+            );
+            let by_reference =
+                format!("select 'reference', '{kind}', id from $schema.{table} where (source, reference) = ($1, $2)");
+            [by_id].into_iter().chain(By::Reference.applies_to(kind).then_some(by_reference))
         };
         let sql = format!(
             "with named (way, kind, id) as (
@@ -53,7 +56,7 @@ impl Database {
                select 'event_id', kind, case kind when 'payment' then coalesce(parent_id, object_id) else object_id end
                from $schema.facts where sequence in (select sequence from $schema.events where (source, event_id) = ($1, $2)))
              select json_build_array(way, json_build_object('source', $1::text, 'kind', kind, 'id', id)) from ({}) it",
-            Kind::ALL.iter().map(rows_of).join(" union ")
+            Kind::in_force().into_iter().flat_map(rows_of).join(" union ")
         );
         self.all_afresh(self.select(&sql).bind(source).bind(text)).await
     }
@@ -79,13 +82,13 @@ impl Database {
 
     pub async fn entities_of_customer(&self, source: &str, customer: &Id) -> Result<Vec<EntityId>, Error> {
         let of_kind = |kind: &Kind| {
-            let table = kind.table();
+            let table = quoted(kind.table());
             let column = kind.description().customer()?.name;
             Some(format!(
                 "select source, '{kind}' as kind, id from $schema.{table} where (source, {column}) = ($1, $2)"
             ))
         };
-        let rows = Kind::ALL.iter().filter_map(of_kind).join(" union all ");
+        let rows = Kind::in_force().iter().filter_map(of_kind).join(" union all ");
         self.all(self.select(&format!("select to_json(it) from ({rows}) it")).bind(source).bind(customer.as_str()))
             .await
     }

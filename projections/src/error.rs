@@ -27,6 +27,15 @@ pub enum Error {
     UnknownRole,
     #[error("hookfold's tables are missing or out of date; run `hookfold migrate`")]
     NotMigrated,
+    #[error("projections.{0}: its table is missing, or lacks a column; run `hookfold migrate`")]
+    NoOwnTable(&'static str),
+    #[error("projections.{0}: the schema has another table or index of that name; choose another name")]
+    TableTaken(String),
+    #[error(
+        "projections.{table}.fields.{column}.type: its column is {has}, and a type cannot change; give the field \
+         a new name, and drop the old column later with `hookfold migrate --drop {table}.{column}`"
+    )]
+    ChangedType { table: &'static str, column: &'static str, has: String },
     #[error("the database's encoding is {0}, which cannot hold every customer's text; create one with encoding UTF8")]
     Encoding(String),
     #[error("a newer hookfold has changed the tables in a way that this one cannot use; upgrade this one")]
@@ -88,6 +97,7 @@ impl Error {
             "53100" => "free or enlarge the server's disk",
             "53200" => "give the server more memory, or lower engine.batch_size",
             "53300" => "raise max_connections or the role's connection limit; an engine opens up to 20",
+            "2BP01" => "drop or change that view first",
             "57014" => "raise statement_timeout for hookfold's role",
             _ => return Self::Refused(cause),
         };

@@ -1,11 +1,14 @@
 //! Lists of an entity table, paged by key, and the table's description.
 
 use chrono::{DateTime, Utc};
-use hookfold_machines::Kind;
+use hookfold_machines::{
+    Kind,
+    kind::{Column, ColumnType},
+};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::{Columns, Database, EntityId, Error, TransitionRow, query::JsonQuery, rows::with_utc_times};
+use crate::{Columns, Database, EntityId, Error, TransitionRow, query::JsonQuery, rows::as_folded, schema::quoted};
 
 /// A column that a list can be narrowed by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
@@ -28,7 +31,11 @@ impl By {
     const LINKS: [Self; 3] = [Self::PaymentId, Self::SubscriptionId, Self::AmongPaymentIds];
 
     pub fn applies_to(self, kind: Kind) -> bool {
-        kind.description().column(self.column()).is_some()
+        // A projection may use the name for a number.
+        let is_text =
+            |column: &Column| matches!(column.column_type, ColumnType::Id | ColumnType::Ids | ColumnType::Text);
+        let is_of_kind = self != Self::AmongPaymentIds || !kind.is_declared();
+        is_of_kind && kind.description().column(self.column()).is_some_and(|it| self == Self::InDoubt || is_text(it))
     }
 
     /// The filters that find the rows which link to an entity of `target`.
@@ -71,12 +78,12 @@ impl Database {
     pub async fn list(&self, Listing { kind, equal, reached, after, limit }: &Listing) -> Result<Vec<Columns>, Error> {
         let conditions = conditions(equal);
         let sql = format!(
-            "select to_json(it) from $schema.{} it
+            "select to_json(it.*) from $schema.{} it
              where (source, id) > ($1, $2) {conditions} and ($3::text is null or exists (
                select from $schema.milestones m
-               where (m.id, m.source, m.kind) = (it.id, it.source, '{kind}') and $3 = any(reached)))
+               where (m.id, m.source, m.kind) = (it.id, it.source, '{kind}') and $3 = any(m.reached)))
              order by source, id limit $4",
-            kind.table()
+            quoted(kind.table())
         );
         let (source, id) = after.clone().unwrap_or_default();
         let query = self.select(&sql).bind(source).bind(id).bind(reached).bind(i64::from(*limit));
@@ -91,20 +98,22 @@ impl Database {
         after: Option<(DateTime<Utc>, String, String)>,
         limit: u16,
     ) -> Result<Vec<Columns>, Error> {
-        let table = kind.table();
+        let table = quoted(kind.table());
         let conditions = conditions(equal);
         let order = "order by updated_at desc, source desc, id desc limit $4";
         // State by state, since that is the index which has `updated_at`.
         let in_state = |state: String| {
             format!(
                 "(select * from $schema.{table}
-                  where state {state}
+                  where {state}
                       and ($1::timestamptz is null or (updated_at, source, id) < ($1, $2, $3)) {conditions}
                   {order})"
             )
         };
-        let states = kind.states().into_iter().map(|state| format!("= '{state}'")).chain(["is null".into()]);
-        let sql = format!("select to_json(it) from ({}) it {order}", states.map(in_state).join(" union all "));
+        let mut states = kind.states().into_iter().map(|state| format!("state = '{state}'")).collect_vec();
+        states.push(if states.is_empty() { "true" } else { "state is null" }.into());
+        let rows = states.into_iter().map(in_state).join(" union all ");
+        let sql = format!("select to_json(it.*) from ({rows}) it {order}");
         let (at, source, id) = after.map(|(at, source, id)| (Some(at), source, id)).unwrap_or_default();
         let query = self.select(&sql).bind(at).bind(source).bind(id).bind(i64::from(limit));
         self.rows_with(kind, query, equal).await
@@ -118,7 +127,7 @@ impl Database {
     ) -> Result<Vec<Columns>, Error> {
         // Planned afresh each time: the best index depends on the values.
         let rows = self.all_afresh(equal.iter().fold(query, |query, (_, value)| query.bind(value))).await?;
-        Ok(rows.into_iter().map(|row| with_utc_times(kind, row)).collect())
+        Ok(rows.into_iter().map(|row| as_folded(kind, row)).collect())
     }
 
     pub async fn transitions(&self, EntityId { source, kind, id }: &EntityId) -> Result<Vec<TransitionRow>, Error> {
@@ -133,7 +142,7 @@ impl Database {
                'name', attname, 'sql_type', format_type(atttypid, null), 'is_nullable', not attnotnull,
                'comment', col_description(attrelid, attnum))
              from pg_attribute where attrelid = '$schema.{}'::regclass and attnum > 0 and not attisdropped",
-            kind.table()
+            quoted(kind.table())
         );
         self.all(self.select(&sql)).await
     }

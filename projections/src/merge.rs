@@ -7,7 +7,9 @@ use hookfold_machines::Kind;
 use itertools::Itertools;
 use sqlx::{query, query_as, query_scalar, raw_sql, types::Json};
 
-use crate::{Columns, Counts, Database, EntityId, Error, Transaction, histories::HISTORY_TABLES, rows::with_utc_times};
+use crate::{
+    Columns, Counts, Database, EntityId, Error, Transaction, histories::HISTORY_TABLES, rows::as_folded, schema::quoted,
+};
 
 /// These statements read whole tables, unlike those of the fold.
 const WHOLE_TABLES: &str = "
@@ -20,11 +22,11 @@ const WHOLE_TABLES: &str = "
 fn rows_differ(kind: Kind) -> String {
     let added = kind.description().columns().filter(|column| column.is_added());
     let unfilled = added
-        .map(|column| format!("case when to_jsonb(live) -> '{0}' = 'null' then '{0}' end", column.name))
+        .map(|column| format!("case when to_jsonb(live.*) -> '{0}' = 'null' then '{0}' end", column.name))
         .join(", ");
     format!(
-        "live.id is null or rebuilt.id is null or to_jsonb(live) <> to_jsonb(rebuilt)
-         and to_jsonb(rebuilt) || (to_jsonb(live) - array[{unfilled}]) <> to_jsonb(rebuilt)"
+        "live.id is null or rebuilt.id is null or to_jsonb(live.*) <> to_jsonb(rebuilt.*)
+         and to_jsonb(rebuilt.*) || (to_jsonb(live.*) - array[{unfilled}]) <> to_jsonb(rebuilt.*)"
     )
 }
 
@@ -67,18 +69,18 @@ impl Database {
         level.ok_or_else(|| Error::CopyInUse(self.schema.scratch()))?;
         pause.tx.rollback().await.map_err(Error::from)?;
 
-        for kind in Kind::ALL {
+        for kind in &Kind::in_force() {
             let sql = format!(
-                "select json_build_object('source', source, 'kind', '{kind}', 'id', id), to_jsonb(live), to_jsonb(rebuilt)
+                "select json_build_object('source', source, 'kind', '{kind}', 'id', id), to_jsonb(live.*), to_jsonb(rebuilt.*)
                  from $schema.{table} live full join $scratch.{table} rebuilt using (source, id)
                  where {differ}
                  order by source, id",
-                table = kind.table(),
+                table = quoted(kind.table()),
                 differ = rows_differ(*kind)
             );
             let mut rows = query_as(self.schema.sql(&sql)).fetch(&mut *tx);
             while let Some((Json(entity), before, after)) = rows.try_next().await.map_err(Error::from)? {
-                let columns = |row: Option<Json<Columns>>| row.map(|Json(row)| with_utc_times(*kind, row));
+                let columns = |row: Option<Json<Columns>>| row.map(|Json(row)| as_folded(*kind, row));
                 each(Difference { entity, before: columns(before), after: columns(after) })?;
             }
         }
@@ -93,11 +95,11 @@ impl Database {
                  from (select * from $schema.{table} where source <> all($1)) live
                    full join (select * from $scratch.{table} where source <> all($1)) rebuilt using (source, id)
                  where {differ}",
-                table = kind.table(),
+                table = quoted(kind.table()),
                 differ = rows_differ(*kind)
             )
         };
-        let rows = Kind::ALL.iter().map(of_kind).join(" union all ");
+        let rows = Kind::in_force().iter().map(of_kind).join(" union all ");
         let sql = format!("select json_build_array(source, count(*)) from ({rows}) it group by source");
         Ok(self.all_afresh::<(String, u64)>(self.select(&sql).bind(sources)).await?.into_iter().collect())
     }
@@ -115,19 +117,28 @@ impl Database {
 impl Transaction<'_> {
     /// Takes over the scratch tables' events, facts and dead letters, and notes the entities that differ.
     pub async fn merge_events(&mut self, at: u64) -> Result<Counts, Error> {
+        self.merge(at, None).await
+    }
+
+    /// As [`Transaction::merge_events`]. With `only`, it takes over the facts of that kind, and nothing else.
+    pub async fn merge(&mut self, at: u64, only: Option<Kind>) -> Result<Counts, Error> {
         let sql = "select from $scratch.checkpoint where sequence = $1 for share";
         let level = query(self.schema.sql(sql)).bind(at.cast_signed()).fetch_optional(&mut *self.db).await?;
         level.ok_or_else(|| Error::CopyInUse(self.schema.scratch()))?;
         raw_sql(WHOLE_TABLES).execute(&mut *self.db).await?;
 
-        let events = self
-            .mirror("events", "true", "to_jsonb(live) = to_jsonb(rebuilt) and live.sequence = rebuilt.sequence")
-            .await?;
+        let mut events = 0;
+        if only.is_none() {
+            let same_event = "to_jsonb(live.*) = to_jsonb(rebuilt.*) and live.sequence = rebuilt.sequence";
+            events = self.mirror("events", "true", same_event).await?;
+            self.mirror("dead_letters", "kind = 'event'", "(live.id, live.reason) = (rebuilt.id, rebuilt.reason)")
+                .await?;
+        }
+        let in_scope = only.map_or("true".into(), |kind| format!("kind = '{kind}'"));
         let same_fact = "(live.sequence, live.position, live.format) = (rebuilt.sequence, rebuilt.position, rebuilt.format)
             and (live.source, live.event_id, live.kind, live.object_id) = (rebuilt.source, rebuilt.event_id, rebuilt.kind, rebuilt.object_id)
             and live.parent_id is not distinct from rebuilt.parent_id and live.fact = rebuilt.fact";
-        self.mirror("facts", "true", same_fact).await?;
-        self.mirror("dead_letters", "kind = 'event'", "(live.id, live.reason) = (rebuilt.id, rebuilt.reason)").await?;
+        self.mirror("facts", &in_scope, same_fact).await?;
         // By today's definitions, more may turn out to be an erased person's.
         for table in ["overwrites", "erasures"] {
             let sql = format!("insert into $schema.{table} select * from $scratch.{table} on conflict do nothing");
@@ -136,22 +147,24 @@ impl Transaction<'_> {
 
         let differing = |table: &str, key: &str, id: &str, kind: &str, compared: &str| {
             let [live, rebuilt] = ["live", "rebuilt"].map(|side| compared.replace("$side", side));
+            let table = quoted(table);
             format!(
                 "select source, {kind}, {id} from $schema.{table} live full join $scratch.{table} rebuilt using ({key})
                  where {live} is distinct from {rebuilt}"
             )
         };
-        let rows = Kind::ALL
+        let kinds = only.map_or_else(Kind::in_force, |kind| vec![kind]);
+        let rows = kinds
             .iter()
-            .map(|kind| differing(kind.table(), "source, id", "id", &format!("'{kind}'"), "to_jsonb($side)"));
-        let histories = HISTORY_TABLES.iter().map(|table| {
+            .map(|kind| differing(kind.table(), "source, id", "id", &format!("'{kind}'"), "to_jsonb($side.*)"));
+        let histories = HISTORY_TABLES.iter().filter(|table| only.is_none() || table.kind.is_none()).map(|table| {
             let kind = table.kind.map_or("kind".into(), |kind| format!("'{kind}'"));
-            differing(table.name, &table.key().join(", "), table.id, &kind, "to_jsonb($side)")
+            differing(table.name, &table.key().join(", "), table.id, &kind, "to_jsonb($side.*)")
         });
         let reached = differing("milestones", "source, kind, id", "id", "kind", "coalesce($side.reached, '{}')");
         let sql = format!(
             "declare differing no scroll cursor for
-             select to_json(it) from ({} order by 1, 2, 3) as it (source, kind, id)",
+             select to_json(it) from ({}) as it (source, kind, id) where {in_scope} order by source, kind, id",
             rows.chain(histories).chain([reached]).join(" union ")
         );
         raw_sql(self.schema.sql(&sql)).execute(&mut *self.db).await?;

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use sqlx::{Postgres, postgres::PgArguments, query::QueryScalar, query_scalar, types::Json};
 
-use crate::{Columns, Database, EntityId, Error, EventRow, rows::with_utc_times};
+use crate::{By, Columns, Database, EntityId, Error, EventRow, rows::as_folded, schema::quoted};
 
 /// A query whose one column is a row as JSON. Unlike `select *`, it survives a migration that adds a column.
 pub(crate) type JsonQuery<'q, T> = QueryScalar<'q, Postgres, Json<T>, PgArguments>;
@@ -14,21 +14,23 @@ const MAX_FOUND: i64 = 100;
 
 impl Database {
     pub async fn row(&self, entity: &EntityId) -> Result<Option<Columns>, Error> {
-        let sql = format!("select to_json(it) from $schema.{} it where source = $1 and id = $2", entity.kind.table());
+        let table = quoted(entity.kind.table());
+        let sql = format!("select to_json(it.*) from $schema.{table} it where source = $1 and id = $2");
         let rows = self.all(self.select(&sql).bind(&entity.source).bind(entity.id.as_str())).await?;
-        Ok(rows.into_iter().next().map(|row| with_utc_times(entity.kind, row)))
+        Ok(rows.into_iter().next().map(|row| as_folded(entity.kind, row)))
     }
 
     /// The entities that `text` names: by their own id, their reference, or the id of a charge or an event.
     pub async fn find(&self, text: &str) -> Result<Vec<EntityId>, Error> {
-        let rows_of = |kind: &Kind| {
-            let table = kind.table();
-            format!(
-                "select source, kind, id from named join $schema.{table} using (source, id) where kind = '{kind}'
-                 union select source, '{kind}', id from $schema.{table} where reference = $1"
-            )
+        let rows_of = |kind: Kind| {
+            let table = quoted(kind.table());
+            let by_id = format!(
+                "select named.* from named join $schema.{table} using (source, id) where named.kind = '{kind}'"
+            );
+            let by_reference = format!("select source, '{kind}', id from $schema.{table} where reference = $1");
+            [by_id].into_iter().chain(By::Reference.applies_to(kind).then_some(by_reference))
         };
-        let rows = Kind::ALL.iter().map(rows_of).join(" union ");
+        let rows = Kind::in_force().into_iter().flat_map(rows_of).join(" union ");
         let sql = format!(
             "with named (source, kind, id) as (
                select source, kind, id from $schema.milestones where id = $1

@@ -11,7 +11,8 @@ use sqlx::{query_as, query_scalar, types::Json};
 use crate::{
     Columns, Database, DeadLetter, EntityId, Error, EventRow, FactRow, Outcome, Transaction,
     load::{WANTED, for_entities},
-    rows::with_utc_times,
+    rows::as_folded,
+    schema::quoted,
 };
 
 /// Changed rows, by table.
@@ -72,20 +73,20 @@ impl Transaction<'_> {
 
     /// The rows as they stand, less `source`.
     pub async fn rows(&mut self, entities: &HashSet<EntityId>) -> Result<HashMap<EntityId, Columns>, Error> {
-        let of_kind = |kind: &Kind| {
-            let table = kind.table();
+        let of_kind = |kind: Kind| {
+            let table = quoted(kind.table());
             format!(
-                "select to_json(wanted), to_jsonb(it) - 'source' from {WANTED},
+                "select to_json(wanted.*), to_jsonb(it.*) - 'source' from {WANTED},
                    lateral (select * from $schema.{table} where (source, id) = (wanted.source, wanted.id) offset 0) as it
-                 where kind = '{kind}'"
+                 where wanted.kind = '{kind}'"
             )
         };
-        let sql = Kind::ALL.iter().map(of_kind).join(" union all ");
+        let sql = Kind::in_force().into_iter().map(of_kind).join(" union all ");
         let found: Vec<(Json<EntityId>, Json<Columns>)> =
             for_entities(query_as(self.schema.sql(&sql)), entities).fetch_all(&mut *self.db).await?;
         let mut rows = HashMap::new();
         for (Json(entity), Json(row)) in found {
-            let row = with_utc_times(entity.kind, row);
+            let row = as_folded(entity.kind, row);
             rows.insert(entity, row);
         }
         Ok(rows)

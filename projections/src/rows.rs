@@ -126,7 +126,11 @@ impl ChangeRow {
 }
 
 /// Postgres writes a time in JSON with an offset. The fold writes it with `Z`, and so do we.
-pub(crate) fn with_utc_times(kind: Kind, mut columns: Columns) -> Columns {
+/// A column that a projection's definition has lost is left out, since nothing keeps it up to date.
+pub(crate) fn as_folded(kind: Kind, mut columns: Columns) -> Columns {
+    if kind.is_declared() {
+        columns.retain(|name, _| kind.description().column(name).is_some());
+    }
     for column in kind.description().columns().filter(|column| column.column_type == ColumnType::Time) {
         let Some(value) = columns.get_mut(column.name) else { continue };
         if let Some(time) = value.as_str().and_then(|text| text.parse::<DateTime<Utc>>().ok()) {

@@ -1,4 +1,4 @@
-//! The schema's name, which is the one thing in our SQL that cannot be a parameter.
+//! Names, which are the one thing in our SQL that cannot be a parameter.
 
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -24,6 +24,11 @@ impl Schema {
             template.replace("$schema", &format!("\"{self}\"")).replace("$scratch", &format!("\"{}\"", self.scratch())),
         )
     }
+}
+
+/// A table's or a column's name. A user may have chosen it, and it may be a word of SQL.
+pub(crate) fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 impl Default for Schema {

@@ -2,9 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use hookfold_machines::Kind;
+use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::{Database, Error};
+use crate::{Database, Error, schema::quoted};
 
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
@@ -51,8 +52,13 @@ impl Database {
 
     /// Live rows in doubt, counted by kind.
     pub async fn doubts(&self) -> Result<Vec<(Kind, u64)>, Error> {
-        let sql = "select json_build_array(kind, count(*)) from $schema.rows_in_doubt group by kind order by kind";
-        self.all_afresh(self.select(sql)).await
+        let of_kind = |kind: Kind| {
+            let table = quoted(kind.table());
+            format!("select '{kind}' as kind, count(*) from $schema.{table} where in_doubt and livemode is not false")
+        };
+        let counts = Kind::in_force().into_iter().map(of_kind).join(" union all ");
+        let sql = format!("select json_build_array(kind, count) from ({counts}) it where count > 0 order by kind");
+        self.all_afresh(self.select(&sql)).await
     }
 
     /// The process whose lock one of hookfold's sessions is waiting for, and the table, unless it is a row's.

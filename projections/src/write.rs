@@ -75,16 +75,22 @@ impl Transaction<'_> {
             #[serde(flatten)]
             row: &'a Row,
         }
+        #[derive(Serialize)]
+        struct Key<'a> {
+            source: &'a str,
+            id: &'a Id,
+        }
         let mut kept = Vec::new();
         let mut removed = Vec::new();
         for (entity, write) in entities.iter().filter(|(entity, _)| entity.kind == kind) {
-            match &write.after {
-                Some(after) => kept.push(Sourced { source: &entity.source, row: &after.row }),
-                None => removed.push(entity),
+            kept.extend(write.after.as_ref().map(|after| Sourced { source: &entity.source, row: &after.row }));
+            // A projection's table may have columns that its definition has lost. An erasure must empty those too.
+            if write.after.is_none() || write.is_correction && kind.is_declared() {
+                removed.push(Key { source: &entity.source, id: &entity.id });
             }
         }
-        self.upsert(kind.table(), &["source", "id"], &kept).await?;
-        self.delete(kind.table(), &["source", "id"], &removed).await
+        self.delete(kind.table(), &["source", "id"], &removed).await?;
+        self.upsert(kind.table(), &["source", "id"], &kept).await
     }
 
     async fn write_milestones(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {

@@ -77,6 +77,11 @@ pub(crate) trait Routes: Sync {
         &[]
     }
 
+    /// Those that it lists only for a projection that takes them.
+    fn lists_on_request(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// `None` if there is no such list.
     fn list(&self, _resource: &str, _account: Option<&Id>, _after: Option<&str>) -> Option<ApiRequest> {
         None
@@ -129,6 +134,11 @@ impl Api {
     /// The kinds of object that can be listed. Empty if the provider has no backfill.
     pub fn lists(self) -> &'static [&'static str] {
         self.routes.lists()
+    }
+
+    /// More lists, which a backfill reads if a projection has `fetched.` and their name among its types.
+    pub fn lists_on_request(self) -> &'static [&'static str] {
+        self.routes.lists_on_request()
     }
 
     pub fn list(self, resource: &str, account: Option<&Id>, after: Option<&str>) -> Option<ApiRequest> {

@@ -20,6 +20,7 @@ mod money;
 mod options;
 mod paddle;
 mod paypal;
+mod projection;
 mod razorpay;
 mod recurring;
 mod reduce;
@@ -42,6 +43,8 @@ use event::Input;
 pub use event::{Context, DecodeError, Event, Ignored, Meaning, Piece};
 pub use mentions::{Mention, Named};
 pub use options::{Capture, Misconfigured, Options};
+use projection::{Layout, Node};
+pub use projection::{Preset, Projected, Projection, ProjectionDefinition, Received, check_pointer};
 use reduce::AllowList;
 pub use signature::{BlankSecret, CannotSign, Delivery, Draft, Secret, SignatureError, Signed, TOLERANCE_SECONDS};
 pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
@@ -61,6 +64,11 @@ trait Dialect: Sync {
 
     /// Where in the body the event's own object is.
     fn object_pointer(&self, input: &Input) -> String;
+
+    /// Also for an event that no built-in table takes.
+    fn layout(&self, input: &Input, _body: &Node, _event_type: &str) -> Layout {
+        Layout::of_object(self.object_pointer(input))
+    }
 
     fn allow_list(&self, input: &Input) -> AllowList;
 

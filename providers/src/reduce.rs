@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, slice};
 
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::{Context, Input, Meaning, Options, Provider, json};
+use crate::{Context, Input, Meaning, Options, ProjectionDefinition, Provider, json, projection::Needs};
 
 /// Deeper than any field that a decoder reads.
 const MAX_DEPTH: usize = 24;
@@ -30,14 +30,27 @@ impl Provider {
     /// The payload with only what decoding needs, `metadata`, the extra fields, and other harmless
     /// values. `None` if that would decode differently, in which case the original must be kept.
     pub fn reduce(self, body: &[u8], context: &Context, options: &Options) -> Option<Vec<u8>> {
-        self.reduce_for_all(body, context, slice::from_ref(options))
+        self.reduce_for_all(body, context, slice::from_ref(options), &[])
     }
 
     /// As [`Provider::reduce`], for a source that has had each of these options, and may have any of them again.
-    pub fn reduce_for_all(self, body: &[u8], context: &Context, versions: &[Options]) -> Option<Vec<u8>> {
+    /// It also keeps what these projections of the source point at.
+    pub fn reduce_for_all(
+        self,
+        body: &[u8],
+        context: &Context,
+        versions: &[Options],
+        projections: &[&ProjectionDefinition],
+    ) -> Option<Vec<u8>> {
         let mut list = self.allow_list_for_all(body, context, versions)?;
+        let input = Input::lossy(body, context, versions.last()?);
+        let needs = Needs::of(self, &input, projections);
         list.pointers.append(&mut list.personal_pointers);
+        list.pointers.extend(needs.pointers.iter().chain(&needs.personal_pointers).cloned());
         let reduced = Reducer { list, reference_key: None }.body(body);
+        if !needs.are_met(input.body, json::text_of(&reduced).unwrap_or_default()) {
+            return None;
+        }
         let mut is_ever_readable = false;
         let mut has_gained_meaning = false;
         for options in versions {
@@ -57,18 +70,27 @@ impl Provider {
 
     /// As [`Provider::reduce`], but with no extra fields, and of `metadata` only the reference.
     pub fn anonymise(self, body: &[u8], context: &Context, options: &Options) -> Vec<u8> {
-        self.anonymise_for_all(body, context, slice::from_ref(options))
+        self.anonymise_for_all(body, context, slice::from_ref(options), &[])
     }
 
     /// As [`Provider::anonymise`], keeping what any of the versions needs. The last one names the reference.
-    pub fn anonymise_for_all(self, body: &[u8], context: &Context, versions: &[Options]) -> Vec<u8> {
-        let (Some(current), Some(list)) = (versions.last(), self.allow_list_for_all(body, context, versions)) else {
+    /// It also keeps the fields of these projections of the source that are not personal.
+    pub fn anonymise_for_all(
+        self,
+        body: &[u8],
+        context: &Context,
+        versions: &[Options],
+        projections: &[&ProjectionDefinition],
+    ) -> Vec<u8> {
+        let (Some(current), Some(mut list)) = (versions.last(), self.allow_list_for_all(body, context, versions))
+        else {
             return Vec::new();
         };
         // The fields of an unreadable event may hold anything.
         if versions.iter().all(|options| matches!(self.read(body, context, options).meaning, Meaning::Unreadable(_))) {
             return Vec::new();
         }
+        list.pointers.extend(Needs::of(self, &Input::lossy(body, context, current), projections).pointers);
         Reducer { list, reference_key: Some(&current.reference_key) }.body(body)
     }
 
@@ -111,23 +133,19 @@ impl Reducer<'_> {
         if depth > MAX_DEPTH || !is_listed && pointers.is_empty() {
             return None;
         }
-        let inner = |name: &str, value, is_listed| {
-            let step = json::step_to(name);
-            let rest = pointers.iter().filter_map(|pointer| pointer.strip_prefix(&step));
-            let rest: Vec<_> = rest.filter(|rest| rest.is_empty() || rest.starts_with('/')).collect();
-            self.value(value, is_listed, &rest, depth + 1)
-        };
+        let inner = |name: &str, value, is_listed| self.value(value, is_listed, &within(pointers, name), depth + 1);
         if value.get().starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
             let items = items.into_iter().enumerate().map(|(index, item)| inner(&index.to_string(), item, is_listed));
             return to_raw_value(&items.collect::<Vec<_>>()).ok();
         }
         if !value.get().starts_with('{') {
-            return is_listed.then(|| value.to_owned());
+            // A null clears all that a projection points at within it.
+            return (is_listed || value.get() == "null").then(|| value.to_owned());
         }
         let field = |(name, value): (String, _)| {
             let kept = match is_listed && self.list.metadata.contains(&name.as_str()) {
-                true => self.metadata(value),
+                true => self.metadata(value, &within(pointers, &name)),
                 false => inner(&name, value, is_listed && self.allows(&name, value)),
             };
             Some((name, kept?))
@@ -147,10 +165,24 @@ impl Reducer<'_> {
             || self.list.names.iter().flat_map(|names| names.split_ascii_whitespace()).any(|listed| listed == name)
     }
 
-    fn metadata(&self, value: &RawValue) -> Option<Box<RawValue>> {
-        let Some(key) = self.reference_key else { return Some(value.to_owned()) };
-        let mut fields: Fields = serde_json::from_str(value.get()).unwrap_or_default();
-        fields.retain(|name, value| name == key && !value.get().starts_with(['{', '[']));
-        to_raw_value(&fields).ok()
+    fn metadata(&self, value: &RawValue, pointers: &[&str]) -> Option<Box<RawValue>> {
+        let Some(key) = self.reference_key.filter(|_| !pointers.contains(&"") && value.get() != "null") else {
+            return Some(value.to_owned());
+        };
+        let field = |(name, value): (String, &RawValue)| {
+            let is_reference = name == key && !value.get().starts_with(['{', '[']);
+            let kept =
+                if is_reference { value.to_owned() } else { self.value(value, false, &within(pointers, &name), 0)? };
+            Some((name, kept))
+        };
+        let fields: Fields = serde_json::from_str(value.get()).unwrap_or_default();
+        to_raw_value(&fields.into_iter().filter_map(field).collect::<BTreeMap<_, _>>()).ok()
     }
+}
+
+/// The pointers that lead into the field `name`, from there on.
+fn within<'a>(pointers: &[&'a str], name: &str) -> Vec<&'a str> {
+    let step = json::step_to(name);
+    let rest = pointers.iter().filter_map(|pointer| pointer.strip_prefix(&step));
+    rest.filter(|rest| rest.is_empty() || rest.starts_with('/')).collect()
 }

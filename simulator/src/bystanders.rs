@@ -7,6 +7,7 @@ use tokio::{sync::watch, task::JoinSet};
 use crate::{PEOPLE, RETIRING, provider, rig::Rig};
 
 const ORDERS: usize = 5;
+const PARCELS: usize = 200;
 const REFUNDS: i64 = 400;
 const AT: i64 = 1_767_225_600;
 
@@ -19,13 +20,17 @@ pub(crate) struct Bystanders {
 }
 
 impl Bystanders {
-    /// Returns once their events are acknowledged.
-    pub async fn arrive(rig: &Rig, erasures: usize) -> Result<Self> {
+    /// Returns once their first events are acknowledged. Those of their parcels follow as the day goes on.
+    pub async fn arrive(rig: &Rig, erasures: usize, progress: watch::Receiver<f64>) -> Result<Self> {
         let customers = 2 * (erasures + 1);
         let order = |number| json!({"type": "paid", "at": AT, "order": number, "cents": 500, "currency": "eur"});
         deliver((0..ORDERS).map(order).collect(), RETIRING, rig)?.await?;
         deliver((0..customers).map(payment_of).collect(), PEOPLE, rig)?.await?;
-        Ok(Self { customers, erased: 0, large_payments: 0, deliveries: JoinSet::new() })
+        deliver((0..customers).map(|customer| parcel_of(customer, "packed")).collect(), PEOPLE, rig)?.await?;
+        let mut deliveries = JoinSet::new();
+        let rest = (0..PARCELS).flat_map(|customer| ["shipped", "placed"].map(|state| parcel_of(customer, state)));
+        deliveries.spawn(provider::deliver(rest.collect(), 0, rig.senders(PEOPLE)?, progress));
+        Ok(Self { customers, erased: 0, large_payments: 0, deliveries })
     }
 
     pub fn next_to_be_erased(&mut self) -> String {
@@ -70,6 +75,13 @@ impl Bystanders {
         orders.chain(payments).chain((0..self.large_payments).map(large)).collect()
     }
 
+    pub fn expected_parcels(&self) -> impl Iterator<Item = Value> {
+        (0..PARCELS).map(|customer| {
+            let recipient = (!self.is_erased(customer)).then(|| name_of(customer));
+            json!({"id": format!("parcel_{customer}"), "state": "shipped", "in_doubt": false, "grams": 500, "recipient": recipient})
+        })
+    }
+
     /// No row and no record may hold one of these.
     pub fn erased_names(&self) -> Vec<String> {
         (0..self.customers).filter(|customer| self.is_erased(*customer)).map(name_of).collect()
@@ -94,6 +106,13 @@ fn payment_of(customer: usize) -> Value {
         "metadata": {"name": name_of(customer)},
     });
     event("payment.captured", AT, data)
+}
+
+/// All of a parcel's events have one time, so only its steps can order them.
+fn parcel_of(customer: usize, state: &str) -> Value {
+    let id = format!("parcel_{customer}");
+    let data = json!({"id": id, "customer_id": customer.to_string(), "recipient": name_of(customer), "grams": 500});
+    json!({"id": format!("evt_{id}_{state}"), "type": format!("parcel.{state}"), "created": AT, "data": data})
 }
 
 fn event(kind: &str, at: i64, data: Value) -> Value {

@@ -47,6 +47,8 @@ use subscriber::Subscriber;
 /// The sources. This one gets the generated Stripe histories.
 const SHOP: &str = "shop";
 const PEOPLE: &str = "people";
+/// A state machine that only the configuration describes, on the events of [`PEOPLE`].
+const PARCELS: &str = "parcels";
 const RETIRING: &str = "retiring";
 const PROBES: &str = "probes";
 
@@ -76,12 +78,13 @@ async fn play(seed: u64, fault_count: u16, hookfold: Hookfold) -> Result<()> {
         faults.iter_mut().filter(|fault| **fault == Fault::FullDisk).for_each(|fault| *fault = Fault::Cut);
     }
     let subscriber = Subscriber::start(&rig).await?;
-    let mut bystanders = Bystanders::arrive(&rig, faults.iter().filter(|it| **it == Fault::Erase).count()).await?;
+    let (progress, released) = watch::channel(0.0);
+    let erasures = faults.iter().filter(|it| **it == Fault::Erase).count();
+    let mut bystanders = Bystanders::arrive(&rig, erasures, released.clone()).await?;
     // From here on, the log has every source's definition.
     verdict::settle(&rig).await?;
     let monitor = Monitor::start(&rig).await?;
 
-    let (progress, released) = watch::channel(0.0);
     let mut others = Others::start(&rig, seed, fault_count, &released)?;
     let deliveries = tokio::spawn(provider::deliver(truth.events.clone(), seed, rig.senders(SHOP)?, released));
     let deliveries = AbortOnDropHandle::new(deliveries);

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rcgen::{CertificateParams, KeyPair, PKCS_RSA_SHA256};
 use serde_json::json;
 
-use crate::{PEOPLE, PROBES, RETIRING, SHOP, others, sender::Signer};
+use crate::{PARCELS, PEOPLE, PROBES, RETIRING, SHOP, others, sender::Signer};
 
 const CERTIFICATE: &str = "paypal.pem";
 /// Square signs it, and nothing connects to it.
@@ -109,6 +109,15 @@ impl Settings {
         if self.has_short_retention {
             text += "payloads.retention = '1s'\n";
         }
+        text += &format!(
+            "[projections.{PARCELS}]
+            sources = ['{PEOPLE}']
+            types = ['parcel.*']
+            customer_id = '/customer_id'
+            steps = {{ placed = ['packed'], packed = ['shipped'] }}
+            fields.recipient = '/recipient'
+            fields.grams = {{ at = '/grams', type = 'integer', personal = false }}\n"
+        );
         if self.has_retiring_source {
             text += &format!(
                 "[sources.{RETIRING}]

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use hookfold_engine::CloudEvent;
+use hookfold_engine::{CloudEvent, read_projections};
 use hookfold_machines::{Id, Kind};
 use hookfold_projections::{ChangeFilter, ChangeRow, Columns, Listing};
 use hookfold_sandbox::history::History;
@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    PEOPLE, SHOP,
+    PARCELS, PEOPLE, SHOP,
     bystanders::Bystanders,
     duplicates,
     others::Others,
@@ -36,6 +36,7 @@ pub(crate) async fn check(
 ) -> Result<Vec<(&'static str, Vec<String>)>> {
     rebuild_by_the_first_definitions(rig).await?;
     let observer = settle(rig).await?;
+    read_projections(&observer.database).await?;
     let changes = read_outbox(&observer).await?;
     // What it has not received by then is reported below.
     timeout(PATIENCE, subscriber.received.wait_for(|received| received.len() >= changes.len())).await.ok();
@@ -52,6 +53,7 @@ pub(crate) async fn check(
     let kept = bystanders.expected_payments();
     let kept = kept.iter().flat_map(|it| check_row(text(it, "source"), "payments", it, &mut rows)).collect();
     let mut wrong_rows = check_rows(SHOP, truth, &mut rows);
+    wrong_rows.extend(bystanders.expected_parcels().flat_map(|it| check_row(PEOPLE, PARCELS, &it, &mut rows)));
     wrong_rows.extend(others.truths.iter().flat_map(|(source, truth)| check_rows(source, truth, &mut rows)));
     Ok(vec![
         ("every acknowledged event is recorded once", events),
@@ -121,7 +123,7 @@ type Rows = HashMap<(String, String), Columns>;
 
 async fn read_rows(observer: &Observer) -> Result<Rows> {
     let mut rows = Rows::new();
-    for &kind in Kind::ALL {
+    for kind in Kind::in_force() {
         let mut listing = Listing { kind, equal: Vec::new(), reached: None, after: None, limit: 1000 };
         while let page @ [_, ..] = observer.database.list(&listing).await?.as_slice() {
             for row in page {

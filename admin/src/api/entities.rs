@@ -177,9 +177,10 @@ impl Wait {
     }
 }
 
-fn kind_of(table: &str) -> Result<Kind, Problem> {
-    Kind::ALL.iter().copied().find(|kind| kind.table() == table).ok_or_else(|| {
-        Problem::not_found(format!("no such table; use one of: {}", Kind::ALL.iter().map(|it| it.table()).join(", ")))
+pub(crate) fn kind_of(table: &str) -> Result<Kind, Problem> {
+    let kinds = Kind::in_force();
+    kinds.iter().copied().find(|kind| kind.table() == table).ok_or_else(|| {
+        Problem::not_found(format!("no such table; use one of: {}", kinds.iter().map(|it| it.table()).join(", ")))
     })
 }
 

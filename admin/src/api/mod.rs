@@ -10,12 +10,13 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    routing::{get, post},
+    routing::{any, get, post},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
 pub(crate) use dead_letters::{Decision, letter_cursor, letter_key};
+pub(crate) use entities::kind_of;
 
 use crate::{Admin, problem::Problem};
 
@@ -27,6 +28,8 @@ pub(crate) fn routes() -> Router<Arc<Admin>> {
         .route("/v1/dead-letters/{id}/retry", post(dead_letters::retry))
         .route("/v1/dead-letters/{id}/dismiss", post(dead_letters::dismiss))
         .route("/v1/{table}", get(entities::list))
+        // Or the console would take it for a row's page.
+        .route("/v1/{table}/{source}", any(async || Problem::no_such_route()))
         .route("/v1/{table}/{source}/{id}", get(entities::one))
         .route("/v1/{table}/{source}/{id}/history", get(entities::history))
         .route("/v1/{table}/{source}/{id}/resolve", post(resolve::resolve))

@@ -36,7 +36,7 @@ pub(super) async fn document(State(admin): State<Arc<Admin>>) -> Result<Json<Val
     let mut document = json!(Api::openapi());
     let mut schemas = take_object(&mut document, "/components/schemas");
     schemas.remove("Row");
-    for &kind in Kind::ALL {
+    for kind in Kind::in_force() {
         schemas.insert(kind.name().into(), row_schema(kind, &admin.engine().database().columns(kind).await?));
     }
     let paths: Map<_, _> = take_object(&mut document, "/paths").into_iter().flat_map(for_each_table).collect();
@@ -80,7 +80,7 @@ fn for_each_table((path, mut item): (String, Value)) -> Vec<(String, Value)> {
         }
         (path.replace("{table}", kind.table()), item)
     };
-    Kind::ALL.iter().map(of_kind).collect()
+    Kind::in_force().iter().map(of_kind).collect()
 }
 
 fn row_schema(kind: Kind, catalog: &[ColumnInfo]) -> Value {
@@ -95,7 +95,8 @@ fn row_schema(kind: Kind, catalog: &[ColumnInfo]) -> Value {
 
 fn column_schema(column: &Column, comment: Option<&str>) -> Value {
     let (json_type, format) = match column.column_type {
-        ColumnType::Money | ColumnType::Count => ("integer", Some(("format", json!("int64")))),
+        ColumnType::Number => ("number", None),
+        ColumnType::Money | ColumnType::Count | ColumnType::Integer => ("integer", Some(("format", json!("int64")))),
         ColumnType::Exponent => ("integer", None),
         ColumnType::Boolean => ("boolean", None),
         ColumnType::Time => ("string", Some(("format", json!("date-time")))),

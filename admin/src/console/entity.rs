@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use axum::{Extension, extract::State};
+use axum::extract::State;
 use hookfold_engine::Timeline;
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::Id;
 use hookfold_projections::{By, EntityId};
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -16,17 +16,18 @@ use super::{
 };
 use crate::{
     Admin,
+    api::kind_of,
     problem::{Problem, Segments},
 };
 
-/// The heading and the amounts show these.
-const SHOWN_ELSEWHERE: [&str; 6] = ["id", "state", "in_doubt", "doubt", "currency", "exponent"];
+const IN_HEADING: [&str; 4] = ["id", "state", "in_doubt", "doubt"];
+const IN_AMOUNTS: [&str; 2] = ["currency", "exponent"];
 
 pub(super) async fn page(
     State(admin): State<Arc<Admin>>,
-    Extension(kind): Extension<Kind>,
-    Segments((source, id)): Segments<(String, Id)>,
+    Segments((table, source, id)): Segments<(String, String, Id)>,
 ) -> Page {
+    let kind = kind_of(&table)?;
     let (engine, entity) = (admin.engine(), EntityId { source, kind, id });
     let unknown = || Problem::not_found(format!("That source has no such {kind}. Its webhook may be on the way."));
     let (Timeline { row, events }, explanation) =
@@ -34,7 +35,8 @@ pub(super) async fn page(
     let path = engine.database().transitions(&entity).await?.into_iter().map(|it| it.state).collect_vec();
     let related = admin.pointing_at(&By::linking_to(kind), entity.id.as_str(), Some(&entity.source)).await?;
 
-    let columns = row.iter().filter(|(name, value)| !value.is_null() && !SHOWN_ELSEWHERE.contains(&name.as_str()));
+    let is_elsewhere = |name: &str| IN_HEADING.contains(&name) || !kind.is_declared() && IN_AMOUNTS.contains(&name);
+    let columns = row.iter().filter(|(name, value)| !value.is_null() && !is_elsewhere(name));
     let content = html! {
         h1 { span.hint { (kind) } " " span.id { (entity.id.as_str()) } " " (state(&row)) }
         @if let Some(doubt) = &explanation.doubt {
@@ -45,7 +47,7 @@ pub(super) async fn page(
                 h2 { "Row" }
                 dl { @for (name, _) in columns { dt { (name.replace('_', " ")) } dd { (cell(kind, &row, name)) } } }
             }
-            section { h2 { "Lifecycle" } (diagram::draw(kind, &path)) }
+            @if kind.description().has_states() { section { h2 { "Lifecycle" } (diagram::draw(kind, &path)) } }
         }
         h2 { "Events, in their true order" }
         (events::table(&engine, &events, &explanation).await)

@@ -3,11 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
-    Extension,
     extract::State,
     response::{IntoResponse, Redirect, Response},
 };
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::{Id, Kind, kind::ColumnType};
 use hookfold_projections::{By, Columns};
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -20,7 +19,8 @@ use super::{
 };
 use crate::{
     Admin,
-    problem::{Params, Problem},
+    api::kind_of,
+    problem::{Params, Problem, Segments},
 };
 
 pub(super) const PAGE: u16 = 50;
@@ -60,9 +60,10 @@ pub(super) async fn search(
 
 pub(super) async fn table(
     State(admin): State<Arc<Admin>>,
-    Extension(kind): Extension<Kind>,
+    Segments(table): Segments<String>,
     Params(params): Params<BTreeMap<String, String>>,
 ) -> Page {
+    let kind = kind_of(&table)?;
     let given = |name: &str| params.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
     let filters = [By::Source, By::State, By::InDoubt].into_iter().chain(TYPED).filter(|by| by.applies_to(kind));
     let equal = filters.filter_map(|by| Some((by, given(&by.to_string())?.to_owned()))).collect_vec();
@@ -91,14 +92,16 @@ pub(super) async fn table(
         h1.table { (kind.table()) }
         form.filters {
             (choice("source", engine.known_sources().names().map(|name| name.as_str()).collect()))
-            (choice("state", kind.states()))
+            @if kind.description().has_states() { (choice("state", kind.states())) }
             @for name in TYPED.iter().filter(|by| by.applies_to(kind)).map(By::to_string) {
                 label { (name.replace('_', " ")) input name=(name) value=[given(&name)]; }
             }
             label { "in doubt" input type="checkbox" name="in_doubt" value="true" checked[given("in_doubt").is_some()]; }
             button { "Filter" }
         }
-        @if found.is_empty() { p { "None match." } } @else {
+        @if found.is_empty() { p { "None match." } } @else if kind.is_declared() {
+            (own_rows(kind, &found))
+        } @else {
             (rows(kind.table(), &found.into_iter().map(|row| (kind, row)).collect_vec()))
         }
         @if let Some(older) = older { p { a href=(older) rel="next" { "Older" } } }
@@ -115,7 +118,9 @@ impl Admin {
         source: Option<&str>,
     ) -> Result<Vec<(Kind, Columns)>, Problem> {
         let mut found = Vec::new();
-        for (&kind, &by) in Kind::ALL.iter().cartesian_product(columns).filter(|(kind, by)| by.applies_to(**kind)) {
+        for (&kind, &by) in
+            Kind::in_force().iter().cartesian_product(columns).filter(|(kind, by)| by.applies_to(**kind))
+        {
             let equal = [(by, id.into())].into_iter().chain(source.map(|it| (By::Source, it.into()))).collect_vec();
             found.extend(
                 self.engine().database().newest(kind, &equal, None, PAGE).await?.into_iter().map(|row| (kind, row)),
@@ -139,6 +144,23 @@ pub(super) fn rows(name: &str, rows: &[(Kind, Columns)]) -> Markup {
         }
     };
     page::table(name, &["id", "kind", "state", "amount", "reference", "customer", "source", "updated"], rows)
+}
+
+/// A few of a projection's fields stand for its rows, first those that people look them up by.
+fn own_rows(kind: Kind, rows: &[Columns]) -> Markup {
+    const MAX_FIELDS: usize = 5;
+    let fields = kind.description().own_columns().iter().filter(|column| column.column_type != ColumnType::Json);
+    let fields = fields.sorted_by_key(|column| !column.is_indexed);
+    let columns = fields.map(|column| column.name).take(MAX_FIELDS).chain(["source", "updated_at"]).collect_vec();
+    let rows = html! {
+        @for row in rows {
+            tr {
+                td { (link(kind, text(row, "source"), text(row, "id"))) " " (state(row)) }
+                @for column in &columns { td { (cell(kind, row, column)) } }
+            }
+        }
+    };
+    page::table(kind.table(), &[&["id"], columns.as_slice()].concat(), rows)
 }
 
 /// Those after the state. `None` where the kind has no such column.

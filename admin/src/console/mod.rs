@@ -15,24 +15,18 @@ mod values;
 use std::sync::Arc;
 
 use axum::{
-    Extension, Router,
+    Router,
     http::header::CONTENT_TYPE,
     middleware::{from_fn_with_state, map_response},
     routing::{get, post},
 };
-use hookfold_machines::Kind;
 
 use crate::Admin;
 
 pub(crate) fn routes(admin: &Arc<Admin>) -> Router<Arc<Admin>> {
-    let with_table = |router: Router<_>, &kind: &Kind| {
-        router
-            .route(&format!("/{}", kind.table()), get(lists::table).layer(Extension(kind)))
-            .route(&format!("/{}/{{source}}/{{id}}", kind.table()), get(entity::page).layer(Extension(kind)))
-    };
-    Kind::ALL
-        .iter()
-        .fold(Router::new(), with_table)
+    Router::new()
+        .route("/{table}", get(lists::table))
+        .route("/{table}/{source}/{id}", get(entity::page))
         .route("/", get(overview::page))
         .route("/search", get(lists::search))
         .route("/records/{sequence}", get(events::record))

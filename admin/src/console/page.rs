@@ -26,7 +26,7 @@ pub(super) fn page(title: &str, content: Markup) -> Page {
                 button { "Search" }
             }
             nav aria-label="Tables" {
-                @for kind in Kind::ALL { a href=(path([kind.table()])) { (kind.table()) } }
+                @for kind in Kind::in_force() { a href=(path([kind.table()])) { (kind.table()) } }
                 a href="/dead-letters" { "dead letters" }
             }
         }

@@ -48,7 +48,7 @@ pub(super) fn cell(kind: Kind, row: &Columns, name: &str) -> Markup {
 
 pub(super) fn state(row: &Columns) -> Markup {
     html! {
-        (badge(Some(text(row, "state")).filter(|state| !state.is_empty()).unwrap_or("unknown")))
+        @if let Some(state) = row.get("state") { (badge(state.as_str().unwrap_or("unknown"))) }
         @if row.get("in_doubt") == Some(&Value::Bool(true)) { " " span.badge.warn { "in doubt" } }
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use hookfold_engine::{CloudEvent, Start};
-use hookfold_projections::ChangeRow;
+use hookfold_projections::{ChangeRow, Error};
 
 use crate::{
     config::Config,
@@ -34,11 +34,17 @@ pub struct Args {
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let operator = config.operator().await?;
     let _listening = operator.listen().await?;
-    operator.read_definitions().await?;
     let filter = operator.known_sources().filter(&args.source, &args.kind, &args.reached)?;
     let mut follower = operator.follow(args.after.unwrap_or_default(), filter).await?;
     loop {
-        let page = follower.page(500).await?;
+        let page = match follower.page(500).await {
+            // It may be a change of a projection that is newer than this command.
+            Err(Error::UnreadableRow(_)) => {
+                operator.read_definitions().await?;
+                follower.page(500).await?
+            }
+            page => page?,
+        };
         for change in page.changes {
             if args.json {
                 output::json_line(&CloudEvent::from(change))?;
@@ -55,7 +61,8 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
 
 fn describe(change: &ChangeRow) -> String {
     let ChangeRow { source, kind, entity_id, state, .. } = change;
-    let state = if change.row.is_none() { "removed" } else { state.as_deref().unwrap_or("unknown") };
+    let stateless = if kind.description().has_states() { "unknown" } else { "changed" };
+    let state = if change.row.is_none() { "removed" } else { state.as_deref().unwrap_or(stateless) };
     let mut line =
         format!("{:<10} {source} {kind} {}: {state}", change.cursor().to_string(), printable(entity_id.as_str()));
     for (label, states) in [("first reached", &change.first_reached), ("retracted", &change.retracted)] {

@@ -71,6 +71,7 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
         && config.postgres_url()?.expose_secret() == postgres.url();
     ensure!(is_private, "`dev` runs its own servers; unset HOOKFOLD_NATS__URL and HOOKFOLD_POSTGRES__URL");
     migrate(&config).await?;
+    make_own_tables(&config).await?;
 
     // The demo's rows are easier to read without a log line for each delivery.
     telemetry::start_logs(if args.demo { "warn" } else { "info" }, config.telemetry.log_format);
@@ -87,9 +88,18 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
             write_settings(&path, &with_addresses_of(&table, checked_settings()?))?;
         }
         others.iter().for_each(Process::hang_up);
+        // The engine takes a new projection up as soon as it has its table.
+        let config = Config::load(&path)?;
+        tokio::spawn(async move {
+            make_own_tables(&config).await.inspect_err(|error| tracing::error!("{error:#}")).ok();
+        });
         Config::load(&path)
     };
     roles.finish(triggers, reload).await
+}
+
+async fn make_own_tables(config: &Config) -> Result<()> {
+    config.operator().await?.make_own_tables().await.map(drop).map_err(|error| config.locate(error))
 }
 
 fn write_settings(path: &Path, table: &Table) -> Result<()> {

@@ -26,8 +26,8 @@ pub struct Args {
     #[arg(long, value_name = "ID", conflicts_with = "customer")]
     entity: Option<String>,
     /// What --entity is, where it could be several things: payment, invoice or another kind, reference, or event
-    #[arg(long, requires = "entity", value_parser = naming)]
-    kind: Option<Naming>,
+    #[arg(long, requires = "entity")]
+    kind: Option<String>,
     /// Also erase these records, of those that it lists as uncertain
     #[arg(long, value_name = "SEQ", value_delimiter = ',')]
     also: Vec<u64>,
@@ -43,10 +43,10 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     };
     let operator = config.operator().await?;
     let bar = Progress::new();
-    operator.read_definitions().await?;
+    let naming = args.kind.as_deref().map(naming).transpose()?;
     operator.known_sources().check_name(&args.source)?;
     let source = args.source.parse()?;
-    let mut erasure = operator.plan_erasure(&source, &subject, args.kind, &|done, total| bar.show(done, total)).await?;
+    let mut erasure = operator.plan_erasure(&source, &subject, naming, &|done, total| bar.show(done, total)).await?;
     bar.clear();
     for sequence in args.also {
         ensure!(erasure.include(sequence), "record {sequence} is not among the uncertain ones; leave it out of --also");
@@ -80,9 +80,9 @@ fn print_uncertain(Erasure { uncertain, .. }: &Erasure) -> Result<()> {
 }
 
 fn naming(text: &str) -> Result<Naming> {
-    let all = || Kind::ALL.iter().copied().map(Naming::Id).chain([Naming::Reference, Naming::EventId]);
+    let all = || Kind::in_force().into_iter().map(Naming::Id).chain([Naming::Reference, Naming::EventId]);
     let named = all().find(|naming| naming.name().eq_ignore_ascii_case(text.trim()));
-    named.with_context(|| format!("use one of: {}", all().map(Naming::name).join(", ")))
+    named.with_context(|| format!("--kind: use one of: {}", all().map(Naming::name).join(", ")))
 }
 
 fn is_confirmed() -> Result<bool> {

@@ -20,7 +20,7 @@ pub struct Args {
     /// Whose events these are
     #[arg(long, required_unless_present = "source")]
     provider: Option<Provider>,
-    /// Fold with the provider and the settings of this source
+    /// Fold with the provider, the settings and the projections of this source
     #[arg(long, conflicts_with = "provider")]
     source: Option<String>,
     /// Print one row a line, with every column
@@ -32,16 +32,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
-    let (provider, options) = match args.provider {
+    let (provider, mut offline) = match args.provider {
         Some(provider) if provider.name() == "custom" => {
             bail!("a custom sender is described by its source; use --source")
         }
-        Some(provider) => (provider, Options::default()),
+        Some(provider) => (provider, Offline::new(provider, Options::default())),
         None => {
-            config()?.source(args.source.as_deref().unwrap_or_default()).map(|(_, it)| (it.provider, it.options()))?
+            let config = config()?;
+            let (name, source) = config.source(args.source.as_deref().unwrap_or_default())?;
+            let offline = Offline::new(source.provider, source.options());
+            (source.provider, offline.with_projections(name.as_str(), config.declared.clone()))
         }
     };
-    let mut offline = Offline::new(provider, options);
     let mut count = 0;
     let mut dead = 0;
     for path in &args.files {
@@ -92,7 +94,14 @@ pub fn print_tables(rows: impl Iterator<Item = (Kind, Columns)>) -> Result<()> {
     for (kind, rows) in &rows.chunk_by(|(kind, _)| *kind) {
         let rows = rows.map(|(_, row)| row).collect_vec();
         let has_value = |name: &&str| rows.iter().any(|row| row.get(*name).is_some_and(|value| !value.is_null()));
-        let header = SHOWN.iter().copied().filter(has_value).collect_vec();
+        let header = if kind.is_declared() {
+            let fields = kind.description().own_columns().iter().map(|column| column.name);
+            let [first, last] =
+                [["id", "state"], ["in_doubt", "doubt"]].map(|names| names.into_iter().filter(has_value));
+            first.chain(fields).chain(last).collect_vec()
+        } else {
+            SHOWN.iter().copied().filter(has_value).collect_vec()
+        };
         say!("{}", kind.table())?;
         output::table(&header, rows.iter().map(|row| header.iter().map(|name| row.get(*name).cloned().into())))?;
         say!()?;

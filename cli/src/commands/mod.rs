@@ -10,6 +10,7 @@ mod fold;
 mod init;
 mod log;
 mod migrate;
+mod presets;
 mod rebuild;
 mod replay;
 mod resolve;
@@ -64,6 +65,8 @@ enum Command {
     Send(send::Args),
     /// Fold events from files into rows, with no server
     Fold(fold::Args),
+    /// List the projections that come with hookfold, or print one
+    Presets(presets::Args),
     /// Show a row, and every event behind it in true order
     Show(show::Args),
     /// Settle a row's doubt by hand, or set its state
@@ -77,7 +80,7 @@ enum Command {
     /// List, show, retry or dismiss what needs a person
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
-    /// Export or import the log
+    /// Export or import the log, or see what its events look like
     #[command(subcommand)]
     Log(log::Command),
     /// Remove one person's data from the log and the tables
@@ -109,6 +112,7 @@ impl Cli {
             Command::Serve => serve(&config()?, &[Role::Ingest, Role::Engine]).await,
             Command::Send(args) => send::run(args, &config()?).await,
             Command::Fold(args) => fold::run(&args, config),
+            Command::Presets(args) => presets::run(&args),
             Command::Resolve(args) => resolve::run(args, &config()?).await,
             Command::Changes(args) => changes::run(&args, &config()?).await,
             Command::Rebuild(args) => rebuild::run(&args, &config()?).await,

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use hookfold_engine::{Cutoff, Rebuilt, UndefinedSources};
 use hookfold_projections::Database;
 
-use super::differences;
+use super::{differences, migrate::tell_of_retention};
 use crate::{
     config::Config,
     output::{remark, say},
@@ -26,6 +26,9 @@ pub struct Args {
     /// Make a private copy, in this schema or in the database at this postgres:// URL
     #[arg(long, value_name = "SCHEMA|URL")]
     into: Option<String>,
+    /// Fill only this projection, and touch no other table
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["check", "yes"])]
+    only: Option<String>,
     /// Give the copy the state as of this time, by the provider's clock
     #[arg(long, value_name = "TIME", requires = "into", value_parser = time::parse_or_ago)]
     until: Option<DateTime<Utc>>,
@@ -38,6 +41,10 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
+    rebuild(args, config).await.map_err(|error| config.locate(error))
+}
+
+async fn rebuild(args: &Args, config: &Config) -> Result<()> {
     let bar = Progress::new();
     let started = Instant::now();
     let progress = |done, total| bar.show(done, total);
@@ -48,9 +55,21 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
             Database::new(&config.postgres_url()?, target.parse()?)?
         };
         let cutoff = args.until.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
-        let records = config.operator_on(database.clone()).await?.make_copy(cutoff, &progress).await?;
+        let operator = config.operator_on(database.clone()).await?;
+        if !config.declared.is_empty() {
+            tell_of_retention(&operator).await?;
+        }
+        let records = match &args.only {
+            Some(name) => operator.copy_projection(name, cutoff, &progress).await?,
+            None => operator.make_copy(cutoff, &progress).await?,
+        };
         config.set_time_zone(&database).await?;
         format!("Folded {records} records into the schema {}", database.schema())
+    } else if let Some(name) = &args.only {
+        let operator = config.operator().await?;
+        tell_of_retention(&operator).await?;
+        let counts = operator.rebuild_projection(name, &progress).await?;
+        format!("Rebuilt {name}, and changed {}", differences::summary(&counts))
     } else if args.check {
         let mut count = 0;
         let print = |difference| {

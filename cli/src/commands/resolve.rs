@@ -19,8 +19,8 @@ pub struct Args {
     #[arg(long)]
     source: String,
     /// Its kind, if rows of several kinds have that id
-    #[arg(long, value_parser = kind)]
-    kind: Option<Kind>,
+    #[arg(long)]
+    kind: Option<String>,
     /// Its true state. Without this, the row is accepted as it is
     #[arg(long)]
     state: Option<String>,
@@ -40,16 +40,17 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     if let Some(Value::String(doubt)) = row.get("doubt") {
         bail!("{name} was resolved, and a newer event has put it in doubt again ({doubt}); look at `hookfold show`");
     }
-    Ok(say!("Resolved {name}: {}.", output::cell(row.get("state").unwrap_or(&Value::Null)))?)
+    Ok(say!("Resolved {name}: {}.", row.get("state").map_or("accepted as it is".into(), output::cell))?)
 }
 
 /// At some providers, one id is a payment, an invoice and a checkout. If only one of them is in doubt, that is meant.
 async fn choose(args: &Args, database: &Database) -> Result<EntityId> {
     let id = args.id.trim();
+    let kind = args.kind.as_deref().map(kind_named).transpose()?;
     let mut rows = Vec::new();
     for entity in database.find(id).await? {
         let is_named = entity.source == args.source && entity.id.as_str() == id;
-        if is_named && args.kind.is_none_or(|kind| kind == entity.kind) {
+        if is_named && kind.is_none_or(|kind| kind == entity.kind) {
             let row = database.row(&entity).await?;
             rows.push((entity, row.is_some_and(|row| row.get("in_doubt") == Some(&Value::Bool(true)))));
         }
@@ -71,7 +72,7 @@ async fn choose(args: &Args, database: &Database) -> Result<EntityId> {
     }
 }
 
-fn kind(name: &str) -> Result<Kind> {
-    let kind = Kind::built_in(&name.trim().to_ascii_lowercase());
-    kind.with_context(|| format!("use one of: {}", Kind::ALL.iter().join(", ")))
+fn kind_named(name: &str) -> Result<Kind> {
+    let kind = Kind::in_force().into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name.trim()));
+    kind.with_context(|| format!("--kind: use one of: {}", Kind::in_force().iter().join(", ")))
 }

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
-use hookfold_engine::{Cutoff, Explanation, Timeline};
+use hookfold_engine::{Cutoff, Explanation, Timeline, read_projections};
 use hookfold_machines::Id;
 use hookfold_projections::{EntityId, EventRow};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     config::Config,
@@ -32,6 +32,7 @@ pub struct Args {
 
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let database = config.database()?;
+    read_projections(&database).await?;
     let id = args.id.trim();
     let source = args.source.as_deref();
     let mut found = database.find(id).await?;
@@ -63,8 +64,8 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
 }
 
 fn print_timeline(entity: &EntityId, Timeline { row, events }: &Timeline, explanation: &Explanation) -> Result<()> {
-    let state = output::cell(row.get("state").unwrap_or(&Value::Null));
-    say!("{} {} of {}: {state}\n", entity.kind, printable(entity.id.as_str()), entity.source)?;
+    let state = row.get("state").map(|state| format!(": {}", output::cell(state))).unwrap_or_default();
+    say!("{} {} of {}{state}\n", entity.kind, printable(entity.id.as_str()), entity.source)?;
     let known =
         row.iter().filter(|(name, value)| !value.is_null() && !["id", "source", "state"].contains(&name.as_str()));
     output::table(&[], known.map(|(name, value)| [json!(name), value.clone()]))?;

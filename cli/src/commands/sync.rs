@@ -95,7 +95,7 @@ impl Scope {
     }
 
     fn for_engine(&self, access: &ApiAccess, config: &Config) -> Result<hookfold_engine::Scope> {
-        let lists = [&[Api::EVENTS, Api::ACCOUNTS], access.api.lists()].concat();
+        let lists = [&[Api::EVENTS, Api::ACCOUNTS], access.api.lists(), access.api.lists_on_request()].concat();
         for name in &self.skip {
             ensure!(lists.contains(&name.as_str()), "--skip: there is no list `{name}`; use: {}", lists.join(", "));
         }

@@ -15,7 +15,7 @@ use figment::{
 };
 use toml::{Table, Value};
 
-use super::Config;
+use super::{Config, projection::expand_presets};
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
@@ -23,12 +23,14 @@ impl Config {
     }
 
     /// `path` is only for messages.
-    pub fn from_table(table: Table, path: &Path) -> Result<Self> {
+    pub fn from_table(mut table: Table, path: &Path) -> Result<Self> {
+        expand_presets(&mut table, path)?;
         let environment = Env::prefixed("HOOKFOLD_").filter(|name| name.as_str().contains("__")).split("__");
         let merged = Figment::from(Serialized::defaults(table)).merge(environment);
         let mut config: Self = merged.extract().map_err(|error| explain(&error, path))?;
         config.path = path.into();
         config.check()?;
+        config.declared = config.declare_projections()?;
         Ok(config)
     }
 }
@@ -53,6 +55,7 @@ pub fn files_named_in(path: &Path) -> Vec<PathBuf> {
     fn collect(key: &str, value: &Value, files: &mut Vec<PathBuf>) {
         match value {
             Value::String(path) if is_file(key) => files.push(path.into()),
+            _ if key == "projections" => {}
             Value::Array(items) => items.iter().for_each(|item| collect(key, item, files)),
             Value::Table(table) => table.iter().for_each(|(key, value)| collect(key, value, files)),
             _ => {}
@@ -73,6 +76,8 @@ fn normalise(key: &str, value: &mut Value, folder: &Path) {
         Value::String(path) if is_file(key) => {
             *path = folder.join(&path).to_string_lossy().into();
         }
+        // Its keys are the user's own, and one may be `file`.
+        _ if key == "projections" => {}
         Value::Array(items) => items.iter_mut().for_each(|item| normalise(key, item, folder)),
         Value::Table(table) => table.iter_mut().for_each(|(key, value)| normalise(key, value, folder)),
         _ => {}

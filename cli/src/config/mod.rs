@@ -6,6 +6,7 @@ mod destination;
 mod load;
 pub mod location;
 mod nats;
+mod projection;
 mod secret;
 mod source;
 mod values;
@@ -23,6 +24,7 @@ use bytesize::ByteSize;
 use hookfold_engine::Operator;
 use hookfold_log::SourceName;
 use hookfold_projections::{Database, Schema};
+use hookfold_providers::{Projection, ProjectionDefinition};
 use itertools::Itertools;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -33,7 +35,7 @@ pub use load::{files_named_in, read_table};
 use nats::Nats;
 use secret::Secret;
 pub use source::Source;
-use values::Network;
+use values::{Network, SpanOrNever};
 
 const CENTURY: Duration = Duration::from_hours(100 * 8766);
 
@@ -49,11 +51,15 @@ pub struct Config {
     pub engine: Engine,
     pub telemetry: Telemetry,
     changes: Retention,
-    payloads: Retention,
+    payloads: Payloads,
     alerts: Alerts,
     reports: Reports,
     pub sources: BTreeMap<SourceName, Source>,
     destinations: BTreeMap<SourceName, Destination>,
+    projections: BTreeMap<String, ProjectionDefinition>,
+    /// `projections`, once they are checked.
+    #[serde(skip)]
+    pub declared: Vec<Projection>,
 }
 
 #[derive(Deserialize, Default)]
@@ -120,6 +126,12 @@ impl Retention {
     fn or_days(&self, days: u64) -> Duration {
         self.retention.unwrap_or(Duration::from_hours(days * 24))
     }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+struct Payloads {
+    retention: Option<SpanOrNever>,
 }
 
 #[derive(Deserialize, Default)]
@@ -194,7 +206,11 @@ impl Config {
     }
 
     pub async fn operator_on(&self, database: Database) -> Result<Operator> {
-        Ok(Operator::new(self.log().await?, database, self.engine_sources(), self.engine.batch_size.get().into()))
+        let operator =
+            Operator::new(self.log().await?, database, self.engine_sources(), self.engine.batch_size.get().into());
+        // Any row or change may be one of a projection that only the log has.
+        operator.read_definitions().await?;
+        Ok(operator)
     }
 
     pub async fn set_time_zone(&self, database: &Database) -> Result<()> {
@@ -206,7 +222,10 @@ impl Config {
         let sources = self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine()));
         let providers = self.sources.iter().map(|(name, source)| (name.clone(), source.provider));
         let announce_since = self.sources.iter().map(|(name, source)| (name.clone(), source.announce_since()));
-        hookfold_engine::Sources::from_iter(sources).with_providers(providers).with_announce_since(announce_since)
+        hookfold_engine::Sources::from_iter(sources)
+            .with_providers(providers)
+            .with_announce_since(announce_since)
+            .with_projections(self.declared.clone())
     }
 
     pub fn engine_settings(&self) -> Result<hookfold_engine::Settings> {
@@ -216,7 +235,11 @@ impl Config {
             sources,
             batch_size: self.engine.batch_size.get().into(),
             change_retention: self.changes.or_days(30),
-            payload_retention: self.payloads.or_days(90),
+            payload_retention: match self.payloads.retention {
+                Some(SpanOrNever::Span(span)) => span,
+                Some(SpanOrNever::Never) => Duration::MAX,
+                None => Duration::from_hours(90 * 24),
+            },
             alerts: self.alerts()?,
             apis: self.apis()?,
         })
@@ -247,8 +270,9 @@ impl Config {
         if !(ByteSize::kib(1)..=ByteSize::mib(8)).contains(&self.ingest.max_body) {
             return Err(self.fault("ingest.max_body", "set it between \"1 KiB\" and \"8 MiB\""));
         }
-        for (key, it) in [("changes.retention", &self.changes), ("payloads.retention", &self.payloads)] {
-            self.within(key, it.or_days(1), Duration::from_secs(1), CENTURY)?;
+        self.within("changes.retention", self.changes.or_days(1), Duration::from_secs(1), CENTURY)?;
+        if let Some(SpanOrNever::Span(span)) = self.payloads.retention {
+            self.within("payloads.retention", span, Duration::from_secs(1), CENTURY)?;
         }
         if !(1..=5).contains(&self.nats.replicas) {
             return Err(self.fault("nats.replicas", "set it to 1 for one server, or 3 or 5 for a cluster"));

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use hookfold_engine::{Accounts, Refetch};
 use hookfold_log::SourceName;
 use hookfold_machines::Time;
-use hookfold_providers::{Capture, Certificate, EntityMapping, EventMapping, Options, Provider, Scheme};
+use hookfold_providers::{Capture, Certificate, EntityMapping, EventMapping, Options, Provider, Scheme, check_pointer};
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -156,11 +156,8 @@ impl Config {
                 "a source needs a secret, or anyone could post to it; add secrets = [\"whsec_…\"]",
             );
         }
-        if let Some((field, _)) = source.extra.iter().find(|(_, pointer)| !pointer.starts_with('/')) {
-            return fault(
-                &format!("extra.{field}"),
-                "write it as a JSON pointer, like \"/payment_method_details/card/country\"",
-            );
+        for (field, pointer) in &source.extra {
+            check_pointer(pointer).or_else(|advice| fault(&format!("extra.{field}"), advice))?;
         }
         if source.allow_from.as_ref().is_some_and(Vec::is_empty) {
             return fault("allow_from", "an empty list would refuse everyone; fill it in, or remove it");

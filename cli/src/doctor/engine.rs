@@ -26,6 +26,10 @@ impl Findings {
             let advice = "rows follow the log, so update this file, or reload the engines with it";
             self.add(Level::Warning, "definitions", format!("{difference}; {advice}"));
         }
+        for projection in &config.declared {
+            let table = in_time(operator.database().check_own_table(projection.kind())).await;
+            self.pass("projections", table, &format!("{} has its table", projection.kind()));
+        }
         let retired = known.names().filter(|name| !config.sources.contains_key(*name)).join(", ");
         if !retired.is_empty() {
             self.add(Level::Ok, "definitions", format!("not in this file, and kept by the log: {retired}"));

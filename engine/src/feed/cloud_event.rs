@@ -3,16 +3,14 @@
 use chrono::{DateTime, Utc};
 use hookfold_machines::{Id, Kind};
 use hookfold_projections::{ChangeRow, Columns, Cursor};
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use serde_json::{
-    Value,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
-/// Longer lists are left out, so that every change fits in a NATS message.
-const MAX_LIST_BYTES: usize = 200 << 10;
+/// So that every change fits in a NATS message, a row that is larger loses its largest values.
+const MAX_ROW_BYTES: usize = 200 << 10;
 
 #[derive(Debug, Serialize, ToSchema)]
 #[non_exhaustive]
@@ -57,7 +55,7 @@ pub struct ChangeData {
     pub version: u64,
     #[schema(value_type = Option<String>)]
     pub event_id: Option<Id>,
-    /// The row without `metadata` and `extra`. Null if it was removed.
+    /// The row without `metadata`, `extra` and a projection's personal fields. Null if it was removed.
     #[schema(value_type = Option<Object>)]
     pub row: Option<Box<RawValue>>,
     /// The old values of the changed columns. Null if the row is new.
@@ -151,10 +149,17 @@ pub(super) fn parse_published(body: &[u8]) -> Option<ChangeRow> {
 }
 
 fn bounded(row: Box<RawValue>) -> Box<RawValue> {
-    let without_long_lists = |row: &RawValue| {
+    let without_largest = |row: &RawValue| {
         let mut columns: Columns = serde_json::from_str(row.get())?;
-        columns.retain(|_, value| !matches!(value, Value::Array(_)) || value.to_string().len() <= MAX_LIST_BYTES);
+        let sizes = columns.iter().map(|(name, value)| (value.to_string().len(), name.clone()));
+        let mut kept_bytes = 0;
+        for (size, name) in sizes.sorted() {
+            kept_bytes += size;
+            if kept_bytes > MAX_ROW_BYTES {
+                columns.remove(&name);
+            }
+        }
         to_raw_value(&columns)
     };
-    if row.get().len() > MAX_LIST_BYTES { without_long_lists(&row).unwrap_or(row) } else { row }
+    if row.get().len() > MAX_ROW_BYTES { without_largest(&row).unwrap_or(row) } else { row }
 }

@@ -22,7 +22,8 @@ impl Sources {
         reached: &[String],
     ) -> Result<ChangeFilter, InvalidFilter> {
         sources.iter().try_for_each(|source| self.check_name(source))?;
-        filter(sources, kinds, reached)
+        let own = self.projections().iter().map(|projection| projection.kind());
+        filter(&Kind::ALL.iter().copied().chain(own).collect_vec(), sources, kinds, reached)
     }
 
     /// An engine that is configured with no sources accepts any name.
@@ -39,7 +40,7 @@ impl KnownSources {
         reached: &[String],
     ) -> Result<ChangeFilter, InvalidFilter> {
         sources.iter().try_for_each(|source| self.check_name(source))?;
-        filter(sources, kinds, reached)
+        filter(&Kind::in_force(), sources, kinds, reached)
     }
 
     pub fn check_name(&self, source: &str) -> Result<(), InvalidFilter> {
@@ -57,10 +58,17 @@ fn check_among<'a, I: Iterator<Item = &'a SourceName>>(
     Err(InvalidFilter { what: "source", known: names().join(", ") })
 }
 
-fn filter(sources: &[String], kinds: &[String], reached: &[String]) -> Result<ChangeFilter, InvalidFilter> {
-    let unknown_kind = |_| InvalidFilter { what: "kind", known: Kind::ALL.iter().join(", ") };
-    let kinds: Vec<Kind> = kinds.iter().map(|kind| kind.parse().map_err(unknown_kind)).try_collect()?;
-    reached.iter().try_for_each(|state| check_state(if kinds.is_empty() { Kind::ALL } else { &kinds }, state))?;
+fn filter(
+    all: &[Kind],
+    sources: &[String],
+    kinds: &[String],
+    reached: &[String],
+) -> Result<ChangeFilter, InvalidFilter> {
+    let all = &all.iter().copied().filter(|kind| kind.description().is_announced()).collect_vec();
+    let unknown_kind = || InvalidFilter { what: "kind", known: all.iter().join(", ") };
+    let named = |name: &String| all.iter().copied().find(|kind| kind.name() == name).ok_or_else(unknown_kind);
+    let kinds: Vec<Kind> = kinds.iter().map(named).try_collect()?;
+    reached.iter().try_for_each(|state| check_state(if kinds.is_empty() { all } else { &kinds }, state))?;
     Ok(ChangeFilter { sources: sources.into(), kinds, reached: reached.into() })
 }
 

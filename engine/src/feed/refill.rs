@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use hookfold_log::{FeedReader, Log};
-use hookfold_machines::{Announced, Change};
+use hookfold_machines::{Announced, Change, Kind};
 use hookfold_projections::{ChangeRow, Cursor, Database, EntityId, Told, Transaction, Writes};
 use itertools::Itertools;
 
@@ -153,11 +153,15 @@ impl Announcements {
         let mut level = Vec::new();
         for (entity, write) in &mut writes.entities {
             let told = self.told.remove(entity).unwrap_or_else(|| stored.remove(entity));
-            write.announced = self.announced.remove(entity).unwrap_or_default();
+            let of_fold = std::mem::replace(&mut write.announced, self.announced.remove(entity).unwrap_or_default());
+            // The states from before a projection was defined are on no feed, and must not be announced now.
+            if entity.kind.is_declared() {
+                write.announced.absorb(&of_fold);
+            }
             let after = write.after.as_deref();
             let horizon = definitions.horizon(&entity.source, entity.kind);
             let mut memory = write.announced.clone();
-            match Change::between(&entity.key(), told.clone(), after, &mut memory, horizon) {
+            match Change::correcting(&entity.key(), told.clone(), after, &mut memory, horizon) {
                 None => write.announced = memory,
                 // With no definition, it is the new row that cannot be trusted.
                 Some(change) if change.moves_row() && definitions.has(&entity.source) => {
@@ -178,6 +182,8 @@ impl Announcements {
     /// For entities that the feed has changed, and the fold has not.
     async fn save(self, tx: &mut Transaction<'_>) -> Result<(), Error> {
         tx.note_announced(&self.announced).await?;
-        Ok(tx.note_amendments(&self.told.into_iter().collect_vec()).await?)
+        let kinds = Kind::in_force();
+        let told = self.told.into_iter().filter(|(entity, _)| kinds.contains(&entity.kind));
+        Ok(tx.note_amendments(&told.collect_vec()).await?)
     }
 }

@@ -8,7 +8,7 @@ use super::{
     scope::{Accounts, Scope},
     sweep::{Place, Sweep, Swept},
 };
-use crate::{error::Error, import::Importer, projector::Projection};
+use crate::{error::Error, import::Importer, projector::Tables};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Backfill {
@@ -20,7 +20,7 @@ pub struct Backfill {
 
 /// Returns how many records it appended. The events go first, since only they can date a state.
 pub(crate) async fn backfill(
-    live: &Projection,
+    live: &Tables,
     access: &ApiAccess,
     how: Backfill,
     scope: &Scope,
@@ -36,8 +36,12 @@ pub(crate) async fn backfill(
         Accounts::Connected => ".connected",
     };
     let mut position = live.log.position::<Place>(&format!("backfill.{}.{lists}{accounts}", access.source)).await?;
-    let objects = if how.objects { access.api.lists() } else { &[] };
-    let to_read = [Api::EVENTS].into_iter().chain(objects.iter().copied());
+    let definitions = live.registry.overlaid_with(&live.sources).await?;
+    let projections = definitions.projections.current_of(access.source.as_str(), access.api.provider());
+    let asked_for =
+        access.api.lists_on_request().iter().filter(|list| projections.iter().any(|it| it.takes_list(list)));
+    let objects = access.api.lists().iter().chain(asked_for).filter(|_| how.objects);
+    let to_read = [Api::EVENTS].into_iter().chain(objects.copied());
     let place = match position.get() {
         Some(interrupted) if !how.restart => interrupted.clone(),
         _ => Place::default(),

@@ -7,11 +7,11 @@ use hookfold_machines::{Fact, Id};
 use itertools::Itertools;
 
 use super::client::ApiAccess;
-use crate::{error::Error, projector::Projection, records::Decoded};
+use crate::{error::Error, projector::Tables, records::Decoded};
 
 /// Each payment of an account that is in two sources counts twice, in the rows, the feed and the views.
 pub(super) struct OverlapGuard<'a> {
-    live: &'a Projection,
+    live: &'a Tables,
     source: &'a SourceName,
     /// The other sources of this provider and mode.
     others: Vec<SourceName>,
@@ -19,7 +19,7 @@ pub(super) struct OverlapGuard<'a> {
 }
 
 impl<'a> OverlapGuard<'a> {
-    pub async fn new(live: &'a Projection, access: &'a ApiAccess) -> Result<Self, Error> {
+    pub async fn new(live: &'a Tables, access: &'a ApiAccess) -> Result<Self, Error> {
         let source = &access.source;
         let definitions = live.registry.refresh().await?;
         let livemode = definitions.get(source.as_str()).and_then(|own| own.livemode);

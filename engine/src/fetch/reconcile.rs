@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::Error,
     import::Importer,
-    projector::{Corrector, Projection, Revision},
+    projector::{Corrector, Revision, Tables},
     records::Decoded,
     sources::Definitions,
 };
@@ -33,7 +33,7 @@ pub enum Reconcile {
 
 /// Hands over each row that the provider's objects would change.
 pub(crate) async fn reconcile<E: From<Error>>(
-    live: &Projection,
+    live: &Tables,
     access: &ApiAccess,
     how: Reconcile,
     scope: &Scope,
@@ -62,7 +62,7 @@ pub(crate) async fn reconcile<E: From<Error>>(
 
 /// The differences, and the records that make them.
 async fn compare(
-    live: &Projection,
+    live: &Tables,
     records: Vec<Record>,
     definitions: &Arc<Definitions>,
 ) -> Result<(Vec<Difference>, Vec<Record>), Error> {

@@ -36,7 +36,7 @@ pub(crate) struct AggregateName(SourceName, Key);
 
 impl AggregateName {
     pub fn of(event: &Decoded) -> Option<Self> {
-        Some(Self(event.source.clone(), event.facts().first()?.keys().last()?))
+        Some(Self(event.source.clone(), event.all_facts().next()?.keys().last()?))
     }
 }
 
@@ -149,7 +149,7 @@ impl Deferred {
         let note = |first: &mut u64| *first = sequence.min(*first);
         note(self.ids.entry((event.source.clone(), event.id.clone())).or_insert(sequence));
         let objects = self.objects.entry(event.source.clone()).or_default();
-        for key in event.facts().iter().flat_map(Fact::keys) {
+        for key in event.all_facts().flat_map(Fact::keys) {
             note(objects.entry(key).or_insert(sequence));
         }
     }
@@ -162,7 +162,7 @@ impl Deferred {
             return false;
         }
         let Some(objects) = self.objects.get(&event.source) else { return false };
-        let keys = || event.facts().iter().flat_map(Fact::keys);
+        let keys = || event.all_facts().flat_map(Fact::keys);
         is_earlier(self.ids.get(&(event.source.clone(), event.id.clone())))
             || keys().any(|key| is_earlier(objects.get(&key)))
             || store.is_some_and(|store| store.relatives(keys()).any(|key| is_earlier(objects.get(key))))

@@ -14,7 +14,7 @@ use std::{
 
 use hookfold_log::SourceName;
 use hookfold_machines::{Announced, Horizon, Id, Kind, Update};
-use hookfold_projections::{EntityId, EntityWrite, FactRow, Writes};
+use hookfold_projections::{EntityId, EntityWrite, Writes};
 use hookfold_providers::Meaning;
 
 use super::{
@@ -122,9 +122,15 @@ impl FoldedBatch {
             for (other_event, verdict) in effect.verdicts {
                 self.writes.verdicts.insert((row.source.clone(), other_event), verdict);
             }
-            self.writes.facts.extend(FactRow::all_of(&row, facts));
             self.updates.extend(effect.updates.into_iter().map(|update| (event.clone(), update)));
         }
+        // After the others, so that a projection moves no built-in change to another cursor.
+        for facts in event.projected_facts() {
+            store.seek(row.sequence);
+            let updates = store.apply(&event.id, facts).updates;
+            self.updates.extend(updates.into_iter().map(|update| (event.clone(), update)));
+        }
+        self.writes.facts.extend(event.fact_rows(&row));
         refetch_policy::note_answer(event, &mut self.writes);
         refetch_policy::note_fetches(policy, event, store, &mut self.writes);
         self.writes.events.push(row);

@@ -9,7 +9,7 @@ use chrono::DateTime;
 use hookfold_log::{Mark, Origin, SourceName};
 use hookfold_machines::{Announced, Fact, Horizon, Id};
 use hookfold_projections::{EntityId, StoredFact, Writes};
-use hookfold_providers::Event;
+use hookfold_providers::{Event, Projected};
 
 use super::{
     batch::{Batch, Order},
@@ -73,12 +73,16 @@ impl InMemory {
 
     fn append(&mut self, id: Id, facts: Vec<Fact>) -> Decoded {
         self.last_sequence += 1;
+        let mut projected = Projected::default();
+        let built_in;
+        (projected.facts, built_in) = facts.into_iter().partition(|fact| fact.key().kind.is_declared());
         Decoded {
             mark: Mark { sequence: self.last_sequence, fingerprint: String::new() },
             source: SourceName::none(),
             id,
             received_at: DateTime::UNIX_EPOCH,
-            event: Event::with_facts(None, facts),
+            event: Event::with_facts(None, built_in),
+            projected,
             traceparent: None,
             origin: Origin::Webhook,
             api: None,

@@ -3,6 +3,7 @@
 mod doubt;
 mod gauges;
 mod overview;
+mod peek;
 mod readiness;
 mod timeline;
 mod watchers;
@@ -10,6 +11,7 @@ mod watchers;
 pub use doubt::{DoubtExplained, Explanation, Note};
 pub(crate) use gauges::record_gauges;
 pub use overview::{Concern, Overview, SourceOverview, Vitals};
+pub use peek::Peek;
 pub(crate) use readiness::Readiness;
 pub use timeline::Timeline;
 pub(crate) use watchers::{DefinitionsWatcher, ProgressWatcher};

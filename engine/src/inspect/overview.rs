@@ -27,6 +27,8 @@ pub struct Vitals {
     pub active_engine: Option<String>,
     pub dead_letters: Vec<LetterGroup>,
     pub in_doubt: BTreeMap<Kind, u64>,
+    /// The projections that lack older events.
+    pub unfilled: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -61,6 +63,7 @@ pub enum Concern<'a> {
     Behind(&'a Vitals),
     DeadLetters(&'a LetterGroup),
     InDoubt(Kind, u64),
+    Unfilled(&'a str),
 }
 
 impl Overview {
@@ -93,7 +96,9 @@ impl Vitals {
     pub(crate) async fn read(log: &Log, database: &Database) -> Result<Self, Error> {
         let newest = log.last_sequence().await?;
         let checkpoint = database.checkpoint().await?.sequence;
+        let unfilled = database.own_tables().await?.into_iter().filter(|it| it.definition.is_some() && !it.is_filled);
         Ok(Self {
+            unfilled: unfilled.map(|table| table.name).collect(),
             lag: newest.saturating_sub(checkpoint),
             lag_seconds: log.next_arrival(None, checkpoint).await?.map_or(0.0, age_of),
             active_engine: database.active_engine().await?,
@@ -112,6 +117,7 @@ impl Vitals {
         }
         concerns.extend(self.dead_letters.iter().map(Concern::DeadLetters));
         concerns.extend(self.in_doubt.iter().map(|(kind, count)| Concern::InDoubt(*kind, *count)));
+        concerns.extend(self.unfilled.iter().map(|name| Concern::Unfilled(name)));
         concerns
     }
 }
@@ -124,6 +130,15 @@ impl fmt::Display for Concern<'_> {
                 write!(f, "The tables are {} records and {:.0} s behind the log.", it.lag, it.lag_seconds)
             }
             Self::DeadLetters(group) => write!(f, "{} dead letter(s) of {}", group.count, group.cause()),
+            Self::Unfilled(name) => {
+                write!(
+                    f,
+                    "The projection {name} lacks the events from before its definition. Run `hookfold rebuild --only {name}`."
+                )
+            }
+            Self::InDoubt(kind, count) if kind.is_declared() => {
+                write!(f, "{count} live row(s) of {kind} in doubt, to check and resolve.")
+            }
             Self::InDoubt(kind, count) => {
                 write!(f, "{count} live {kind}(s) in doubt, to check at the provider and resolve.")
             }

@@ -62,7 +62,8 @@ impl Timeline {
                     row.insert("source".into(), source.into());
                     (row, Some(rejections))
                 }
-                None => (stored_row?, None),
+                // The `events` table has only the verdicts of the built-in kinds.
+                None => (stored_row?, key.kind.is_declared().then(|| store.fold().1)),
             };
             let explanation = Explanation::of(&key, &row, &entries, &store);
             Some((row, rejections, store.events_behind(&key), explanation))
@@ -70,6 +71,13 @@ impl Timeline {
         let Some((row, rejections, behind, explanation)) = folded.await? else { return Ok(None) };
 
         let mut events = database.events(Some(&entity.source), &behind).await?;
+        if entity.kind.is_declared() {
+            let mut first_arrival = u64::MAX;
+            for event in events.iter_mut().rev() {
+                event.arrived_late = event.sequence > first_arrival;
+                first_arrival = first_arrival.min(event.sequence);
+            }
+        }
         if let Some(rejections) = rejections {
             for event in &mut events {
                 event.judge(rejections.get(&event.event_id).copied());

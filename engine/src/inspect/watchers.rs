@@ -2,15 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use hookfold_providers::Projection;
 use itertools::Itertools;
-use tokio::time::sleep;
+use tokio::{sync::Mutex, time::sleep};
 
 use super::readiness::Readiness;
 use crate::{
     error::Error,
-    records::Registry,
+    projector::Tables,
     runtime::{Heartbeat, QUICK_ROUND, Worker, WorkerName},
-    sources::Sources,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -41,8 +41,9 @@ impl Worker for ProgressWatcher {
 /// Keeps the registry up to date, and fails while this engine's file disagrees with it.
 #[derive(Clone)]
 pub(crate) struct DefinitionsWatcher {
-    pub registry: Registry,
-    pub file: Arc<Sources>,
+    pub live: Tables,
+    /// The file's projections that are to be appended to the log as soon as they have their tables.
+    pub waiting: Arc<Mutex<Vec<Projection>>>,
 }
 
 impl Worker for DefinitionsWatcher {
@@ -56,13 +57,16 @@ impl Worker for DefinitionsWatcher {
         let mut compared = None;
         let mut differences = Vec::new();
         loop {
-            let definitions = self.registry.refresh().await?;
+            let obstacles = self.adopt_waiting().await?;
+            let definitions = self.live.registry.refresh().await?;
             // A reload starts this worker anew, so only the log can change under it.
             if compared != Some(definitions.sequence) {
                 compared = Some(definitions.sequence);
-                differences = definitions.differences(&self.file);
+                differences = definitions.differences(&self.live.sources);
             }
-            if differences.is_empty() {
+            if !obstacles.is_empty() {
+                heartbeat.failing(&obstacles.iter().take(10).join("; "));
+            } else if differences.is_empty() {
                 heartbeat.working();
             } else {
                 heartbeat.failing(&format!(
@@ -73,5 +77,16 @@ impl Worker for DefinitionsWatcher {
             }
             sleep(LOOK_EVERY).await;
         }
+    }
+}
+
+impl DefinitionsWatcher {
+    /// Returns why the others still wait.
+    async fn adopt_waiting(&self) -> Result<Vec<Error>, Error> {
+        let mut waiting = self.waiting.lock().await;
+        let left = self.live.registry.adopt_projections(waiting.iter().collect(), &self.live.database).await?;
+        let obstacles;
+        (*waiting, obstacles) = left.into_iter().unzip();
+        Ok(obstacles)
     }
 }

@@ -2,7 +2,10 @@
 //!
 //! Invariant: nothing is appended until it is known that the erasure can be completed.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
 
 use hookfold_log::{Reduced, SourceName};
 use hookfold_projections::{Columns, Counts, EntityId, Outcome};
@@ -18,14 +21,13 @@ use super::{
 use crate::{
     control::Commands,
     error::Error,
-    projector::{Corrector, Projection, Revision, add_counts},
+    projector::{Corrector, Revision, Tables, add_counts},
     records::{Control, Decoded, Erase, Erased, ErasedId, MAX_NAMED, Verdict, anonymised},
     repair::Progress,
 };
 
 /// How long the overwriting may stand still before the command stops waiting for it.
 const PATIENCE: Duration = Duration::from_secs(30);
-const PERSONAL_COLUMNS: [&str; 2] = ["metadata", "extra"];
 
 /// What an erasure will touch.
 pub struct Erasure {
@@ -54,7 +56,7 @@ impl Erasure {
 
 pub(crate) struct Eraser<'a> {
     commands: &'a Commands,
-    live: &'a Projection,
+    live: &'a Tables,
     /// For when no engine is running.
     overwriter: Overwriter,
 }
@@ -97,7 +99,10 @@ impl<'a> Eraser<'a> {
             searched: 0,
             bytes: 0,
         };
-        self.search(&mut erasure, last, progress).await?;
+        let shown = self.search(&mut erasure, last, progress).await?;
+        if self.add_removed_objects(&mut erasure, shown).await? {
+            self.search(&mut erasure, last, progress).await?;
+        }
         self.check_rows_are_current(&erasure.sequences).await?;
         let letters = self.live.database.open_events(1..=last).await?;
         erasure.dead_letters = letters.iter().filter(|it| erasure.sequences.binary_search(it).is_ok()).count();
@@ -125,9 +130,9 @@ impl<'a> Eraser<'a> {
     async fn check_rows_are_current(&self, sequences: &[u64]) -> Result<(), Error> {
         let erased = Erased::load(&self.live.database).await?;
         let definitions = self.live.registry.current();
-        let lasting = |row: &Option<Columns>| {
+        let lasting = |entity: &EntityId, row: &Option<Columns>| {
             let mut row = row.clone()?;
-            row.retain(|column, _| !PERSONAL_COLUMNS.contains(&column.as_str()));
+            entity.kind.description().drop_personal_data(&mut row);
             Some(row)
         };
         for sequences in sequences.chunks(MAX_NAMED) {
@@ -136,14 +141,38 @@ impl<'a> Eraser<'a> {
             let revision =
                 Revision::of_records(&mut self.live.database.begin_reading().await?, &events, is_included).await?;
             let differences = Corrector::preview(definitions.clone()).correct(revision).await?.differences;
-            if let Some(stale) = differences.into_iter().find(|it| lasting(&it.before) != lasting(&it.after)) {
+            if let Some(stale) =
+                differences.into_iter().find(|it| lasting(&it.entity, &it.before) != lasting(&it.entity, &it.after))
+            {
                 return Err(Error::RowOutOfDate(stale.entity));
             }
         }
         Ok(())
     }
 
-    async fn search(&self, erasure: &mut Erasure, last: u64, progress: Progress<'_>) -> Result<(), Error> {
+    /// A projection's row may be gone, while its facts and its events remain. True if the search must start over,
+    /// since not each of those names the customer.
+    async fn add_removed_objects(&self, erasure: &mut Erasure, shown: HashSet<EntityId>) -> Result<bool, Error> {
+        let rows = self.live.database.begin_reading().await?.rows(&shown).await?;
+        let removed = shown.into_iter().filter(|object| !rows.contains_key(object)).sorted().collect_vec();
+        if removed.is_empty() {
+            return Ok(false);
+        }
+        erasure.subjects.extend(removed.into_iter().map(|it| ErasedId::new(Named::Object(it.kind), it.id)));
+        erasure.sequences.clear();
+        erasure.uncertain.clear();
+        (erasure.searched, erasure.bytes) = (0, 0);
+        Ok(true)
+    }
+
+    /// Returns the objects of projections that an event shows to be the customer's.
+    async fn search(
+        &self,
+        erasure: &mut Erasure,
+        last: u64,
+        progress: Progress<'_>,
+    ) -> Result<HashSet<EntityId>, Error> {
+        let mut shown = HashSet::new();
         let mut erased = Erased::default();
         let definitions = self.live.registry.current();
         erased.add(&Erase::new(&erasure.source, &erasure.subjects, &[]));
@@ -151,7 +180,10 @@ impl<'a> Eraser<'a> {
         while erasure.searched < last {
             let stored = reader.next().await?;
             if stored.record.source == erasure.source && stored.record.reduced != Some(Reduced::Erasure) {
-                match erased.verdict(&stored, &Decoded::new(&stored, &definitions), &definitions) {
+                let event = Decoded::new(&stored, &definitions);
+                let theirs = erased.objects_shown_by(&event).into_iter().filter(|key| key.kind.is_declared());
+                shown.extend(theirs.map(|key| EntityId::new(erasure.source.as_str(), key)));
+                match erased.verdict(&stored, &event, &definitions) {
                     Verdict::Yes => {
                         erasure.sequences.push(stored.sequence);
                         erasure.bytes += anonymised(&stored, &definitions).map_or(0, |it| it.record.stored_bytes());
@@ -163,7 +195,7 @@ impl<'a> Eraser<'a> {
             erasure.searched = stored.sequence;
             progress(stored.sequence, last);
         }
-        Ok(())
+        Ok(shown)
     }
 
     /// Waits for the active engine's overwriter. With no engine, this does the work.

@@ -133,7 +133,10 @@ fn reduce(Stored { sequence, record }: Stored, definitions: &Definitions) -> Sto
         (_, Origin::Control, _) => Some(record.body.to_vec()),
         (_, Origin::Foreign, _) => Some(Vec::new()),
         _ if versions.is_empty() => return Stored { sequence, record },
-        (.., Ok(provider)) => provider.reduce_for_all(&record.body, &record.context, versions),
+        (.., Ok(provider)) => {
+            let projections = definitions.projections.all_versions_of(record.source.as_str(), provider);
+            provider.reduce_for_all(&record.body, &record.context, versions, &projections)
+        }
         (.., Err(_)) => None,
     };
     let Some(body) = body else {

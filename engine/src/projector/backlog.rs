@@ -10,7 +10,7 @@ use std::{
 };
 
 use hookfold_log::Mark;
-use hookfold_providers::{DecodeError, Meaning};
+use hookfold_providers::DecodeError;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::intake::{Intake, Item};
@@ -146,8 +146,7 @@ impl Backlog {
     pub fn dead_letter_first(&mut self, error: Error) -> Result<(), Error> {
         match self.events.front_mut() {
             Some(first) if first.event.unreadable().is_none() => {
-                let reason = DecodeError::new(error.to_string());
-                Arc::make_mut(&mut first.event).event.meaning = Meaning::Unreadable(reason);
+                Arc::make_mut(&mut first.event).give_up(DecodeError::new(error.to_string()));
                 Ok(())
             }
             _ => Err(error),

@@ -2,13 +2,14 @@
 
 use std::{pin::pin, sync::Arc};
 
+use hookfold_machines::Kind;
 use hookfold_projections::{Counts, DeadLetter, Outcome, Overwrite, Transaction, Writes};
 use itertools::Itertools;
 use tokio::{select, time::sleep};
 
 use super::{
     correction::{Correction, Corrector, Revision},
-    projection::Projection,
+    tables::Tables,
     writer::{Commit, RENEW_EVERY, Writer},
 };
 use crate::{
@@ -20,12 +21,12 @@ use crate::{
 /// Any command but a merge.
 pub(super) async fn apply(writer: &mut Writer, command: &Command) -> Result<(), Error> {
     let sequence = command.mark.sequence;
-    let definitions = writer.projection.registry.current();
+    let definitions = writer.tables.registry.current();
     let mut corrector = Corrector::new(definitions.clone(), sequence, command.recorded_at);
-    let work_out = correction_of(command, &writer.projection, &definitions, &mut corrector);
+    let work_out = correction_of(command, &writer.tables, &definitions, &mut corrector);
     let mut correction = writer.keeping_lease(work_out).await?;
     let mut to_overwrite = Vec::new();
-    if writer.projection.overwrites_log() {
+    if writer.tables.overwrites_log() {
         let erased = command.events.iter().filter(|event| event.awaits_overwrite);
         to_overwrite.extend(erased.map(|event| event.mark.sequence));
     }
@@ -52,7 +53,7 @@ pub(super) async fn apply(writer: &mut Writer, command: &Command) -> Result<(), 
 /// The rows that the command changes.
 async fn correction_of(
     command: &Command,
-    Projection { database, .. }: &Projection,
+    Tables { database, .. }: &Tables,
     definitions: &Definitions,
     corrector: &mut Corrector,
 ) -> Result<Correction, Error> {
@@ -77,22 +78,31 @@ async fn correction_of(
 }
 
 /// Makes the tables what the scratch tables are, which must have come up to the command.
-pub(super) async fn merge(writer: &mut Writer, command: &Command, definitions: Arc<Definitions>) -> Result<(), Error> {
+pub(super) async fn merge(
+    writer: &mut Writer,
+    command: &Command,
+    only: Option<Kind>,
+    definitions: Arc<Definitions>,
+) -> Result<(), Error> {
     let sequence = command.mark.sequence;
+    let filled = only.map_or_else(|| definitions.projections.kinds(), |kind| vec![kind]);
     let mut commit = writer.begin(command.mark.clone(), definitions.clone()).await?;
     commit.write(&mut Writes::default()).await?;
 
     let mut corrector = Corrector::new(definitions, sequence, command.recorded_at);
-    corrector.counts = commit.tx.merge_events(sequence - 1).await?;
+    corrector.counts = commit.tx.merge(sequence - 1, only).await?;
     while let entities @ [_, ..] = commit.tx.next_differing().await?.as_slice() {
         let revision = Revision::of_objects(&mut commit.tx, entities.iter().cloned().collect(), Vec::new()).await?;
         let mut correction = keeping_alive(&mut commit.tx, corrector.correct(revision)).await?;
         commit.write(&mut correction.writes).await?;
     }
-    commit.tx.note_rebuild().await?;
+    commit.tx.note_filled(&filled).await?;
+    if only.is_none() {
+        commit.tx.note_rebuild().await?;
+    }
     finish(commit, command, &corrector.counts).await?;
     // If this fails, the next rebuild or erasure drops it.
-    writer.projection.database.scratch().drop_copy().await.ok();
+    writer.tables.database.scratch().drop_copy().await.ok();
     Ok(())
 }
 
@@ -112,7 +122,7 @@ pub(super) async fn put_off_merge(
 
 /// Passes a command that has failed.
 pub(super) async fn dead_letter(writer: &mut Writer, command: &Command, error: &Error) -> Result<(), Error> {
-    let definitions = writer.projection.registry.current();
+    let definitions = writer.tables.registry.current();
     let reason = format!("{} had no effect: {error}", command.control.as_ref().map_or("it", Into::into));
     let letter = DeadLetter::of_command(command.mark.sequence, reason, command.recorded_at);
     writer.compare_with_feed().await?;

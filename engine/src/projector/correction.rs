@@ -10,7 +10,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use hookfold_machines::{Announced, Change, Entity, Entry, Id};
 use hookfold_projections::{
-    Columns, Counts, Difference, EntityId, EntityWrite, EventRow, FactRow, Outcome, Told, Transaction, Writes,
+    Columns, Counts, Difference, EntityId, EntityWrite, EventRow, Outcome, Told, Transaction, Writes,
 };
 use itertools::Itertools;
 
@@ -81,7 +81,8 @@ impl Revision {
         let mut facts = LoadedFact::parse_in_background(tx.stored_facts(&objects).await?).await?;
         let event_of = |fact: &LoadedFact| (fact.source.to_string(), fact.entry.event_id.clone());
         let replaced: HashSet<_> = events.iter().map(|event| (event.source.to_string(), event.id.clone())).collect();
-        let judged = facts.iter().map(event_of).chain(replaced.iter().cloned()).collect();
+        let built_in = facts.iter().filter(|fact| !fact.entry.fact.key().kind.is_declared());
+        let judged = built_in.map(event_of).chain(replaced.iter().cloned()).collect();
         objects.extend(facts.iter().flat_map(LoadedFact::objects));
 
         // One event may speak of a payment and of an invoice, and either can find it impossible.
@@ -92,7 +93,7 @@ impl Revision {
         facts.retain(|fact| !replaced.contains(&event_of(fact)));
         for event in events {
             let sequence = event.mark.sequence;
-            let entries = event.facts().iter().map(|fact| Entry { event_id: event.id.clone(), fact: fact.clone() });
+            let entries = event.all_facts().map(|fact| Entry { event_id: event.id.clone(), fact: fact.clone() });
             facts.extend(entries.map(|entry| LoadedFact { source: event.source.clone(), sequence, entry }));
         }
         facts.sort_by_key(|fact| fact.sequence);
@@ -136,7 +137,7 @@ impl Corrector {
             if was != now {
                 *self.counts.entry("events".into()).or_default() += 1;
             }
-            correction.writes.facts.extend(FactRow::all_of(&now, event.facts()));
+            correction.writes.facts.extend(event.fact_rows(&now));
             correction.revised.push((was, now));
         }
         correction
@@ -157,7 +158,7 @@ impl Corrector {
         let told = revision.told.remove(&entity).unwrap_or_else(|| before.clone());
         let mut announced = memory.unwrap_or_default();
         let horizon = self.definitions.horizon(&entity.source, entity.kind);
-        if let Some(change) = Change::between(&entity.key(), told, after.as_deref(), &mut announced, horizon) {
+        if let Some(change) = Change::correcting(&entity.key(), told, after.as_deref(), &mut announced, horizon) {
             self.ordinal += 1;
             correction.writes.changes.push(self.cause.row_of(&entity.source, change, self.ordinal));
         }
@@ -176,16 +177,25 @@ impl Corrector {
 
 /// The entities, with the verdicts on their events in `writes`.
 fn refold(revision: &mut Revision, writes: &mut Writes) -> HashMap<EntityId, Arc<Entity>> {
-    let mut aggregates = Aggregates::default();
-    aggregates.load(std::mem::take(&mut revision.facts));
+    let facts = std::mem::take(&mut revision.facts);
+    let (own, built_in) = facts.into_iter().partition(|fact| fact.entry.fact.key().kind.is_declared());
     writes.verdicts = revision.judged.drain().map(|event| (event, None)).collect();
     let mut folded = HashMap::new();
-    for (source, store) in aggregates.into_sources() {
-        let (entities, rejections) = store.fold();
-        folded.extend(entities.into_iter().map(|(key, entity)| (EntityId::new(source.as_str(), key), entity)));
-        for (id, rejection) in rejections {
-            writes.verdicts.entry((source.to_string(), id)).and_modify(|verdict| *verdict = Some(rejection));
+    let mut fold = |facts| {
+        let mut aggregates = Aggregates::default();
+        aggregates.load(facts);
+        let mut rejected = Vec::new();
+        for (source, store) in aggregates.into_sources() {
+            let (entities, rejections) = store.fold();
+            folded.extend(entities.into_iter().map(|(key, entity)| (EntityId::new(source.as_str(), key), entity)));
+            rejected.extend(rejections.into_iter().map(|(id, rejection)| ((source.to_string(), id), rejection)));
         }
+        rejected
+    };
+    // What a projection rejects is no verdict on the event.
+    fold(own);
+    for (event, rejection) in fold(built_in) {
+        writes.verdicts.entry(event).and_modify(|verdict| *verdict = Some(rejection));
     }
     folded
 }

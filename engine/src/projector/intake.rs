@@ -6,7 +6,7 @@ use hookfold_log::{Mark, Origin, Stored};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::projection::Projection;
+use super::tables::Tables;
 use crate::{
     error::Error,
     records::{Command, Control, Decoded, Erased, is_resolution},
@@ -27,12 +27,11 @@ pub(super) struct Intake {
 
 impl Intake {
     /// Reads what follows `mark`, up to and including `last`.
-    pub async fn between(mark: Mark, last: u64, began_at: u64, projection: Projection) -> Result<Self, Error> {
+    pub async fn between(mark: Mark, last: u64, began_at: u64, tables: Tables) -> Result<Self, Error> {
         let first = mark.sequence + 1;
-        let mut reader = projection.log.read_after(mark).await?;
-        projection.registry.refresh().await?;
-        let (sender, items) = mpsc::channel(projection.batch_size);
-        let mut decoder = Decoder { erased: Erased::load(&projection.database).await?, projection, began_at };
+        let mut reader = tables.log.read_after(mark).await?;
+        let (sender, items) = mpsc::channel(tables.batch_size);
+        let mut decoder = Decoder { erased: Erased::load(&tables.database).await?, tables, began_at };
         let task = tokio::spawn(async move {
             let room = Arc::new(Semaphore::new(AHEAD_BYTES as usize));
             for _ in first..=last {
@@ -69,7 +68,7 @@ impl Intake {
 
 /// It runs ahead of the tables, so it keeps its own list of who is erased.
 struct Decoder {
-    projection: Projection,
+    tables: Tables,
     began_at: u64,
     erased: Erased,
 }
@@ -79,17 +78,18 @@ impl Decoder {
         if stored.record.origin == Origin::Control && !is_resolution(stored) {
             return Ok(Item::Command(Box::new(self.command(stored).await?)));
         }
-        let mut event = self.erased.decode(stored, &self.projection.registry.current());
+        let mut event = self.erased.decode(stored, &self.tables.registry.current());
         event.newly_erased = self.erased.add_objects_of(&event);
         if event.awaits_overwrite && event.unreadable().is_some() {
             self.erased.add_record(stored.sequence);
         }
+        self.tables.narrow(&mut event);
         Ok(Item::Event(Arc::new(event)))
     }
 
     async fn command(&mut self, stored: &Stored) -> Result<Command, Error> {
-        let Projection { log, registry, .. } = &self.projection;
-        let needs_repair = self.projection.needs_repair(stored.sequence, self.began_at);
+        let Tables { log, registry, .. } = &self.tables;
+        let needs_repair = self.tables.needs_repair(stored.sequence, self.began_at);
         let control = Control::read(stored)?.filter(|control| needs_repair || !control.is_repair());
         let named: &[u64] = match &control {
             Some(Control::Define { .. }) => {
@@ -103,7 +103,8 @@ impl Decoder {
             }
             _ => &[],
         };
-        let events = self.erased.decode_again(log, named, &registry.current()).await?;
+        let mut events = self.erased.decode_again(log, named, &registry.current()).await?;
+        events.iter_mut().for_each(|event| self.tables.narrow(event));
         Ok(Command { mark: stored.mark(), recorded_at: stored.record.received_at, control, events })
     }
 }

@@ -3,16 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use hookfold_projections::{self as projections, Fence};
+use hookfold_providers::Projection;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    projection::Projection,
     run::Projector,
+    tables::Tables,
     writer::{LEASE_TIMEOUT, Writer, holder_name},
 };
 use crate::{
     error::{Class, Error},
+    records::read_projections,
     runtime::{Health, Supervisor, WorkerName, within},
 };
 
@@ -22,7 +24,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 const FATAL_ERRORS_BEFORE_EXIT: u32 = 10;
 
 pub(crate) struct Leader {
-    projection: Projection,
+    tables: Tables,
     health: Arc<Health>,
     holder: String,
     stop: CancellationToken,
@@ -31,21 +33,21 @@ pub(crate) struct Leader {
 
 /// Each of its loops ends at `stop`, and fails only if waiting cannot help.
 impl Leader {
-    pub fn new(projection: Projection, health: Arc<Health>, stop: CancellationToken) -> Self {
-        Self { projection, health, holder: holder_name(), stop, fatal_errors: 0 }
+    pub fn new(tables: Tables, health: Arc<Health>, stop: CancellationToken) -> Self {
+        Self { tables, health, holder: holder_name(), stop, fatal_errors: 0 }
     }
 
     /// Waits for the servers, and makes this engine's definitions the log's. Only here does an engine's file
-    /// have a say: a takeover changes no definition.
-    pub async fn start(&mut self) -> Result<(), Error> {
+    /// have a say: a takeover changes no definition. Returns the projections that wait for their tables.
+    pub async fn start(&mut self) -> Result<Vec<Projection>, Error> {
         while let Some(started) = self.stop.run_until_cancelled(within(LEASE_TIMEOUT, self.try_start())).await {
             match started {
-                Ok(()) => break,
+                Ok(waiting) => return Ok(waiting),
                 Err(error) => self.note_failure(error)?,
             }
             self.rest().await;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     /// Whenever it becomes the active engine, it calls `start_workers`. At `stop` it finishes the batch in hand.
@@ -63,19 +65,25 @@ impl Leader {
         Ok(())
     }
 
-    async fn try_start(&self) -> Result<(), Error> {
-        let Projection { log, registry, sources, .. } = &self.projection;
-        self.projection.check_tables().await?;
+    async fn try_start(&self) -> Result<Vec<Projection>, Error> {
+        let Tables { log, database, registry, sources, .. } = &self.tables;
+        self.tables.check_tables().await?;
+        // So that the read API knows them while NATS is away.
+        if registry.current().sequence == 0 {
+            read_projections(database).await?;
+        }
         log.check_streams().await?;
-        self.projection.check_origin().await?;
+        self.tables.check_origin().await?;
         if let Some(warning) = log.cluster_warning().await? {
             tracing::error!("{warning}");
         }
-        registry.adopt(sources).await
+        registry.adopt(sources).await?;
+        let waiting = registry.adopt_projections(sources.projections().iter().collect(), database).await?;
+        Ok(waiting.into_iter().map(|(projection, _)| projection).collect())
     }
 
     async fn lead_if_free(&self, start_workers: &impl Fn(Fence) -> Supervisor) -> Result<(), Error> {
-        let Some(mut writer) = Writer::acquire(&self.projection, &self.holder, &self.stop).await? else {
+        let Some(mut writer) = Writer::acquire(&self.tables, &self.holder, &self.stop).await? else {
             return Ok(());
         };
         let result = self.lead(&mut writer, start_workers).await;
@@ -86,7 +94,7 @@ impl Leader {
 
     async fn lead(&self, writer: &mut Writer, start_workers: &impl Fn(Fence) -> Supervisor) -> Result<(), Error> {
         let checks = async {
-            self.projection.log.check_streams().await?;
+            self.tables.log.check_streams().await?;
             writer.compare_with_feed().await
         };
         let Some(checked) = self.stop.run_until_cancelled(within(LEASE_TIMEOUT, checks)).await else { return Ok(()) };
@@ -110,7 +118,7 @@ impl Leader {
             return Ok(());
         }
         if matches!(error, Error::Database(projections::Error::ReadOnly)) {
-            self.projection.database.reconnect();
+            self.tables.database.reconnect();
         }
         self.health.fail(&WorkerName::Projector, &error);
         Ok(())

@@ -8,12 +8,12 @@ mod commands;
 mod correction;
 mod intake;
 mod leader;
-mod projection;
 mod report;
 mod run;
+mod tables;
 mod trace;
 mod writer;
 
 pub(crate) use correction::{Corrector, Revision, add_counts};
 pub(crate) use leader::Leader;
-pub(crate) use projection::Projection;
+pub(crate) use tables::Tables;

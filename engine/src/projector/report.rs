@@ -1,10 +1,12 @@
 //! Logs and counts what became of each event, once it is committed.
 
+use std::sync::Arc;
+
 use chrono::Utc;
 use hookfold_projections::{Outcome, Writes};
 use opentelemetry::{KeyValue, global, metrics::Counter};
 
-use crate::sources::Sources;
+use crate::{records::Decoded, sources::Sources};
 
 /// A metric holds 2,000 series, and those that have risen matter more.
 const MAX_SOURCES_AT_ZERO: usize = 200;
@@ -62,5 +64,19 @@ impl Reporter {
 
     fn count(&self, source: &str, outcome: Outcome, count: u64) {
         self.events.add(count, &[KeyValue::new("source", source.to_owned()), KeyValue::new("outcome", outcome.name())]);
+    }
+}
+
+pub(super) fn missing_ids(events: &[Arc<Decoded>]) {
+    for event in events {
+        for kind in &event.projected.without_id {
+            let (source, event_id) = (event.source.as_str(), event.id.as_str());
+            tracing::warn!(
+                source,
+                event_id,
+                projection = kind.name(),
+                "no row: the event has nothing at the projection's `id`"
+            );
+        }
     }
 }

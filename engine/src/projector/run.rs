@@ -12,7 +12,8 @@ use std::{
 
 use futures_util::{FutureExt, future::BoxFuture};
 use hookfold_log::Mark;
-use hookfold_projections::{self as projections, FactRow, Overwrite, Transaction};
+use hookfold_machines::Kind;
+use hookfold_projections::{self as projections, Overwrite, Transaction};
 use itertools::Itertools;
 use tokio::{
     select,
@@ -24,8 +25,8 @@ use super::{
     backlog::Backlog,
     commands,
     intake::Intake,
-    projection::Projection,
     report::Reporter,
+    tables::Tables,
     writer::{RENEW_EVERY, Writer, holder_name},
 };
 use crate::{
@@ -45,7 +46,7 @@ const WAIT_FOR_ENGINE: Duration = Duration::from_millis(50);
 /// Scratch tables that are further behind than this would keep live events waiting.
 const MAX_SCRATCH_LAG: u64 = 20_000;
 
-impl Projection {
+impl Tables {
     /// Returns once the tables reflect record `sequence`. If no engine is running, this does the work.
     pub fn catch_up_to(&self, sequence: u64) -> BoxFuture<'_, Result<(), Error>> {
         // Boxed, or each caller's future would hold a whole projector.
@@ -87,7 +88,7 @@ impl Projection {
 }
 
 pub(crate) struct Projector<'a> {
-    projection: Projection,
+    tables: Tables,
     writer: &'a mut Writer,
     /// Only a commit of events puts anything here, and whatever else happens empties it.
     kept: Aggregates,
@@ -100,13 +101,13 @@ pub(crate) struct Projector<'a> {
 
 impl<'a> Projector<'a> {
     pub(super) fn new(writer: &'a mut Writer) -> Self {
-        let projection = writer.projection.clone();
+        let tables = writer.tables.clone();
         Self {
             kept: Aggregates::default(),
-            limit: projection.batch_size,
+            limit: tables.batch_size,
             repaired: Vec::new(),
-            reporter: Reporter::new(&projection.sources),
-            projection,
+            reporter: Reporter::new(&tables.sources),
+            tables,
             writer,
         }
     }
@@ -118,17 +119,34 @@ impl<'a> Projector<'a> {
 
     /// Projects the log up to and including `last`, or until `stop`.
     async fn run_until(&mut self, last: u64, stop: &CancellationToken) -> Result<(), Error> {
-        let projection = self.projection.clone();
+        loop {
+            let take_up = within(BATCH_TIMEOUT, self.writer.take_up_projections());
+            let outcome = match stop.run_until_cancelled(take_up).await {
+                Some(Ok(())) => self.run_by_same_projections(last, stop).await,
+                other => other.unwrap_or(Ok(())),
+            };
+            // Any error may come of the change, such as that of a table which is gone.
+            let has_changed = outcome.is_err() && self.writer.check_projections().is_err();
+            if !has_changed || !self.tables.follows_new_definitions() {
+                return outcome;
+            }
+            self.kept.clear();
+            self.writer.compare_with_feed().await?;
+        }
+    }
+
+    async fn run_by_same_projections(&mut self, last: u64, stop: &CancellationToken) -> Result<(), Error> {
+        let tables = self.tables.clone();
         let start = self.writer.mark();
-        let intake = Intake::between(start.clone(), last, self.writer.began_at(), projection.clone());
+        let intake = Intake::between(start.clone(), last, self.writer.began_at(), tables.clone());
         let Some(intake) = stop.run_until_cancelled(self.writer.keeping_lease(intake)).await else { return Ok(()) };
-        let mut backlog = Backlog::new(intake?, start, projection.batch_size);
+        let mut backlog = Backlog::new(intake?, start, tables.batch_size);
         loop {
             let checkpoint = self.writer.sequence();
             let mut step = pin!(self.step(&mut backlog, last, stop));
             // Again each second of a long step, so that an import can still tell that there is an engine.
             let flow = loop {
-                projection.announce_checkpoint(checkpoint).await;
+                tables.announce_checkpoint(checkpoint).await;
                 if let Ok(flow) = timeout(RENEW_EVERY, &mut step).await {
                     break flow?;
                 }
@@ -170,6 +188,7 @@ impl<'a> Projector<'a> {
     }
 
     async fn idle(&mut self) -> Result<(), Error> {
+        self.writer.check_projections()?;
         self.writer.renew().await?;
         self.note_success();
         Ok(())
@@ -191,24 +210,24 @@ impl<'a> Projector<'a> {
         }
         backlog.finish_command();
         self.note_success();
-        self.projection.report_command();
+        self.tables.report_command();
         self.writer.end_refill_if_level().await
     }
 
     fn note_success(&mut self) {
         self.repaired.clear();
-        self.projection.report_healthy();
+        self.tables.report_healthy();
     }
 
     /// A batch that fails is split, until the event at fault stands alone. Only that one may suffer for it.
     async fn project_batch(&mut self, backlog: &mut Backlog) -> Result<(), Error> {
         let is_behind_feed = self.writer.is_feed_ahead_of(self.writer.sequence());
-        let order = if is_behind_feed { Order::Strict } else { self.projection.batch_order() };
+        let order = if is_behind_feed { Order::Strict } else { self.tables.batch_order() };
         let batch = backlog.batch(self.limit, order);
         let size = batch.events.len();
         let error = match self.fold_and_commit(batch, backlog).await {
             Ok(()) => {
-                self.limit = self.limit.saturating_mul(2).min(self.projection.batch_size);
+                self.limit = self.limit.saturating_mul(2).min(self.tables.batch_size);
                 self.note_success();
                 return Ok(());
             }
@@ -232,22 +251,22 @@ impl<'a> Projector<'a> {
         let began = SystemTime::now();
         let kept = self.kept.take();
         let load_and_fold = async {
-            let input = within(BATCH_TIMEOUT, load(&self.projection, batch, kept)).await?;
-            let sources = self.projection.sources.clone();
+            let input = within(BATCH_TIMEOUT, load(&self.tables, batch, kept)).await?;
+            let sources = self.tables.sources.clone();
             compute(move || input.fold(&sources)).await
         };
         let folded = self.writer.keeping_lease(load_and_fold).await?;
         let checkpoint = backlog.checkpoint_after(&folded.done);
         let folded = within(BATCH_TIMEOUT, self.commit(folded, checkpoint)).await?;
 
-        self.projection.report_batch(&self.reporter, &folded, began);
+        self.tables.report_batch(&self.reporter, &folded, began);
         backlog.finish_batch(&folded.done, folded.slow);
         self.kept = folded.kept;
         self.writer.end_refill_if_level().await
     }
 
     async fn commit(&mut self, mut folded: FoldedBatch, checkpoint: Mark) -> Result<FoldedBatch, Error> {
-        let definitions = self.projection.registry.current();
+        let definitions = self.tables.registry.current();
         let mut commit = self.writer.begin(checkpoint, definitions.clone()).await?;
         let announced = commit.tx.announced(&folded.updated_entities()).await?;
         let mut folded = compute(move || {
@@ -256,7 +275,7 @@ impl<'a> Projector<'a> {
         })
         .await?;
         note_erased(&mut commit.tx, &folded.done).await?;
-        self.projection.drop_side_effects(&mut folded.writes);
+        self.tables.drop_side_effects(&mut folded.writes);
         commit.write(&mut folded.writes).await?;
         commit.finish().await?;
         Ok(folded)
@@ -264,14 +283,16 @@ impl<'a> Projector<'a> {
 
     /// Boxed, since a merge runs a projector of its own.
     fn apply_command<'b>(&'b mut self, command: &'b Command) -> BoxFuture<'b, Result<(), Error>> {
-        let Some(Control::Merge { scratch }) = &command.control else {
+        let Some(Control::Merge { scratch, only }) = &command.control else {
             return commands::apply(self.writer, command).boxed();
         };
         Box::pin(async move {
-            let definitions = self.projection.registry.current();
-            let catch_up = self.catch_up_scratch(scratch.as_ref(), command.mark.sequence - 1, definitions.clone());
+            let definitions = self.tables.registry.current();
+            let only = only.as_deref().and_then(|name| name.parse().ok());
+            let catch_up =
+                self.catch_up_scratch(scratch.as_ref(), only, command.mark.sequence - 1, definitions.clone());
             if self.writer.keeping_lease(catch_up).await? {
-                commands::merge(self.writer, command, definitions).await
+                commands::merge(self.writer, command, only, definitions).await
             } else {
                 commands::put_off_merge(self.writer, command, definitions).await
             }
@@ -283,6 +304,7 @@ impl<'a> Projector<'a> {
     async fn catch_up_scratch(
         &self,
         scratch: Option<&Scratch>,
+        only: Option<Kind>,
         through: u64,
         definitions: Arc<Definitions>,
     ) -> Result<bool, Error> {
@@ -290,7 +312,7 @@ impl<'a> Projector<'a> {
         if scratch.definitions != definitions.sequence || self.writer.is_feed_ahead_of(through) {
             return Ok(false);
         }
-        let copy = self.projection.scratch(&scratch.id, definitions);
+        let copy = self.tables.scratch(&scratch.id, definitions).narrowed_to(only);
         let progress = copy.database.progress_of_copy(&scratch.id).await?;
         let near_enough = through.saturating_sub(MAX_SCRATCH_LAG)..=through;
         if !progress.is_some_and(|at| near_enough.contains(&at)) {
@@ -299,7 +321,7 @@ impl<'a> Projector<'a> {
         // In a task of its own, so that two projectors do not share one stack.
         let caught_up = AbortOnDropHandle::new(tokio::spawn(async move { copy.catch_up_to(through).await }));
         caught_up.await.map_err(|_| Error::TaskEnded)??;
-        self.projection.check_scratch_is_whole().await?;
+        self.tables.check_scratch_is_whole().await?;
         Ok(true)
     }
 
@@ -308,12 +330,12 @@ impl<'a> Projector<'a> {
         let sequences = spoiled.iter().copied().take(MAX_NAMED).collect_vec();
         self.repaired = spoiled;
         tracing::warn!(first = sequences.first(), count = sequences.len(), "repairing stored facts from the log");
-        let Projection { log, database, registry, .. } = &self.projection;
+        let Tables { log, database, registry, .. } = &self.tables;
         let erased = Erased::load(database).await?;
         let definitions = registry.current();
         let mut facts = Vec::new();
         for event in self.writer.keeping_lease(erased.decode_again(log, &sequences, &definitions)).await? {
-            facts.extend(FactRow::all_of(&event.row(), event.facts()));
+            facts.extend(event.fact_rows(&event.row()));
         }
         let mut commit = self.writer.begin(self.writer.mark(), definitions).await?;
         commit.tx.replace_facts(&sequences, &facts).await?;
@@ -322,8 +344,8 @@ impl<'a> Projector<'a> {
     }
 }
 
-async fn load(projection: &Projection, batch: Batch, kept: Aggregates) -> Result<FoldInput, Error> {
-    let mut tx = projection.database.begin_reading().await?;
+async fn load(tables: &Tables, batch: Batch, kept: Aggregates) -> Result<FoldInput, Error> {
+    let mut tx = tables.database.begin_reading().await?;
     let ids = batch.events.iter().map(|event| (event.source.as_str(), &event.id)).collect_vec();
     let known = tx.known_events(&ids).await?;
     let is_known = |event: &Decoded| known.contains(&(event.source.to_string(), event.id.as_str().into()));
@@ -331,7 +353,7 @@ async fn load(projection: &Projection, batch: Batch, kept: Aggregates) -> Result
     let stored = tx.stored_facts(&recorded.objects_to_load(&batch, &kept)).await?;
     tx.commit().await?;
     let loaded = LoadedFact::parse_in_background(stored).await?;
-    Ok(FoldInput { batch, recorded, kept, loaded, cutoff: projection.cutoff() })
+    Ok(FoldInput { batch, recorded, kept, loaded, cutoff: tables.cutoff() })
 }
 
 /// What these events add to earlier erasures: records to overwrite, and the objects of later orders.

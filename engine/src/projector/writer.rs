@@ -5,15 +5,22 @@
 use std::{process, sync::Arc, time::Duration};
 
 use hookfold_log::Mark;
+use hookfold_machines::kind::InForce;
 use hookfold_projections::{Checkpoint, Fence, Lease, Transaction, Writes};
+use serde_json::json;
 use tokio::{
     select,
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::projection::Projection;
-use crate::{error::Error, feed::Refill, runtime::within, sources::Definitions};
+use super::tables::Tables;
+use crate::{
+    error::Error,
+    feed::Refill,
+    runtime::within,
+    sources::{Definitions, Projections},
+};
 
 /// How long the database honours a lease that is not used.
 const LEASE: Duration = Duration::from_secs(3);
@@ -28,47 +35,46 @@ pub(super) fn holder_name() -> String {
 }
 
 pub(super) struct Writer {
-    pub projection: Projection,
+    pub tables: Tables,
     lease: Lease,
     /// While the tables are behind the feed, or may disagree with it.
     refill: Option<Refill>,
+    /// `None` until the projections are taken up.
+    folded_by: Option<(Arc<Projections>, InForce)>,
 }
 
 /// A transaction that moves the checkpoint.
 pub(super) struct Commit<'a> {
     pub tx: Transaction<'a>,
     refill: Option<&'a mut Refill>,
+    in_force: Option<InForce>,
     through: u64,
     definitions: Arc<Definitions>,
 }
 
 impl Writer {
     /// `None` while another holds the lease, or after `stop`.
-    pub async fn acquire(
-        projection: &Projection,
-        holder: &str,
-        stop: &CancellationToken,
-    ) -> Result<Option<Self>, Error> {
+    pub async fn acquire(tables: &Tables, holder: &str, stop: &CancellationToken) -> Result<Option<Self>, Error> {
         let checks = async {
-            projection.check_tables().await?;
-            Ok::<_, Error>(projection.log.last_sequence().await?)
+            tables.check_tables().await?;
+            Ok::<_, Error>(tables.log.last_sequence().await?)
         };
         let take = async {
             let Some(log_end) = stop.run_until_cancelled(checks).await else { return Ok(None) };
             // `stop` must not cut this short: the server would still grant the lease, and nobody would give it back.
-            Ok::<_, Error>(projection.database.take_lease(holder, log_end?).await?)
+            Ok::<_, Error>(tables.database.take_lease(holder, log_end?).await?)
         };
         let lease = within(LEASE_TIMEOUT, take).await?;
-        Ok(lease.map(|lease| Self { projection: projection.clone(), lease, refill: None }))
+        Ok(lease.map(|lease| Self { tables: tables.clone(), lease, refill: None, folded_by: None }))
     }
 
     /// Lets a standby take over at once. If this fails, the lease lapses.
     pub async fn release(self) {
-        timeout(LEASE, self.projection.database.release(self.lease)).await.ok();
+        timeout(LEASE, self.tables.database.release(self.lease)).await.ok();
     }
 
     pub async fn renew(&self) -> Result<(), Error> {
-        within(LEASE_TIMEOUT, self.projection.database.renew(&self.lease)).await
+        within(LEASE_TIMEOUT, self.tables.database.renew(&self.lease)).await
     }
 
     /// For work outside a transaction, which may outlast the lease.
@@ -104,10 +110,39 @@ impl Writer {
         self.lease.began_at
     }
 
+    /// Takes up the log's projections as they are now. Nothing that was decoded or loaded before may be used after.
+    pub async fn take_up_projections(&mut self) -> Result<(), Error> {
+        let definitions = self.tables.registry.refresh().await?;
+        let projections = definitions.projections.clone();
+        self.folded_by = Some((projections.clone(), projections.put_in_force()));
+        let noted = self.tables.database.own_tables().await?;
+        for projection in projections.current() {
+            self.tables.database.check_own_table(projection.kind()).await?;
+            let table = noted.iter().find(|table| table.name == projection.kind().name());
+            let old = table.and_then(|table| serde_json::from_value(table.definition.clone()?).ok());
+            if old.as_ref() != Some(projection.definition()) {
+                let has_same_rows = old.is_some_and(|old| projection.definition().gives_rows_of(&old));
+                let is_filled = has_same_rows && table.is_some_and(|table| table.is_filled);
+                let mut commit = self.begin(self.mark(), definitions.clone()).await?;
+                commit.tx.note_definition(projection.kind(), &json!(projection.definition()), is_filled).await?;
+                commit.finish().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if they have changed since they were taken up.
+    pub fn check_projections(&self) -> Result<(), Error> {
+        let holds = |(projections, in_force): &(_, InForce)| {
+            Arc::ptr_eq(projections, &self.tables.registry.current().projections) && in_force.still_holds()
+        };
+        if self.folded_by.as_ref().is_none_or(holds) { Ok(()) } else { Err(Error::ProjectionsChanged) }
+    }
+
     /// Finds out whether the feed is ahead of the tables. That must be known before anything is folded or
     /// published, and again after a transaction that failed, which has used up some of the feed.
     pub async fn compare_with_feed(&mut self) -> Result<(), Error> {
-        self.refill = self.projection.begin_refill(self.sequence()).await?;
+        self.refill = self.tables.begin_refill(self.sequence()).await?;
         Ok(())
     }
 
@@ -118,16 +153,18 @@ impl Writer {
 
     pub async fn end_refill_if_level(&mut self) -> Result<(), Error> {
         let has_caught_up = self.refill.is_some() && !self.is_feed_ahead_of(self.sequence());
-        if has_caught_up && self.projection.database.owed_amendments(1).await?.is_empty() {
+        if has_caught_up && self.tables.database.owed_amendments(1).await?.is_empty() {
             self.refill = None;
         }
         Ok(())
     }
 
     pub async fn begin(&mut self, through: Mark, definitions: Arc<Definitions>) -> Result<Commit<'_>, Error> {
+        self.check_projections()?;
+        let in_force = self.folded_by.as_ref().map(|(_, in_force)| *in_force);
         let Mark { sequence, fingerprint } = through;
-        let tx = self.projection.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
-        Ok(Commit { tx, refill: self.refill.as_mut(), through: sequence, definitions })
+        let tx = self.tables.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
+        Ok(Commit { tx, refill: self.refill.as_mut(), in_force, through: sequence, definitions })
     }
 }
 
@@ -140,6 +177,10 @@ impl Commit<'_> {
     }
 
     pub async fn finish(self) -> Result<(), Error> {
+        // Or what it has read, and what it has written, may be by two definitions of one name.
+        if self.in_force.is_some_and(|in_force| !in_force.still_holds()) {
+            return Err(Error::ProjectionsChanged);
+        }
         Ok(self.tx.commit().await?)
     }
 }

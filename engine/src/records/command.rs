@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use hookfold_log::{Mark, SourceName, Stored};
+use hookfold_providers::ProjectionDefinition;
 use serde::{Deserialize, Serialize};
 
 use super::{erased::Erase, event::Decoded};
@@ -34,11 +35,17 @@ pub(crate) enum Control {
     /// Make the tables what a fold of the whole log gives.
     Merge {
         scratch: Option<Scratch>,
+        /// The one projection that was folded.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        only: Option<String>,
     },
     Erase(Erase),
-    /// From now on, fold these sources so.
+    /// From now on, fold these sources and projections so.
     Define {
         sources: BTreeMap<SourceName, Definition>,
+        /// `None` drops one.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        projections: BTreeMap<String, Option<ProjectionDefinition>>,
     },
     /// Announce the rows that are not what services were last told.
     Amend,

@@ -95,12 +95,17 @@ impl Erased {
 
     /// Adds the objects that `event` shows to be an erased customer's, since their refunds and disputes name no customer.
     pub fn add_objects_of(&mut self, event: &Decoded) -> Vec<Key> {
-        let Some(ids) = self.ids.get(event.source.as_str()) else { return Vec::new() };
-        let is_erased = |kind: &str, id: &Id| is_erased_as(ids, kind, id.as_str());
-        let theirs = event.facts().iter().filter(|fact| fact.customer_id().is_some_and(|id| is_erased(CUSTOMER, id)));
-        let new = theirs.flat_map(Fact::keys).filter(|key| !is_erased(key.kind.name(), &key.id)).unique().collect_vec();
+        let new = self.objects_shown_by(event);
         new.iter().for_each(|key| self.add_id(event.source.as_str(), key.kind.name(), key.id.as_str()));
         new
+    }
+
+    /// Those that `event` shows to be an erased customer's, and that are not erased themselves.
+    pub fn objects_shown_by(&self, event: &Decoded) -> Vec<Key> {
+        let Some(ids) = self.ids.get(event.source.as_str()) else { return Vec::new() };
+        let is_erased = |kind: &str, id: &Id| is_erased_as(ids, kind, id.as_str());
+        let theirs = event.all_facts().filter(|fact| fact.customer_id().is_some_and(|id| is_erased(CUSTOMER, id)));
+        theirs.flat_map(Fact::keys).filter(|key| !is_erased(key.kind.name(), &key.id)).unique().collect()
     }
 
     fn add_id(&mut self, source: &str, kind: &str, id: &str) {
@@ -117,7 +122,7 @@ impl Erased {
             // It has no rows, and its reason should stay the true one.
             Some(_) if event.unreadable().is_some() => event.awaits_overwrite = true,
             Some(copy) => event = Decoded { awaits_overwrite: true, ..Decoded::new(&copy, definitions) },
-            None => event.event.drop_personal_data(),
+            None => event.drop_personal_data(),
         }
         event
     }
@@ -143,8 +148,8 @@ impl Erased {
         }
         match (self.ids.get(event.source.as_str()), event.facts()) {
             (None, _) => Verdict::No,
+            (Some(ids), _) if event.all_facts().any(|fact| is_theirs(ids, fact)) => Verdict::Yes,
             (Some(ids), []) => verdict_on_payload(ids, &stored.record, definitions),
-            (Some(ids), facts) if facts.iter().any(|fact| is_theirs(ids, fact)) => Verdict::Yes,
             _ => Verdict::No,
         }
     }
@@ -207,7 +212,10 @@ pub(crate) fn anonymised(Stored { sequence, record }: &Stored, definitions: &Def
         // An operator's note is no part of what a provider has sent of a person.
         _ if record.origin == Origin::Control => record.body.to_vec(),
         _ if record.reduced == Some(Reduced::Erasure) => record.body.to_vec(),
-        Ok(provider) => provider.anonymise_for_all(&record.body, &record.context, versions),
+        Ok(provider) => {
+            let projections = definitions.projections.current_of(record.source.as_str(), provider);
+            provider.anonymise_for_all(&record.body, &record.context, versions, &projections)
+        }
         Err(_) => Vec::new(),
     };
     let record = Record { body: body.into(), reduced: Some(Reduced::Erasure), ..record.clone() };

@@ -2,9 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use hookfold_log::{Mark, Origin, Reduced, SourceName, Stored};
-use hookfold_machines::{Fact, Id, Key, Resolution, Text, Time};
-use hookfold_projections::{EntityId, EventRow, Outcome};
-use hookfold_providers::{Api, DecodeError, Event, Lookup, Meaning, Provider};
+use hookfold_machines::{Fact, Id, Key, Kind, Resolution, Text, Time};
+use hookfold_projections::{EntityId, EventRow, FactRow, Outcome};
+use hookfold_providers::{Api, DecodeError, Event, Ignored, Lookup, Meaning, Projected, Provider, Received};
 use sha2::{Digest, Sha256};
 
 use crate::sources::Definitions;
@@ -25,6 +25,8 @@ pub(crate) struct Decoded {
     pub id: Id,
     pub received_at: DateTime<Utc>,
     pub event: Event,
+    /// What it gives to users' own projections. That has no part in its row in `events`.
+    pub projected: Projected,
     pub traceparent: Option<String>,
     pub origin: Origin,
     pub api: Option<Api>,
@@ -41,35 +43,74 @@ impl Decoded {
         let record = &stored.record;
         let unreadable = |reason: &str| Event::unreadable(DecodeError::new(reason));
         let provider = record.provider.parse::<Provider>().ok();
-        let mut event = match (record.origin, provider) {
+        let options = definitions.options(record.source.as_str());
+        let projections = definitions.projections.current();
+        let id = Id::new(&record.id).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&record.id).into()));
+        let mut projected = Projected::default();
+        let event = match (record.origin, provider) {
             (Origin::Foreign, _) => {
                 unreadable("it was published to the log's subjects by something other than hookfold")
             }
             _ if is_resolution(stored) => match serde_json::from_slice::<Resolution>(&record.body) {
-                Ok(resolution) => Event::with_facts(Text::new(RESOLUTION).ok(), resolution.facts()),
+                Ok(resolution) => {
+                    let (own, built_in) =
+                        resolution.facts().into_iter().partition(|fact| fact.key().kind.is_declared());
+                    projected.facts = own;
+                    projected.facts.retain(|fact| projections.iter().any(|it| it.kind() == fact.key().kind));
+                    Event::with_facts(Text::new(RESOLUTION).ok(), built_in)
+                }
                 Err(_) => unreadable("it is a resolution that this release cannot read; upgrade, then retry it"),
             },
             (_, None) => unreadable("its provider is unknown to this release; upgrade, then retry it"),
             (_, Some(provider)) => {
-                provider.read(&record.body, &record.context, definitions.options(record.source.as_str()))
+                let event = provider.read(&record.body, &record.context, options);
+                if let Ok(at) = record.received_at.try_into() {
+                    let source = record.source.as_str();
+                    let received = Received { source, id: &id, at, body: &record.body, context: &record.context };
+                    projected = provider.project(&received, &event, options, projections);
+                }
+                event
             }
         };
-        if record.reduced == Some(Reduced::Erasure) {
-            event.drop_personal_data();
-        }
-        Self {
+        let mut decoded = Self {
             mark: stored.mark(),
             source: record.source.clone(),
-            id: Id::new(&record.id).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&record.id).into())),
+            id,
             received_at: record.received_at,
             event,
+            projected,
             traceparent: record.traceparent.clone(),
             origin: record.origin,
             api: provider.and_then(Provider::api),
             answers: Lookup::answered_by(&record.context).map(Into::into),
             awaits_overwrite: false,
             newly_erased: Vec::new(),
+        };
+        if record.reduced == Some(Reduced::Erasure) {
+            decoded.drop_personal_data();
         }
+        decoded
+    }
+
+    pub fn drop_personal_data(&mut self) {
+        self.event.drop_personal_data();
+        for observation in self.projected.facts.iter_mut().filter_map(Fact::observation_mut) {
+            *observation = observation.without_personal_values();
+        }
+    }
+
+    /// Leaves it the facts of one projection.
+    pub fn keep_only(&mut self, kind: Kind) {
+        self.projected.facts.retain(|fact| fact.key().kind == kind);
+        if let Meaning::Facts(_) = self.event.meaning {
+            self.event.meaning = Meaning::Ignored(Ignored::UntrackedObject);
+        }
+    }
+
+    /// Makes it a dead letter.
+    pub fn give_up(&mut self, reason: DecodeError) {
+        self.event.meaning = Meaning::Unreadable(reason);
+        self.projected = Projected::default();
     }
 
     /// Its row in `events`, as far as decoding can tell.
@@ -96,6 +137,7 @@ impl Decoded {
         if let Meaning::Unreadable(error) = &self.event.meaning { Some(error) } else { None }
     }
 
+    /// Those of the built-in kinds.
     pub fn facts(&self) -> &[Fact] {
         match &self.event.meaning {
             Meaning::Facts(facts) => facts,
@@ -103,8 +145,22 @@ impl Decoded {
         }
     }
 
+    pub fn all_facts(&self) -> impl Iterator<Item = &Fact> {
+        self.facts().iter().chain(&self.projected.facts)
+    }
+
+    /// Those of each projection in turn.
+    pub fn projected_facts(&self) -> impl Iterator<Item = &[Fact]> {
+        self.projected.facts.chunk_by(|a, b| a.key().kind == b.key().kind)
+    }
+
+    /// `row` is its own.
+    pub fn fact_rows<'a>(&'a self, row: &'a EventRow) -> impl Iterator<Item = FactRow> {
+        [self.facts()].into_iter().chain(self.projected_facts()).flat_map(|facts| FactRow::all_of(row, facts))
+    }
+
     /// The objects that the event is about, and their parents.
     pub fn objects(&self) -> impl Iterator<Item = EntityId> {
-        self.facts().iter().flat_map(Fact::keys).map(|key| EntityId::new(self.source.as_str(), key))
+        self.all_facts().flat_map(Fact::keys).map(|key| EntityId::new(self.source.as_str(), key))
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use hookfold_log::{Log, Origin, Record, SourceName};
 use hookfold_projections::Database;
+use hookfold_providers::{Projection, ProjectionDefinition};
 use sha2::{Digest, Sha256};
 use tokio::{
     sync::watch,
@@ -14,7 +15,7 @@ use super::command::Control;
 use crate::{
     error::Error,
     origin,
-    sources::{Definition, Definitions, Sources},
+    sources::{Definition, Definitions, Projections, Sources},
 };
 
 /// So that a record stays far below the size of a NATS message.
@@ -50,20 +51,28 @@ impl Registry {
     /// As they are in the log now.
     pub async fn refresh(&self) -> Result<Arc<Definitions>, Error> {
         let Some(log) = &self.log else { return Ok(self.current()) };
-        let mut definitions = self.current();
+        let known = self.current();
+        let mut definitions = known.clone();
         while let Some(stored) = log.next_definitions(definitions.sequence).await? {
             let newer = Arc::make_mut(&mut definitions);
             newer.sequence = stored.sequence;
             // Anything else on that subject becomes a dead letter.
             if stored.record.origin == Origin::Control
-                && let Some(Control::Define { sources }) = Control::read(&stored)?
+                && let Some(Control::Define { sources, projections }) = Control::read(&stored)?
             {
                 sources.into_iter().for_each(|(name, definition)| newer.define(name, definition));
+                for (name, definition) in projections {
+                    Arc::make_mut(&mut newer.projections).define(name, definition);
+                }
             }
+        }
+        if !Arc::ptr_eq(&definitions.projections, &known.projections) {
+            Arc::make_mut(&mut Arc::make_mut(&mut definitions).projections).declare()?;
         }
         self.current.send_if_modified(|known| {
             let is_newer = definitions.sequence > known.sequence;
             if is_newer {
+                definitions.projections.put_in_force();
                 *known = definitions;
             }
             is_newer
@@ -73,16 +82,50 @@ impl Registry {
 
     /// With `file` in place of the log's word, for work that writes nothing live.
     pub async fn overlaid_with(&self, file: &Sources) -> Result<Arc<Definitions>, Error> {
-        Ok(Arc::new(self.refresh().await?.overlaid_with(file)))
+        let overlaid = self.refresh().await?.overlaid_with(file)?;
+        overlaid.projections.put_in_force();
+        Ok(Arc::new(overlaid))
     }
 
     /// Makes the file's definitions the log's, as an engine does when it starts.
     pub async fn adopt(&self, file: &Sources) -> Result<(), Error> {
         let logged = self.refresh().await?;
-        for difference in logged.differences(file) {
+        for difference in logged.differences(file).iter().filter(|line| line.starts_with("sources.")) {
             tracing::warn!("the file's definition takes over: {difference}. `hookfold rebuild` applies it to history");
         }
         self.append(logged.news_in(file)).await
+    }
+
+    /// As [`Registry::adopt`], for those of `wanted` that have their tables. Returns the others, each with the reason.
+    pub async fn adopt_projections(
+        &self,
+        wanted: Vec<&Projection>,
+        database: &Database,
+    ) -> Result<Vec<(Projection, Error)>, Error> {
+        use hookfold_projections::Error::{ChangedType, NoOwnTable, TableTaken};
+        let mut waiting = Vec::new();
+        for projection in wanted {
+            let name = projection.kind().name();
+            let logged = self.refresh().await?.projections.clone();
+            if logged.named(name) == Some(projection) {
+                continue;
+            }
+            match database.check_own_table(projection.kind()).await {
+                Err(cause @ (NoOwnTable(_) | ChangedType { .. } | TableTaken(_))) => {
+                    waiting.push((projection.clone(), cause.into()))
+                }
+                Err(error) => return Err(error.into()),
+                Ok(()) if logged.named(name).is_none() && logged.current().len() >= Projection::MAX => {
+                    waiting.push((projection.clone(), Error::TooManyProjections(name)));
+                }
+                Ok(()) => self.append_projection(name, Some(projection.definition().clone())).await?,
+            }
+        }
+        Ok(waiting)
+    }
+
+    pub async fn drop_projection(&self, name: &str) -> Result<(), Error> {
+        self.append_projection(name, None).await
     }
 
     /// Appends only the definitions that the log lacks, so it changes none.
@@ -95,7 +138,7 @@ impl Registry {
     pub async fn agree_with(&self, file: &Sources, database: Option<&Database>) -> Result<(), Error> {
         let Some(log) = &self.log else { return Ok(()) };
         let logged = self.refresh().await?;
-        if logged.news_in(file).is_empty() {
+        if logged.news_in(file).is_empty() && logged.projections_new_in(file).is_empty() {
             return Ok(());
         }
         let has_engine = match database {
@@ -108,6 +151,9 @@ impl Registry {
             None => log.is_engine_broadcasting().await?,
         };
         if !has_engine {
+            if let Some(database) = database {
+                self.adopt_projections(logged.projections_new_in(file), database).await?;
+            }
             return self.adopt(file).await;
         }
         match self.refresh().await?.differences(file) {
@@ -117,18 +163,47 @@ impl Registry {
     }
 
     async fn append(&self, definitions: Vec<(SourceName, Definition)>) -> Result<(), Error> {
-        let Some(log) = &self.log else { return Ok(()) };
         for chunk in definitions.chunks(SOURCES_A_RECORD) {
-            let body = Control::Define { sources: BTreeMap::from_iter(chunk.iter().cloned()) }.to_body();
-            // Engines that start together with one file make one record.
-            let digest: String = Sha256::digest(&body).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-            let key = format!("{}-{digest}", self.current().sequence);
-            let appended = log.append(&Record::of_definitions(&key, body)).await?;
-            tracing::info!(sequence = appended.sequence, sources = chunk.len(), "appended definitions to the log");
-            self.refresh().await?;
+            self.append_record(&Control::Define {
+                sources: chunk.iter().cloned().collect(),
+                projections: BTreeMap::new(),
+            })
+            .await?;
         }
         Ok(())
     }
+
+    async fn append_projection(&self, name: &str, definition: Option<ProjectionDefinition>) -> Result<(), Error> {
+        self.append_record(&Control::Define {
+            sources: BTreeMap::new(),
+            projections: [(name.into(), definition)].into(),
+        })
+        .await
+    }
+
+    async fn append_record(&self, definitions: &Control) -> Result<(), Error> {
+        let Some(log) = &self.log else { return Ok(()) };
+        let body = definitions.to_body();
+        // Engines that start together with one file make one record.
+        let digest: String = Sha256::digest(&body).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        let key = format!("{}-{digest}", self.current().sequence);
+        let appended = log.append(&Record::of_definitions(&key, body)).await?;
+        tracing::info!(sequence = appended.sequence, "appended definitions to the log");
+        self.refresh().await.map(drop)
+    }
+}
+
+/// Makes the projections known that the tables are folded by, for a reader that does without the log.
+pub async fn read_projections(database: &Database) -> Result<(), Error> {
+    let mut projections = Projections::default();
+    for table in database.own_tables().await? {
+        if let Some(definition) = table.definition.and_then(|definition| serde_json::from_value(definition).ok()) {
+            projections.define(table.name, Some(definition));
+        }
+    }
+    projections.declare()?;
+    projections.put_in_force();
+    Ok(())
 }
 
 /// One look could catch the lease of a dead engine, or the moment between two live ones.

@@ -2,6 +2,7 @@
 
 mod amend;
 pub(crate) mod letters;
+pub(crate) mod own_tables;
 mod rebuild;
 mod recovery;
 pub(crate) mod replay;

@@ -5,16 +5,17 @@
 use std::time::Duration;
 
 use hookfold_log::SourceName;
+use hookfold_machines::Kind;
 use hookfold_projections::{self as projections, Counts, Difference, Pause};
 use itertools::Itertools;
 use tokio::{select, time::sleep};
 
-use super::amend::announce_amendments;
+use super::{amend::announce_amendments, own_tables};
 use crate::{
     control::Commands,
     error::Error,
     fold::Cutoff,
-    projector::Projection,
+    projector::Tables,
     records::{Control, Scratch},
     sources::Definitions,
 };
@@ -44,7 +45,7 @@ pub enum UndefinedSources {
 
 pub(crate) struct Rebuilder<'a> {
     commands: &'a Commands,
-    live: &'a Projection,
+    live: &'a Tables,
     progress: Progress<'a>,
 }
 
@@ -55,16 +56,38 @@ impl<'a> Rebuilder<'a> {
 
     pub async fn rebuild(&self, undefined: UndefinedSources) -> Result<Rebuilt, Error> {
         let checkpoint = self.migrate_if_empty().await?;
+        for projection in self.live.sources.projections() {
+            self.live.database.check_own_table(projection.kind()).await?;
+        }
         self.commands.agree_on_definitions().await?;
         // This also sees an earlier rebuild's merge through, before its scratch tables are emptied.
         let last = self.live.log.last_sequence().await?;
         self.catch_up_showing(self.live, last).await?;
         let rebuilt = match checkpoint {
             0 => Rebuilt::Filled(last),
-            _ => Rebuilt::Merged(self.fold_and_merge(undefined).await?),
+            _ => Rebuilt::Merged(self.fold_and_merge(undefined, None).await?),
         };
         announce_amendments(self.commands).await?;
         Ok(rebuilt)
+    }
+
+    /// If only the caller's file has the projection, it becomes the log's here.
+    pub async fn rebuild_projection(&self, name: &str) -> Result<Counts, Error> {
+        let Tables { database, registry, sources, .. } = self.live;
+        self.live.check_tables().await?;
+        self.live.check_origin().await?;
+        if let Some(projection) = sources.projection(name) {
+            database.check_own_table(projection.kind()).await?;
+        }
+        self.commands.agree_on_definitions().await?;
+        if let Some((_, obstacle)) =
+            registry.adopt_projections(Vec::from_iter(sources.projection(name)), database).await?.pop()
+        {
+            return Err(obstacle);
+        }
+        let kind = kind_named(name, &*registry.refresh().await?)?;
+        self.catch_up_showing(self.live, self.live.log.last_sequence().await?).await?;
+        self.fold_and_merge(UndefinedSources::FoldWithDefaults, Some(kind)).await
     }
 
     /// Returns the checkpoint.
@@ -74,28 +97,34 @@ impl<'a> Rebuilder<'a> {
             Ok(()) => Ok(database.checkpoint().await?.sequence),
             Err(projections::Error::NotMigrated) if database.checkpoint().await.is_err() => {
                 database.migrate().await?;
+                own_tables::make(self.live).await?;
                 Ok(0)
             }
             Err(error) => Err(error.into()),
         }
     }
 
-    pub(super) async fn fold_and_merge(&self, undefined: UndefinedSources) -> Result<Counts, Error> {
+    pub(super) async fn fold_and_merge(
+        &self,
+        undefined: UndefinedSources,
+        only: Option<Kind>,
+    ) -> Result<Counts, Error> {
         let id = new_copy_id();
         let definitions = self.live.registry.refresh().await?;
-        let copy = self.live.scratch(&id, definitions.clone());
+        let copy = self.live.scratch(&id, definitions.clone()).narrowed_to(only);
         self.fold_scratch(&copy, async || Ok(self.live.log.last_sequence().await?)).await?;
         if let Err(refusal) = self.check_merge_is_safe(&copy, undefined, &definitions).await {
             copy.database.drop_copy().await?;
             return Err(refusal);
         }
         let scratch = Scratch { id, definitions: definitions.sequence };
-        self.commands.submit(vec![Control::Merge { scratch: Some(scratch) }]).await
+        let only = only.map(|kind| kind.name().into());
+        self.commands.submit(vec![Control::Merge { scratch: Some(scratch), only }]).await
     }
 
     async fn check_merge_is_safe(
         &self,
-        copy: &Projection,
+        copy: &Tables,
         undefined: UndefinedSources,
         definitions: &Definitions,
     ) -> Result<(), Error> {
@@ -118,8 +147,12 @@ impl<'a> Rebuilder<'a> {
         &self,
         each: impl FnMut(Difference) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Projection { database, registry, sources, .. } = self.live;
-        let copy = self.live.scratch(&new_copy_id(), registry.overlaid_with(sources).await?);
+        let Tables { database, registry, sources, .. } = self.live;
+        let definitions = registry.overlaid_with(sources).await?;
+        for kind in definitions.projections.kinds() {
+            database.check_own_table(kind).await?;
+        }
+        let copy = self.live.scratch(&new_copy_id(), definitions);
         self.fold_scratch(&copy, async || Ok(database.checkpoint().await?.sequence)).await?;
         let compared = async {
             let pause = self.pause_when_level(&copy).await?;
@@ -132,11 +165,12 @@ impl<'a> Rebuilder<'a> {
         compared
     }
 
-    pub async fn make_copy(&self, cutoff: Option<Cutoff>) -> Result<u64, Error> {
-        let Projection { log, database, registry, sources, .. } = self.live;
+    pub async fn make_copy(&self, cutoff: Option<Cutoff>, only: Option<&str>) -> Result<u64, Error> {
+        let Tables { log, database, registry, sources, .. } = self.live;
         let last = log.last_sequence().await?;
         let definitions = registry.overlaid_with(sources).await?;
-        let copy = self.live.copy(database.clone(), &new_copy_id(), cutoff, definitions);
+        let only = only.map(|name| kind_named(name, &definitions)).transpose()?;
+        let copy = self.live.copy(database.clone(), &new_copy_id(), cutoff, definitions).narrowed_to(only);
         copy.start_copy().await?;
         self.catch_up_showing(&copy, last).await?;
         Ok(last)
@@ -145,7 +179,7 @@ impl<'a> Rebuilder<'a> {
     /// Until `copy` is close to a `goal` that moves.
     async fn fold_scratch<F: Future<Output = Result<u64, Error>>>(
         &self,
-        copy: &Projection,
+        copy: &Tables,
         goal: impl Fn() -> F,
     ) -> Result<(), Error> {
         self.live.check_origin().await?;
@@ -163,7 +197,7 @@ impl<'a> Rebuilder<'a> {
     }
 
     /// Rows that have overtaken a slow aggregate are ahead of the checkpoint, and would seem to differ.
-    async fn pause_when_level(&self, copy: &Projection) -> Result<Pause, Error> {
+    async fn pause_when_level(&self, copy: &Tables) -> Result<Pause, Error> {
         for _ in 0..MAX_ROUNDS {
             let pause = self.live.database.pause().await?;
             if !pause.is_ahead {
@@ -177,7 +211,7 @@ impl<'a> Rebuilder<'a> {
         Err(Error::NeverLevel)
     }
 
-    async fn catch_up_showing(&self, tables: &Projection, last: u64) -> Result<(), Error> {
+    async fn catch_up_showing(&self, tables: &Tables, last: u64) -> Result<(), Error> {
         let show = async {
             loop {
                 let done = tables.database.checkpoint().await?.sequence;
@@ -190,6 +224,14 @@ impl<'a> Rebuilder<'a> {
             failed = show => failed,
         }
     }
+}
+
+fn kind_named(name: &str, definitions: &Definitions) -> Result<Kind, Error> {
+    definitions
+        .projections
+        .named(name)
+        .map(|projection| projection.kind())
+        .ok_or_else(|| Error::NoProjection(name.into()))
 }
 
 fn new_copy_id() -> String {

@@ -54,15 +54,16 @@ impl Recovery {
     async fn redo_rebuild(&self) -> Result<(), Error> {
         // The log may hold more of them, and one does for all.
         self.commands.live.catch_up().await?;
-        let refusal = match Rebuilder::new(&self.commands, &|_, _| {}).fold_and_merge(UndefinedSources::Protect).await {
-            Err(Error::Database(cause @ (projections::Error::Denied(_) | projections::Error::NotACopy(_)))) => {
-                Error::NoScratch(cause)
-            }
-            Err(refusal @ (Error::WouldChangeUndefined(_) | Error::OnlyInPostgres(_) | Error::CommandFailed(_))) => {
-                refusal
-            }
-            done => return done.map(drop),
-        };
+        let refusal =
+            match Rebuilder::new(&self.commands, &|_, _| {}).fold_and_merge(UndefinedSources::Protect, None).await {
+                Err(Error::Database(cause @ (projections::Error::Denied(_) | projections::Error::NotACopy(_)))) => {
+                    Error::NoScratch(cause)
+                }
+                Err(
+                    refusal @ (Error::WouldChangeUndefined(_) | Error::OnlyInPostgres(_) | Error::CommandFailed(_)),
+                ) => refusal,
+                done => return done.map(drop),
+            };
         let reason = format!("a rebuild that these tables have missed cannot be done again: {refusal}");
         self.commands.live.database.abandon_rebuild(&self.fence, &reason).await?;
         self.letters_changed.notify_one();

@@ -6,7 +6,7 @@ use hookfold_projections::{self as projections, Counts, Database, Difference, Ev
 use crate::{
     control::Commands,
     error::Error,
-    projector::{Corrector, Projection, Revision, add_counts},
+    projector::{Corrector, Revision, Tables, add_counts},
     records::{Control, Erased, MAX_NAMED},
     sources::Definitions,
 };
@@ -27,11 +27,11 @@ pub(crate) async fn replay(commands: &Commands, filter: &EventFilter) -> Result<
 }
 
 pub(crate) async fn preview<E: From<Error> + From<projections::Error>>(
-    live: &Projection,
+    live: &Tables,
     filter: &EventFilter,
     mut each: impl FnMut(Difference) -> Result<(), E>,
 ) -> Result<Replayed, E> {
-    let Projection { log, database, registry, sources, .. } = live;
+    let Tables { log, database, registry, sources, .. } = live;
     let definitions = registry.overlaid_with(sources).await?;
     let erased = Erased::load(database).await?;
     in_pages(database, filter, &definitions, async |sequences| {

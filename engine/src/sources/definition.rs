@@ -60,32 +60,32 @@ impl Definition {
         options.entities.clone_from(&self.entities);
         options
     }
+}
 
-    /// Each key whose value in `file` is another, with both values.
-    pub fn differences(&self, file: &Self) -> Vec<String> {
-        let logged = self.by_key();
-        let filed = file.by_key();
-        let keys: BTreeSet<_> = logged.keys().chain(filed.keys()).collect();
-        let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
-        let differing = keys.into_iter().filter(|key| logged.get(*key) != filed.get(*key));
-        differing
-            .map(|key| format!("{key} is {} in the log, and {} here", show(logged.get(key)), show(filed.get(key))))
-            .collect()
-    }
+/// Each key whose value in `file` is another, with both values.
+pub(super) fn differences<T: Serialize>(logged: &T, file: &T) -> Vec<String> {
+    let logged = by_key(json!(logged));
+    let filed = by_key(json!(file));
+    let keys: BTreeSet<_> = logged.keys().chain(filed.keys()).collect();
+    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
+    let differing = keys.into_iter().filter(|key| logged.get(*key) != filed.get(*key));
+    differing
+        .map(|key| format!("{key} is {} in the log, and {} here", show(logged.get(key)), show(filed.get(key))))
+        .collect()
+}
 
-    /// Its values, under the dotted keys of the configuration.
-    fn by_key(&self) -> BTreeMap<String, Value> {
-        let mut values = BTreeMap::new();
-        let mut unvisited = vec![(Vec::new(), json!(self))];
-        while let Some((path, value)) = unvisited.pop() {
-            let within = |name: String| [path.as_slice(), &[name]].concat();
-            match value {
-                Value::Null => {}
-                Value::Object(table) => unvisited.extend(table.into_iter().map(|(name, it)| (within(name), it))),
-                Value::Array(list) => unvisited.extend((0..).map(|index: usize| within(index.to_string())).zip(list)),
-                value => drop(values.insert(path.join("."), value)),
-            }
+/// A definition's values, under the dotted keys of the configuration.
+fn by_key(definition: Value) -> BTreeMap<String, Value> {
+    let mut values = BTreeMap::new();
+    let mut unvisited = vec![(Vec::new(), definition)];
+    while let Some((path, value)) = unvisited.pop() {
+        let within = |name: String| [path.as_slice(), &[name]].concat();
+        match value {
+            Value::Null => {}
+            Value::Object(table) => unvisited.extend(table.into_iter().map(|(name, it)| (within(name), it))),
+            Value::Array(list) => unvisited.extend((0..).map(|index: usize| within(index.to_string())).zip(list)),
+            value => drop(values.insert(path.join("."), value)),
         }
-        values
     }
+    values
 }

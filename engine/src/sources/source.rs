@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hookfold_log::SourceName;
 use hookfold_machines::Time;
-use hookfold_providers::{Options, Provider};
+use hookfold_providers::{Options, Projection, Provider};
 use serde::Deserialize;
 
 use crate::error::Error;
@@ -37,6 +37,7 @@ pub struct Sources {
     /// By name, since a `Provider` would cost this type the auto traits that it was released with.
     providers: BTreeMap<SourceName, &'static str>,
     announce_since: BTreeMap<SourceName, BTreeMap<String, Time>>,
+    projections: Vec<Projection>,
 }
 
 impl FromIterator<(SourceName, Source)> for Sources {
@@ -54,6 +55,19 @@ impl Sources {
     /// For each source, by the name of a kind: from when rows that are announced on request make changes.
     pub fn with_announce_since(self, times: impl IntoIterator<Item = (SourceName, BTreeMap<String, Time>)>) -> Self {
         Self { announce_since: times.into_iter().collect(), ..self }
+    }
+
+    /// The configuration's own projections.
+    pub fn with_projections(self, projections: Vec<Projection>) -> Self {
+        Self { projections, ..self }
+    }
+
+    pub(crate) fn projections(&self) -> &[Projection] {
+        &self.projections
+    }
+
+    pub(crate) fn projection(&self, name: &str) -> Option<&Projection> {
+        self.projections.iter().find(|projection| projection.kind().name() == name)
     }
 
     pub(crate) fn announce_since(&self, name: &SourceName) -> BTreeMap<String, Time> {

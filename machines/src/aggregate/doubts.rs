@@ -35,6 +35,16 @@ impl<'a> Grounds<'a> {
             Doubt::RefundExceedsCapture | Doubt::StateContradictsAmounts => {
                 self.payment.map(|payment| payment.events_behind_amounts()).unwrap_or_default()
             }
+            Doubt::UnfitValue => {
+                let steps = || self.of_own_kind().flat_map(ObjectHistory::steps);
+                let columns = self.latest_steps().into_iter().flat_map(Step::unfit);
+                let causes = columns.filter_map(|name| steps().filter(|it| it.observation.unfit.contains(name)).last());
+                causes.map(|step| &step.entry.event_id).collect()
+            }
+            Doubt::UndatedEvent => {
+                let steps = self.of_own_kind().flat_map(ObjectHistory::steps);
+                steps.filter(|step| step.observation.is_undated).map(|step| &step.entry.event_id).collect()
+            }
             Doubt::MixedCurrencies => {
                 let currency = self.row.values.currency();
                 let is_foreign = |step: &&Arc<Step>| step.values().currency().is_some_and(|it| Some(it) != currency);

@@ -26,6 +26,12 @@ pub struct Observation {
     /// Its provider once had no rows of this kind, so services hear of the row only if they ask to.
     #[serde(default, skip_serializing_if = "is_false")]
     pub is_announced_on_request: bool,
+    /// The columns for which the event has a value of another type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfit: Vec<String>,
+    /// Its time is only that of its arrival.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_undated: bool,
 }
 
 /// Why the provider sent an observation.
@@ -47,6 +53,8 @@ pub enum Occasion {
     Implied,
     /// A person has set the state. That outranks the lifecycle, and all earlier facts.
     Resolved,
+    /// The object is gone, and so is its row. A later event begins it anew.
+    Removed,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -104,6 +112,8 @@ impl Observation {
             only_from: Vec::new(),
             is_of_unknown_type: false,
             is_announced_on_request: false,
+            unfit: Vec::new(),
+            is_undated: false,
         }
     }
 
@@ -127,6 +137,21 @@ impl Observation {
         Self { only_from: states.into_iter().map(|state| state.into().into()).collect(), ..self }
     }
 
+    /// As it is after an erasure, but for `metadata` and `extra`.
+    pub fn without_personal_values(&self) -> Self {
+        let description = self.now.kind().description();
+        let is_public = |name: &String| description.column(name).is_none_or(|column| !column.is_personal());
+        let mut erased = self.clone();
+        erased.now.values.drop_personal();
+        erased.unfit.retain(is_public);
+        if let Coverage::Part { cleared } = &mut erased.coverage {
+            cleared.retain(is_public);
+        }
+        let mut before = erased.before.take().map(|before| *before);
+        before.iter_mut().for_each(|before| before.values.drop_personal());
+        erased.after(before)
+    }
+
     /// Whether it holds, whatever came before it.
     pub(crate) fn is_final_word(&self) -> bool {
         matches!(self.occasion, Occasion::Fetched | Occasion::Resolved)
@@ -138,9 +163,10 @@ impl Observation {
 
     /// The fields that it speaks for.
     pub(crate) fn covered(&self) -> FieldSet {
-        match self.coverage {
+        match &self.coverage {
             Coverage::Whole => FieldSet::ALL,
-            Coverage::Part { .. } => self.now.stated(),
+            Coverage::Part { cleared } if self.now.kind().is_declared() => self.now.stated(cleared),
+            Coverage::Part { .. } => self.now.stated(&[]),
         }
     }
 
@@ -155,6 +181,12 @@ impl Observation {
         completed.common.complete_from(&earlier.common, cleared);
         completed.now.values.fill_from(&earlier.now.values, cleared);
         completed.now.evidence.fill_from(&earlier.now.evidence, cleared);
+        if self.now.says_nothing_of_state() {
+            completed.now.provider_status.clone_from(&earlier.now.provider_status);
+        }
+        completed.is_undated |= earlier.is_undated;
+        let is_left_out = |name: &&String| !self.now.values.has(name) && !cleared.contains(name);
+        completed.unfit.extend(earlier.unfit.iter().filter(is_left_out).cloned());
         Some(completed)
     }
 

@@ -9,6 +9,10 @@ pub struct Column {
     pub column_type: ColumnType,
     pub link: Option<Link>,
     pub in_ties: InTies,
+    /// These two are for a declared kind. Those of the built-in tables are in the migrations.
+    pub is_indexed: bool,
+    pub comment: Option<&'static str>,
+    pub(crate) privacy: Privacy,
     pub(crate) origin: Origin,
     pub(crate) presence: Presence,
     pub(crate) prominence: Prominence,
@@ -33,6 +37,18 @@ pub enum ColumnType {
     /// The lines of a subscription.
     Items,
     Json,
+    /// Too long for an index.
+    LongText,
+    /// It may be negative.
+    Integer,
+    Number,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Privacy {
+    Public,
+    /// It stays out of the feed, and an erasure clears it.
+    Personal,
 }
 
 /// What a column of ids points at. Erasure follows these to find all of a person's rows.
@@ -111,6 +127,9 @@ impl Column {
             column_type,
             link: None,
             in_ties: InTies::Ignored,
+            is_indexed: false,
+            comment: None,
+            privacy: Privacy::Public,
             origin: Origin::Stated,
             presence: Presence::Optional,
             prominence: Prominence::Detail,
@@ -131,6 +150,19 @@ impl Column {
     /// Whether it is newer than its table.
     pub fn is_added(&self) -> bool {
         self.vintage == Vintage::Added
+    }
+
+    /// Whether it stays out of the feed, and an erasure clears it.
+    pub fn is_personal(&self) -> bool {
+        self.privacy == Privacy::Personal
+    }
+
+    pub(crate) const fn personal(self) -> Self {
+        Self { privacy: Privacy::Personal, ..self }
+    }
+
+    pub(crate) const fn about(self, comment: &'static str) -> Self {
+        Self { comment: Some(comment), ..self }
     }
 
     pub(crate) const fn added(self) -> Self {

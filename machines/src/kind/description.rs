@@ -9,33 +9,84 @@ use crate::lifecycle::StepTable;
 pub struct Description {
     pub(super) name: &'static str,
     pub(super) table: &'static str,
+    /// For a declared kind. Those of the built-in tables are in the migrations.
+    pub comment: Option<&'static str>,
     pub(super) own_columns: Vec<Column>,
+    pub(super) common_columns: &'static [Column],
     pub(crate) lifecycle: StepTable,
+    pub(super) is_announced: bool,
 }
 
+const SOURCE: Column =
+    Column::new("source", ColumnType::Text).derived().never_null().about("The source in hookfold's configuration.");
+const ID: Column = Column::new("id", ColumnType::Id).derived().never_null().about("The sender's id.");
+const STATE: Column = Column::new("state", ColumnType::Text).derived().about("Null until an event has named one.");
+const PROVIDER_STATUS: Column =
+    Column::new("provider_status", ColumnType::Text).derived().about("The sender's own word for the state.");
+const STATE_SINCE: Column = Column::new("state_since", ColumnType::Time)
+    .derived()
+    .added()
+    .about("The sender's time for the first event that showed it in its present state.");
+const IN_DOUBT: Column =
+    Column::new("in_doubt", ColumnType::Boolean).derived().never_null().about("The row may be wrong. doubt says why.");
+const DOUBT: Column = Column::new("doubt", ColumnType::Text)
+    .derived()
+    .added()
+    .about("The name of the first reason for in_doubt. hookfold show explains it.");
+const LIVEMODE: Column = Column::new("livemode", ColumnType::Boolean).about("False for the provider's test mode.");
+const ACCOUNT: Column = Column::new("account", ColumnType::Id).about("The connected account, if any.");
+const UPDATED_AT: Column = Column::new("updated_at", ColumnType::Time)
+    .derived()
+    .never_null()
+    .about("The sender's time for the latest event behind the row.");
+
 impl Description {
-    /// The columns that every entity table has. They are the fields of [`crate::Row`] and [`crate::Common`].
+    /// The columns that every built-in kind has. They are the fields of [`crate::Row`] and [`crate::Common`].
     pub(super) const COMMON: &[Column] = &[
-        Column::new("source", ColumnType::Text).derived().never_null(),
-        Column::new("id", ColumnType::Id).derived().never_null(),
-        Column::new("state", ColumnType::Text).derived(),
-        Column::new("provider_status", ColumnType::Text).derived(),
-        Column::new("in_doubt", ColumnType::Boolean).derived().never_null(),
-        Column::new("doubt", ColumnType::Text).derived().added(),
-        Column::new("state_since", ColumnType::Time).derived().added(),
-        Column::new("livemode", ColumnType::Boolean),
-        Column::new("account", ColumnType::Id),
+        SOURCE,
+        ID,
+        STATE,
+        PROVIDER_STATUS,
+        IN_DOUBT,
+        DOUBT,
+        STATE_SINCE,
+        LIVEMODE,
+        ACCOUNT,
         Column::new("reference", ColumnType::Text),
-        Column::new("metadata", ColumnType::Json),
+        Column::new("metadata", ColumnType::Json).personal(),
         Column::new("created_at", ColumnType::Time),
         Column::new("exponent", ColumnType::Exponent).derived(),
-        Column::new("extra", ColumnType::Json).derived(),
-        Column::new("updated_at", ColumnType::Time).derived().never_null(),
+        Column::new("extra", ColumnType::Json).derived().personal(),
+        UPDATED_AT,
     ];
+
+    /// Those of a declared kind, without steps and with them.
+    pub(super) const OF_EVERY_TABLE: &[Column] = &[SOURCE, ID, IN_DOUBT, DOUBT, LIVEMODE, ACCOUNT, UPDATED_AT];
+    pub(super) const OF_EVERY_MACHINE: &[Column] =
+        &[SOURCE, ID, STATE, PROVIDER_STATUS, STATE_SINCE, IN_DOUBT, DOUBT, LIVEMODE, ACCOUNT, UPDATED_AT];
 
     /// Every column of its table.
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
-        self.own_columns.iter().chain(Self::COMMON)
+        self.own_columns.iter().chain(self.common_columns)
+    }
+
+    /// Those that other kinds need not have.
+    pub fn own_columns(&self) -> &[Column] {
+        &self.own_columns
+    }
+
+    pub fn has_states(&self) -> bool {
+        !self.lifecycle.states.is_empty()
+    }
+
+    /// Whether its rows make changes on the feed.
+    pub fn is_announced(&self) -> bool {
+        self.is_announced
+    }
+
+    /// Leaves in `row` what may go on the feed, so that erasing a person never has to touch that.
+    pub fn drop_personal_data(&self, row: &mut Map<String, Value>) {
+        row.retain(|name, _| self.column(name).is_some_and(|column| !column.is_personal()));
     }
 
     pub fn column(&self, name: &str) -> Option<&Column> {

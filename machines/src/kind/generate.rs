@@ -45,6 +45,9 @@ macro_rules! kinds {
                 super::Description {
                     name: stringify!([<$kind:snake>]),
                     table: $table,
+                    comment: None,
+                    common_columns: super::Description::COMMON,
+                    is_announced: true,
                     own_columns: vec![$(
                         super::Column::new(stringify!($column), super::ColumnType::$type)$(.$property($($argument)?))*
                     ),+],

@@ -46,13 +46,19 @@ impl Image {
         self.claimed_state().map(|state| state.name)
     }
 
+    /// Only an event of a declared kind can leave the state as it is.
+    pub(crate) fn says_nothing_of_state(&self) -> bool {
+        self.kind().is_declared() && self.claim.is_none() && self.provider_status.is_none()
+    }
+
     pub(crate) fn claimed_state(&self) -> Option<&'static StateInfo> {
         self.claim.map(|claim| claim.state)
     }
 
-    /// The fields that it has a value for. State and status always count.
-    pub(crate) fn stated(&self) -> FieldSet {
-        let columns = self.compared().map(|value| value.is_some());
+    /// The fields that it has a value for, and those in `also`. State and status always count.
+    pub(crate) fn stated(&self, also: &[String]) -> FieldSet {
+        let compared = self.values.iter().filter(|(column, _)| column.in_ties != InTies::Ignored);
+        let columns = compared.map(|(column, value)| value.is_some() || also.iter().any(|name| name == column.name));
         FieldSet::of([true, true].into_iter().chain(self.evidence.stated()).chain(columns))
     }
 
@@ -87,7 +93,7 @@ impl Image {
 impl FieldSet {
     pub const ALL: Self = Self(u128::MAX);
 
-    /// A kind has at most 100 columns, so they fit.
+    /// A kind has at most 110 columns, so they fit.
     pub fn of(bits: impl IntoIterator<Item = bool>) -> Self {
         Self(bits.into_iter().fold(0, |set, bit| set << 1 | u128::from(bit)))
     }

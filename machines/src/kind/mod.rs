@@ -8,6 +8,7 @@ mod generate;
 
 mod built_in;
 mod column;
+mod declaration;
 mod declared;
 mod description;
 mod image;
@@ -18,8 +19,9 @@ mod whole;
 
 pub use built_in::*;
 pub use column::{Column, ColumnType, InTies, Link};
-pub(crate) use column::{Omission, Origin, Presence, Prominence};
-pub use declared::{Declaration, InvalidDeclaration};
+pub(crate) use column::{Omission, Origin, Presence, Privacy, Prominence};
+pub use declaration::{Declaration, DeclaredColumn, InvalidDeclaration};
+pub use declared::InForce;
 pub use description::Description;
 pub(crate) use image::FieldSet;
 pub use image::Image;

@@ -44,7 +44,8 @@ impl<'de> Deserialize<'de> for Image {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let StoredImage { claim, status, values, evidence } = StoredImage::deserialize(input)?;
         let image = Self::claiming(claim.as_deref(), status.as_ref(), values.0.into_owned());
-        if claim.is_some() && image.claim.is_none() {
+        // A declared kind may have lost a state since, which is then an unknown status.
+        if claim.is_some() && image.claim.is_none() && !image.kind().is_declared() {
             return Err(D::Error::custom("its lifecycle has no such input"));
         }
         Ok(Self { evidence, ..image })
@@ -140,7 +141,7 @@ impl<'de> Visitor<'de> for ValuesOf {
                 return Err(M::Error::duplicate_field(column.name));
             }
             seen.push(column.name);
-            *cell = if column.is_added() {
+            *cell = if column.is_added() || self.0.is_declared() {
                 // A sender may have used the name for something else before it was a column.
                 let json: Box<RawValue> = map.next_value()?;
                 CellOf(column.column_type).deserialize(&*json).unwrap_or_default()
@@ -172,7 +173,9 @@ impl<'de> DeserializeSeed<'de> for CellOf {
                 let items = Option::<Vec<WrittenItem>>::deserialize(input)?;
                 Ok(items.map(|items| Vec::from_iter(items.into_iter().map(Item::from)).wrap()))
             }
-            ColumnType::Json => cell::<Metadata, D>(input),
+            ColumnType::Json | ColumnType::LongText | ColumnType::Integer | ColumnType::Number => {
+                cell::<Metadata, D>(input)
+            }
         }
     }
 }

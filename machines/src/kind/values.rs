@@ -101,6 +101,21 @@ impl Values {
         }
     }
 
+    /// For a declared kind. `T` is `Metadata` for a long text, an integer and a number.
+    pub fn set_named<T: ValueType>(&mut self, name: &str, value: T) {
+        if let Some((_, cell)) = self.iter_mut().find(|(column, _)| column.name == name) {
+            *cell = Some(value.wrap());
+        }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.iter().any(|(column, value)| column.name == name && value.is_some())
+    }
+
+    pub(crate) fn drop_personal(&mut self) {
+        self.iter_mut().filter(|(column, _)| column.is_personal()).for_each(|(_, cell)| *cell = None);
+    }
+
     /// The currency that the amounts are in.
     pub fn currency(&self) -> Option<&Currency> {
         self.find(|column| column.column_type == ColumnType::Currency)

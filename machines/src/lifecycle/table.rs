@@ -74,11 +74,15 @@ impl StepTable {
     pub fn declared(names: &[&'static str], steps: &[(&'static str, &'static str)]) -> Self {
         let paths = paths_along(names, steps);
         let leads = |from, to| from == to || paths.contains(&(from, to));
+        // In the order of a life, for lists and diagrams.
+        let mut names = names.to_vec();
+        let all = names.clone();
+        names.sort_by_key(|&name| rank_of(name, &all, leads));
         let describe = |(index, &name): (usize, &&'static str)| StateInfo {
             name,
             index,
             implies: None,
-            rank: rank_of(name, names, leads),
+            rank: rank_of(name, &all, leads),
             usual_order: 0,
         };
         let states: &[StateInfo] = Vec::from_iter(names.iter().enumerate().map(describe)).leak();

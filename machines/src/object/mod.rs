@@ -111,8 +111,9 @@ impl ObjectHistory {
         let is_contradicted = match Step::after(self.steps.last().map(Arc::as_ref), next, moment) {
             Outcome::Taken(step) => {
                 self.past.insert(self.steps.len(), step.clone());
+                let starts_afresh = next.observation.is_final_word() || step.is_removal();
                 self.steps.push(step);
-                so_far.is_contradicted && !next.observation.is_final_word()
+                so_far.is_contradicted && !starts_afresh
             }
             Outcome::Rejected(rejection) => {
                 self.rejections.push((next.entry.event_id.clone(), rejection));

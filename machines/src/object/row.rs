@@ -24,7 +24,7 @@ impl ObjectHistory {
     pub fn entity(&mut self, parent_id: Option<&Id>, linked: Option<&BTreeSet<Id>>) -> Option<Entity> {
         self.past.catch_up(|past, _, step| past.note(step));
         let past = self.past.state();
-        let last = self.steps.last()?;
+        let last = self.steps.last().filter(|last| !last.is_removal())?;
 
         let mut values = last.values().clone();
         for (column, value) in values.iter_mut() {
@@ -39,7 +39,7 @@ impl ObjectHistory {
         let mut row = Row {
             id: last.id().clone(),
             state: last.state.map(|state| state.name),
-            provider_status: last.observation.now.provider_status.clone(),
+            provider_status: last.provider_status().cloned(),
             in_doubt: false,
             doubt: None,
             doubts: Vec::new(),
@@ -48,7 +48,8 @@ impl ObjectHistory {
             common: last.common().clone(),
             updated_at: last.updated_at,
         };
-        row.set_doubts(last.doubt.into_iter().chain(self.is_contradicted().then_some(Doubt::ImpossibleStep)).collect());
+        let contradiction = self.is_contradicted().then_some(Doubt::ImpossibleStep);
+        row.set_doubts(last.doubt.into_iter().chain(contradiction).chain(last.lasting_doubts()).collect());
         Some(Entity { row, history: past.history.clone() })
     }
 }

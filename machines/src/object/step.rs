@@ -5,7 +5,7 @@ use std::sync::Arc;
 use strum::VariantArray;
 
 use crate::{
-    Common, Doubt, Entry, Id, Observation, Occasion, Rejection, Time,
+    Common, Doubt, Entry, Id, Observation, Occasion, Rejection, Text, Time,
     evidence::Evidence,
     kind::Values,
     lifecycle::StateInfo,
@@ -41,6 +41,7 @@ pub(super) enum Outcome {
 impl Step {
     pub(super) fn after(last: Option<&Self>, next: &Placed, moment: Moment) -> Outcome {
         let observation = &next.observation;
+        let last = last.filter(|last| !last.is_removal());
         let last_state = last.and_then(|step| step.state);
         let is_awaited = |state: &StateInfo| observation.only_from.iter().any(|name| name == state.name);
         if !observation.only_from.is_empty() && !last_state.is_some_and(is_awaited) {
@@ -64,9 +65,28 @@ impl Step {
             state,
             is_witnessed: witnesses(observation, last_state, state),
             only_confirms: confirmed.is_some(),
-            doubt: doubt_of(next),
+            doubt: doubt_of(next, last),
             updated_at: confirmed.map_or(moment.0, |last| last.updated_at),
         }))
+    }
+
+    pub fn is_removal(&self) -> bool {
+        self.observation.occasion == Occasion::Removed
+    }
+
+    pub fn provider_status(&self) -> Option<&Text> {
+        self.completed.now.provider_status.as_ref()
+    }
+
+    /// The columns that are null because their latest value did not fit.
+    pub fn unfit(&self) -> &[String] {
+        &self.completed.unfit
+    }
+
+    /// Those that outlast the event which raised them.
+    pub fn lasting_doubts(&self) -> impl Iterator<Item = Doubt> {
+        let unfit = (!self.unfit().is_empty()).then_some(Doubt::UnfitValue);
+        unfit.into_iter().chain(self.completed.is_undated.then_some(Doubt::UndatedEvent))
     }
 
     /// The object's id.
@@ -102,13 +122,18 @@ impl Step {
     }
 }
 
-fn doubt_of(next: &Placed) -> Option<Doubt> {
+fn doubt_of(next: &Placed, last: Option<&Step>) -> Option<Doubt> {
+    let image = &next.observation.now;
+    let is_status_unknown = match image.says_nothing_of_state() {
+        true => last.is_some_and(|last| last.doubt == Some(Doubt::UnknownStatus)),
+        false => image.claim.is_none(),
+    };
     if next.observation.is_of_unknown_type {
         Some(Doubt::UnknownEvent)
-    } else if next.observation.now.claim.is_none() {
+    } else if is_status_unknown {
         Some(Doubt::UnknownStatus)
     } else {
-        next.is_guess.then_some(Doubt::UnclearOrder)
+        next.is_guess().then_some(Doubt::UnclearOrder)
     }
 }
 
@@ -132,7 +157,7 @@ fn witnesses(observation: &Observation, last_state: Option<&StateInfo>, state: O
     match observation.occasion {
         Occasion::Created | Occasion::Step | Occasion::Resolved => true,
         // What a fetch finds may be years old.
-        Occasion::Fetched => false,
+        Occasion::Fetched | Occasion::Removed => false,
         Occasion::Update | Occasion::Copy | Occasion::Implied => {
             let stated_before = observation.before.as_ref().and_then(|before| before.claimed_state());
             [last_state, stated_before].into_iter().flatten().any(|earlier| Some(earlier) != state)

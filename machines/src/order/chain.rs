@@ -20,8 +20,16 @@ const MAX_LINKS_TRIED: usize = 100_000;
 pub(super) struct Arrangement {
     /// Places in the tie. Empty if it stays in event id order.
     chain: Vec<u8>,
+    pub certainty: Certainty,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Certainty {
+    Certain,
+    /// An equally good order ends with other personal values, and is otherwise the same.
+    GuessOfPersonalValues,
     /// An equally good order ends with other values.
-    pub is_guess: bool,
+    Guess,
 }
 
 impl Arrangement {
@@ -29,8 +37,15 @@ impl Arrangement {
     pub fn of(previous: Option<&Observation>, tie: &[&Observation]) -> Self {
         cheapest_chain(previous, tie).unwrap_or_else(|| {
             let differs = |last: &&Observation| tie.iter().any(|item| item.disagrees_with(last));
-            Self { chain: Vec::new(), is_guess: tie.last().is_some_and(differs) }
+            let certainty = if tie.last().is_some_and(differs) { Certainty::Guess } else { Certainty::Certain };
+            Self { chain: Vec::new(), certainty }
         })
+    }
+
+    pub fn order_of<'a>(&self, tie: &[&'a Observation]) -> Vec<&'a Observation> {
+        let mut ordered = tie.to_vec();
+        self.apply_to(&mut ordered);
+        ordered
     }
 
     pub fn apply_to<T: Clone>(&self, tie: &mut [T]) {
@@ -71,13 +86,13 @@ fn cheapest_chain(previous: Option<&Observation>, tie: &[&Observation]) -> Optio
             match &best {
                 None => best = Some(partial),
                 Some(best) if end_of(&best.chain)?.disagrees_with(end_of(&partial.chain)?) => {
-                    return Some(Arrangement { chain: best.chain.clone(), is_guess: true });
+                    return Some(Arrangement { chain: best.chain.clone(), certainty: Certainty::Guess });
                 }
                 Some(_) => {}
             }
         }
     }
-    best.map(|best| Arrangement { chain: best.chain, is_guess: false })
+    best.map(|best| Arrangement { chain: best.chain, certainty: Certainty::Certain })
 }
 
 /// The start of a chain. The order of the fields is the order of the search.
@@ -197,7 +212,7 @@ fn shows_step_early(last: &Observation, next: &Observation) -> bool {
     only_shows && announces && last.now.claimed_state() == next.now.claimed_state()
 }
 
-fn are_twins(a: &Observation, b: &Observation) -> bool {
+pub(super) fn are_twins(a: &Observation, b: &Observation) -> bool {
     let start_alike = match (&a.before, &b.before) {
         (Some(a), Some(b)) => a.looks_like(b),
         (a, b) => a.is_none() && b.is_none(),

@@ -6,10 +6,12 @@
 //! 4. then by event id, which is a guess.
 
 mod chain;
+mod personal;
 mod rank;
 
 use std::{mem, sync::Arc};
 
+use chain::{Arrangement, Certainty};
 use rank::Rank;
 pub(crate) use rank::{Moment, moment_of};
 
@@ -30,8 +32,8 @@ pub(crate) struct TrueOrder {
 pub(crate) struct Placed {
     pub entry: Arc<Entry>,
     pub observation: Arc<Observation>,
-    /// It ends a tie only because of its event id, and another order would end with other values.
-    pub is_guess: bool,
+    /// Of the tie that it ends.
+    certainty: Certainty,
     rank: Rank,
     is_new: bool,
 }
@@ -59,13 +61,14 @@ enum Turn {
     Fetched,
     Created,
     Other,
+    Removed,
     Resolved,
 }
 
 impl TrueOrder {
     pub fn add(&mut self, entry: Arc<Entry>, observation: Arc<Observation>) {
         let rank = Rank::of(&observation);
-        self.waiting.push(Placed { entry, observation, is_guess: false, rank, is_new: true });
+        self.waiting.push(Placed { entry, observation, certainty: Certainty::Certain, rank, is_new: true });
     }
 
     /// In true order, as of the last [`TrueOrder::settle`].
@@ -121,39 +124,49 @@ impl Numbering {
 /// Arranging a tie is costly. It depends only on its members and on what precedes it, so it is done again only
 /// where one of those has changed.
 fn arrange_ties<'a>(mut previous: Option<&'a Placed>, sorted: &'a mut [Placed], numbering: Numbering) {
-    let end_of = |tie: &[Placed]| tie.last().map(|last| (Arc::as_ptr(&last.entry), last.is_guess));
+    let end_of = |tie: &[Placed]| tie.last().map(|last| (Arc::as_ptr(&last.entry), last.certainty));
     let mut follows_change = false;
     for tie in sorted.chunk_by_mut(|a, b| a.place(numbering) == b.place(numbering)) {
         let has_new_member = tie.iter().any(|item| item.is_new);
         if has_new_member || follows_change {
             let old_end = end_of(tie);
-            // A chain that started from a guess would pass for certain.
-            let certain = previous.filter(|previous| !previous.is_guess);
-            arrange(certain.map(|previous| &*previous.observation), tie);
+            arrange(previous.map(|previous| (&*previous.observation, previous.certainty)), tie);
             follows_change = has_new_member || end_of(tie) != old_end;
         }
         previous = tie.last();
     }
 }
 
-fn arrange(previous: Option<&Observation>, tie: &mut [Placed]) {
+fn arrange(previous: Option<(&Observation, Certainty)>, tie: &mut [Placed]) {
     for item in tie.iter_mut() {
         item.is_new = false;
-        item.is_guess = false;
+        item.certainty = Certainty::Certain;
     }
     if tie.len() < 2 {
         return;
     }
     tie.sort_by(|a, b| a.entry.event_id.cmp(&b.entry.event_id));
     let observations = Vec::from_iter(tie.iter().map(|item| &*item.observation));
-    let arrangement = chain::Arrangement::of(previous, &observations);
+    let has_personal_columns = |item: &&Observation| item.now.values.iter().any(|(column, _)| column.is_personal());
+    let arrangement = if observations.first().is_some_and(has_personal_columns) {
+        personal::arrange(previous, &observations)
+    } else {
+        // A chain that started from a guess would pass for certain.
+        let certain = previous.filter(|(_, certainty)| *certainty == Certainty::Certain);
+        Arrangement::of(certain.map(|(previous, _)| previous), &observations)
+    };
     arrangement.apply_to(tie);
     if let Some(last) = tie.last_mut() {
-        last.is_guess = arrangement.is_guess;
+        last.certainty = arrangement.certainty;
     }
 }
 
 impl Placed {
+    /// Whether it ends a tie only because of its event id, and another order would end with other values.
+    pub fn is_guess(&self) -> bool {
+        self.certainty != Certainty::Certain
+    }
+
     fn place(&self, numbering: Numbering) -> Place {
         let fact = &self.entry.fact;
         let sequence = match numbering {
@@ -164,6 +177,7 @@ impl Placed {
             Occasion::Fetched => Turn::Fetched,
             Occasion::Created => Turn::Created,
             Occasion::Resolved => Turn::Resolved,
+            Occasion::Removed => Turn::Removed,
             _ => Turn::Other,
         };
         Place { sequence, at: fact.at, turn, rank: self.rank }

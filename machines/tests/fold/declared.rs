@@ -2,7 +2,7 @@
 
 use hookfold_machines::{
     Kind, Rejection,
-    kind::{ColumnType, Declaration, InTies, InvalidDeclaration},
+    kind::{ColumnType, Declaration, DeclaredColumn, InvalidDeclaration},
 };
 use serde_json::json;
 
@@ -14,8 +14,8 @@ use crate::{
 
 fn parcels() -> Kind {
     let declaration = Declaration::new("parcels")
-        .column("carrier", ColumnType::Text, InTies::Compared)
-        .column("scans", ColumnType::Count, InTies::Rises)
+        .column(DeclaredColumn::new("carrier", ColumnType::Text))
+        .column(DeclaredColumn::new("scans", ColumnType::Count).rises())
         .step("packed", "shipped")
         .step("shipped", "delivered")
         .step("packed", "canceled");
@@ -53,7 +53,7 @@ fn declaring_it_again_makes_no_new_description() {
 
 #[test]
 fn a_name_that_is_taken_or_could_not_stand_in_sql_is_refused() {
-    let with_column = |name| Declaration::new("boxes").column(name, ColumnType::Text, InTies::Ignored);
+    let with_column = |name| Declaration::new("boxes").column(DeclaredColumn::new(name, ColumnType::Text));
     let cases = [
         (Declaration::new("payments"), InvalidDeclaration::NameTaken("payments".into())),
         (Declaration::new("a'; --"), InvalidDeclaration::NotAName("a'; --".into())),

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Options, Secret,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, Options, Secret,
     SignatureError, Signed, json,
 };
 
@@ -83,6 +83,17 @@ impl Dialect for Adyen {
 
     fn object_pointer(&self, _: &Input) -> String {
         ITEM.into()
+    }
+
+    fn layout(&self, _: &Input, body: &Node, _: &str) -> Layout {
+        match body.at(ITEM) {
+            Some(_) => Layout {
+                account: Some("/NotificationRequestItem/merchantAccountCode"),
+                ..Layout::of_object(ITEM.into())
+            },
+            // An event of the Management API.
+            None => Layout::of_object("/data".into()),
+        }
     }
 
     /// On a success, `reason` holds card digits.

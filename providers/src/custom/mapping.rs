@@ -22,7 +22,7 @@ pub struct EventMapping {
     kind: Option<String>,
     pub(super) type_header: Option<String>,
     time: Option<String>,
-    sequence: Option<String>,
+    pub(super) sequence: Option<String>,
 }
 
 /// One of a source's `entities`.

@@ -10,8 +10,8 @@ pub use mapping::{EntityMapping, EventMapping};
 pub use scheme::Scheme;
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Meaning, Misconfigured,
-    Options, Secret, SignatureError, Signed,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Meaning,
+    Misconfigured, Node, Options, Secret, SignatureError, Signed,
 };
 
 /// The names in a record's context.
@@ -79,6 +79,10 @@ impl Dialect for Custom {
 
     fn object_pointer(&self, _: &Input) -> String {
         String::new()
+    }
+
+    fn layout(&self, input: &Input, _: &Node, _: &str) -> Layout {
+        Layout { sequence: input.options.event.as_ref().and_then(|event| event.sequence.clone()), ..Layout::default() }
     }
 
     fn allow_list(&self, input: &Input) -> AllowList {

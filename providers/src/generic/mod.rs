@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
     signature::Encoding,
 };
 
@@ -52,6 +52,16 @@ impl Dialect for Generic {
 
     fn object_pointer(&self, _: &Input) -> String {
         "/data".into()
+    }
+
+    fn layout(&self, input: &Input, body: &Node, _: &str) -> Layout {
+        let has_own_mode = body.at("/data/livemode").is_some_and(|mode| !mode.is_null());
+        Layout {
+            livemode: Some(if has_own_mode { "/data/livemode" } else { "/livemode" }),
+            account: Some("/data/account"),
+            sequence: Some("/sequence".into()),
+            ..Layout::of_object(self.object_pointer(input))
+        }
     }
 
     fn allow_list(&self, _: &Input) -> AllowList {

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
-    api::Routes, json, signature::Encoding,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError,
+    Signed, api::Routes, json, signature::Encoding,
 };
 
 const SIGNATURE: &str = "Webhook-Signature";
@@ -59,6 +59,10 @@ impl Dialect for GoCardless {
 
     fn object_pointer(&self, _: &Input) -> String {
         String::new()
+    }
+
+    fn layout(&self, _: &Input, _: &Node, _: &str) -> Layout {
+        Layout { account: Some("/links/organisation"), ..Layout::default() }
     }
 
     fn allow_list(&self, _: &Input) -> AllowList {

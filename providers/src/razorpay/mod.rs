@@ -9,7 +9,7 @@ pub(crate) mod tables;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
     signature::Encoding,
 };
 
@@ -45,6 +45,12 @@ impl Dialect for Razorpay {
 
     fn object_pointer(&self, input: &Input) -> String {
         format!("/payload/{}/entity", envelope::subject(input).unwrap_or_default())
+    }
+
+    fn layout(&self, input: &Input, _: &Node, event_type: &str) -> Layout {
+        let family = event_type.rsplit_once('.').map_or("", |(family, _)| family);
+        let object = format!("/payload{}/entity", crate::json::step_to(envelope::subject(input).unwrap_or(family)));
+        Layout { account: Some("/account_id"), ..Layout::of_object(object) }
     }
 
     fn allow_list(&self, _: &Input) -> AllowList {

@@ -9,8 +9,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Misconfigured, Options, SignatureError,
-    Signed, json, signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Misconfigured, Node, Options,
+    SignatureError, Signed, json, signature::Encoding,
 };
 
 const SIGNATURE: &str = "X-Square-HmacSha256-Signature";
@@ -56,6 +56,19 @@ impl Dialect for Square {
 
     fn object_pointer(&self, input: &Input) -> String {
         format!("/data/object/{}", envelope::subject(input))
+    }
+
+    /// Where there is one object, its key need not be the start of the event's type.
+    fn layout(&self, input: &Input, body: &Node, _: &str) -> Layout {
+        let object = match body.at("/data/object").map(Node::children) {
+            Some([(only, _)]) => format!("/data/object{}", crate::json::step_to(only)),
+            _ => self.object_pointer(input),
+        };
+        Layout {
+            account: Some("/merchant_id"),
+            sequence: Some(format!("{object}/version")),
+            ..Layout::of_object(object)
+        }
     }
 
     /// A refund's `reason` is free text, and a dispute's is not.

@@ -19,6 +19,9 @@ const RESOURCES: [(&str, &str); 7] = [
 /// Starts the resource of a lookup whose `account` is a thin event's `context`, which has a header of its own.
 const IN_CONTEXT: &str = "context.";
 
+/// No one request lists both these and the active ones.
+const INACTIVE_PRICES: &str = "prices/inactive";
+
 /// The object that a thin event is about.
 pub(super) fn related(tag: &str, id: &Id, context: Option<&Id>) -> Option<Lookup> {
     let (_, resource) = RESOURCES.iter().find(|(known, _)| *known == tag.trim_start_matches("v1."))?;
@@ -74,10 +77,15 @@ impl Routes for Stripe {
         &["payment_intents", "charges", "refunds", "disputes", "subscriptions", "invoices", "checkout/sessions"]
     }
 
+    fn lists_on_request(&self) -> &'static [&'static str] {
+        &["customers", "products", "prices", INACTIVE_PRICES, "credit_notes", "radar/early_fraud_warnings"]
+    }
+
     fn list(&self, resource: &str, account: Option<&Id>, after: Option<&str>) -> Option<ApiRequest> {
         // Without it, canceled subscriptions are left out.
         let status = (resource == "subscriptions").then_some("all");
-        let query = [("limit", Some("100")), ("status", status), ("starting_after", after)];
+        let (resource, active) = if resource == INACTIVE_PRICES { ("prices", Some("false")) } else { (resource, None) };
+        let query = [("limit", Some("100")), ("status", status), ("active", active), ("starting_after", after)];
         let query = query.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect();
         Some(ApiRequest { query, ..request(resource, account) })
     }

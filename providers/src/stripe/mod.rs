@@ -14,7 +14,7 @@ pub(crate) mod tables;
 use hookfold_machines::{Currency, Id};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
     api::Routes,
     signature::{Encoding, values_of},
 };
@@ -71,6 +71,14 @@ impl Dialect for Stripe {
 
     fn object_pointer(&self, input: &Input) -> String {
         input.fetched().map_or("/data/object", |_| "").into()
+    }
+
+    fn layout(&self, input: &Input, _: &Node, _: &str) -> Layout {
+        let layout = Layout { livemode: Some("/livemode"), ..Layout::of_object(self.object_pointer(input)) };
+        match input.fetched() {
+            Some(_) => layout,
+            None => Layout { previous: Some("/data/previous_attributes"), account: Some("/account"), ..layout },
+        }
     }
 
     fn allow_list(&self, _: &Input) -> AllowList {

@@ -1,14 +1,14 @@
 //! The engine's CPU time as one payment or invoice gets ten and a hundred times the events.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
 use hookfold_tests::{
-    Node, System,
+    System,
     events::{generic, refund, running_totals},
 };
 use serde_json::{Value, json};
 
-use crate::measure::committed;
+use crate::measure::{committed, cpu_time};
 
 const COUNTS: [i64; 3] = [200, 2000, 20_000];
 
@@ -68,11 +68,4 @@ async fn cpu_to_fold(source: &str, events: &[Value], arrival: Arrival) -> Durati
         events.len()
     );
     time
-}
-
-/// User and system time. Linux counts them in hundredths of a second, in fields 14 and 15.
-fn cpu_time(node: &Node) -> Duration {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", node.process.id())).unwrap();
-    let ticks: u64 = stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
-    Duration::from_millis(ticks * 10)
 }

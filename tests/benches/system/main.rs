@@ -12,6 +12,7 @@ mod isolation;
 mod load;
 mod measure;
 mod peer;
+mod projections;
 mod scale;
 mod speed;
 mod subscribers;
@@ -23,6 +24,7 @@ scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
 scripts/bench burst               ten times the traffic with the engine away; then failover
 scripts/bench isolation           another source's row, through a huge payment, an import or an erasure
 scripts/bench aggregate           the engine's CPU as one payment or invoice grows
+scripts/bench projections [RUNS]  the engine's CPU and memory with users' own projections
 scripts/bench subscribers         from POST to subscriber; the cost of waiters and of unread streams
 scripts/bench decode [FOLDER]     each provider's events: our own, or the files in FOLDER/PROVIDER
 scripts/bench backfill [OBJECTS]  its memory";
@@ -38,6 +40,7 @@ async fn main() {
         Some("decode") => decode::run(args.get(1).map(AsRef::as_ref)),
         Some("flood") => speed::flood_only(number(256)).await,
         Some("isolation") => isolation::run().await,
+        Some("projections") => projections::run(number(3)).await,
         Some("scale") => scale::run(number(1_000_000)).await,
         Some("speed") => speed::run(number(3)).await,
         Some("subscribers") => subscribers::run().await,

@@ -2,11 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use hookfold_tests::{System, status_mb};
+use hookfold_tests::{Node, System, status_mb};
 
 /// The most that the process has held in memory.
 pub fn peak_mb(process: u32) -> u64 {
     status_mb(process, "VmHWM:")
+}
+
+/// User and system time. Linux counts them in hundredths of a second, in fields 14 and 15.
+pub fn cpu_time(node: &Node) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", node.process.id())).unwrap();
+    let ticks: u64 = stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
+    Duration::from_millis(ticks * 10)
 }
 
 pub fn rate(count: usize, since: Instant) -> u64 {

@@ -1,6 +1,7 @@
 //! `hookfold dev`, as a new user meets it.
 
 use std::{
+    env,
     fs::{self, Permissions},
     net::TcpStream,
     os::unix::fs::PermissionsExt,
@@ -9,7 +10,7 @@ use std::{
 };
 
 use hookfold_sandbox::Process;
-use hookfold_tests::{System, events::payment, hookfold, output_of, until};
+use hookfold_tests::{System, events::payment, hookfold, output_of, under_test, until};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
@@ -99,4 +100,37 @@ async fn it_takes_a_new_source_on_sighup() {
     until("it has reloaded", async || dev.log().contains("reloaded the configuration")).await;
     let sent = output_of(command(folder.path(), &["send", "--source", "second", "event.json"])).await;
     assert!(sent.status.success(), "{}", String::from_utf8_lossy(&sent.stderr));
+}
+
+#[tokio::test]
+async fn the_tutorial_s_commands_print_what_it_shows() {
+    let _turn = USUAL_PORTS.lock().await;
+    let folder = TempDir::new().unwrap();
+    let folder = folder.path();
+    fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", under_test().parent().unwrap().display(), env::var("PATH").unwrap());
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+
+    let (mut dev, mut console, mut printed) = (None, String::new(), String::new());
+    let page = include_str!("../../../docs/tutorial.md");
+    for (language, block) in page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+        match (language, block.strip_prefix("hookfold dev")) {
+            ("toml", _) => fs::write(folder.join("orders.toml"), block).unwrap(),
+            ("sh", Some(args)) => {
+                let started =
+                    dev.insert(start(folder, &Vec::from_iter(["dev"].into_iter().chain(args.split_whitespace()))));
+                console = started.log().split("Console   http://").nth(1).unwrap().lines().next().unwrap().into();
+            }
+            ("sh", None) => {
+                let mut shell = Command::new("bash");
+                shell.args(["-euo", "pipefail", "-c", &block.replace("127.0.0.1:8081", &console)]).current_dir(folder);
+                shell.env("PATH", &path).env("XDG_STATE_HOME", folder.join("state")).env("no_proxy", "*");
+                let output = output_of(shell).await;
+                assert!(output.status.success(), "{block}: {}", String::from_utf8_lossy(&output.stderr));
+                printed = words(&String::from_utf8_lossy(&output.stdout));
+            }
+            _ => block.lines().for_each(|line| assert!(printed.contains(&words(line)), "{line} is not in {printed}")),
+        }
+    }
+    assert!(dev.unwrap().terminate().unwrap().success());
 }

@@ -32,6 +32,7 @@ mod outages;
 mod paypal;
 mod personal_data;
 mod postgres_faults;
+mod projections;
 mod providers;
 mod push;
 mod rebuild;

@@ -2,6 +2,7 @@
 
 mod export;
 mod import;
+mod peek;
 mod restore;
 
 use anyhow::Result;
@@ -15,11 +16,14 @@ pub enum Command {
     Export(export::Args),
     /// Append a provider's events from files, or restore an export
     Import(import::Args),
+    /// Count a source's types of event, or list the pointers in one type
+    Peek(peek::Args),
 }
 
 pub async fn run(command: Command, config: &Config) -> Result<()> {
     match command {
         Command::Export(args) => export::run(&args, config).await,
         Command::Import(args) => import::run(&args, config).await,
+        Command::Peek(args) => peek::run(&args, config).await,
     }
 }

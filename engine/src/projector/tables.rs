@@ -9,21 +9,25 @@ use std::{
 
 use backon::{ConstantBuilder, Retryable};
 use hookfold_log::Log;
+use hookfold_machines::Kind;
 use hookfold_projections::{self as projections, Database, Outcome, Writes};
 
-use super::{report::Reporter, trace};
+use super::{
+    report::{self, Reporter},
+    trace,
+};
 use crate::{
     error::Error,
     feed::Refill,
     fold::{Cutoff, FoldedBatch, Order},
     origin,
-    records::Registry,
+    records::{Decoded, Registry},
     runtime::{Signals, WorkerName},
     sources::{Definitions, Sources},
 };
 
 #[derive(Clone)]
-pub(crate) struct Projection {
+pub(crate) struct Tables {
     pub log: Log,
     pub database: Database,
     pub registry: Registry,
@@ -41,10 +45,12 @@ enum Target {
     Copy {
         id: Arc<str>,
         cutoff: Option<Cutoff>,
+        /// The one projection that it folds.
+        only: Option<Kind>,
     },
 }
 
-impl Projection {
+impl Tables {
     pub fn live(log: Log, database: Database, sources: Sources, batch_size: usize, signals: Signals) -> Self {
         Self {
             registry: Registry::of(log.clone()),
@@ -62,7 +68,7 @@ impl Projection {
 
     /// Of the same log, in `database`.
     pub fn copy(&self, database: Database, id: &str, cutoff: Option<Cutoff>, definitions: Arc<Definitions>) -> Self {
-        let target = Target::Copy { id: id.into(), cutoff };
+        let target = Target::Copy { id: id.into(), cutoff, only: None };
         Self { database, registry: Registry::fixed(definitions), target, ..self.clone() }
     }
 
@@ -71,9 +77,24 @@ impl Projection {
         self.copy(self.database.scratch(), id, None, definitions)
     }
 
+    /// For a copy: it leaves every table empty but that of this projection.
+    pub fn narrowed_to(mut self, kind: Option<Kind>) -> Self {
+        if let Target::Copy { only, .. } = &mut self.target {
+            *only = kind;
+        }
+        self
+    }
+
+    pub(super) fn narrow(&self, event: &mut Decoded) {
+        if let Target::Copy { only: Some(kind), .. } = self.target {
+            event.keep_only(kind);
+        }
+    }
+
     /// Makes a copy's tables, empty. It waits out the lease of a rebuild that was killed.
     pub async fn start_copy(&self) -> Result<(), Error> {
         let Target::Copy { id, .. } = &self.target else { return Ok(()) };
+        self.registry.current().projections.put_in_force();
         let patience = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(16);
         let start = (|| self.database.start_copy_as(id)).retry(patience);
         Ok(start.when(|error| matches!(error, projections::Error::CopyInUse(_))).await?)
@@ -119,6 +140,11 @@ impl Projection {
         }
     }
 
+    /// A copy has one set of definitions for good.
+    pub(super) fn follows_new_definitions(&self) -> bool {
+        self.is_live()
+    }
+
     /// No one waits for a copy's rows, so no aggregate needs to overtake another.
     pub(super) fn batch_order(&self) -> Order {
         if self.is_live() { Order::ByAggregate } else { Order::Strict }
@@ -162,6 +188,7 @@ impl Projection {
         let Target::Live(signals) = &self.target else { return };
         trace::folded(&batch.done, &batch.writes, began);
         reporter.report(&batch.writes);
+        report::missing_ids(&batch.done);
         if batch.writes.events.iter().any(|event| event.outcome == Outcome::Dead) {
             signals.letters_changed.notify_one();
         }

@@ -1,0 +1,71 @@
+//! Users' own projections, as the log defines them. One that leaves the file is folded on, until it is dropped.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hookfold_machines::{Kind, kind::InForce};
+use hookfold_providers::{Projection, ProjectionDefinition, Provider};
+
+use crate::error::Error;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Projections {
+    /// By name, oldest first.
+    versions: BTreeMap<String, Vec<ProjectionDefinition>>,
+    dropped: BTreeSet<String>,
+    /// As of the last [`Projections::declare`].
+    current: Vec<Projection>,
+}
+
+impl Projections {
+    /// `None` drops it.
+    pub fn define(&mut self, name: String, definition: Option<ProjectionDefinition>) {
+        let Some(definition) = definition else {
+            self.dropped.insert(name);
+            return;
+        };
+        let versions = self.versions.entry(name.clone()).or_default();
+        if self.dropped.remove(&name) {
+            versions.clear();
+        }
+        versions.push(definition);
+    }
+
+    /// Gives each its kind. So that the feed's old changes can be read, a dropped one has a kind too.
+    pub fn declare(&mut self) -> Result<(), Error> {
+        self.current.clear();
+        for (name, definition) in self.versions.iter().filter_map(|(name, versions)| Some((name, versions.last()?))) {
+            let projection = Projection::new(name, definition.clone());
+            let projection = projection.map_err(|cause| Error::BadProjection(name.clone(), cause))?;
+            if !self.dropped.contains(name) {
+                self.current.push(projection);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn current(&self) -> &[Projection] {
+        &self.current
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Projection> {
+        self.current.iter().find(|projection| projection.kind().name() == name)
+    }
+
+    pub fn kinds(&self) -> Vec<Kind> {
+        self.current.iter().map(Projection::kind).collect()
+    }
+
+    pub fn put_in_force(&self) -> InForce {
+        Kind::put_in_force(&self.kinds())
+    }
+
+    pub fn current_of(&self, source: &str, provider: Provider) -> Vec<&ProjectionDefinition> {
+        self.current.iter().map(Projection::definition).filter(|it| it.takes_source(source, provider)).collect()
+    }
+
+    /// With those that they have replaced.
+    pub fn all_versions_of(&self, source: &str, provider: Provider) -> Vec<&ProjectionDefinition> {
+        let kept = self.versions.iter().filter(|(name, _)| !self.dropped.contains(*name));
+        kept.flat_map(|(_, versions)| versions).filter(|it| it.takes_source(source, provider)).collect()
+    }
+}

@@ -1,0 +1,229 @@
+//! The tables of users' own projections: made and extended from their descriptions, and dropped only when asked.
+
+use hookfold_machines::{
+    Kind,
+    kind::{Column, ColumnType},
+};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, PgConnection, query, query_as, query_scalar, raw_sql};
+
+use crate::{Database, Error, Transaction, schema::quoted};
+
+/// An `alter table` that waits for an analyst's query holds up the engine behind it.
+const BEGIN_DDL: &str = "begin; set local lock_timeout = '2s'; set local client_min_messages = warning";
+
+/// A row of `projections`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OwnTable {
+    pub name: String,
+    /// What the engine folds it by.
+    pub definition: Option<Value>,
+    /// It lacks no older event.
+    pub is_filled: bool,
+}
+
+/// What [`Database::make_own_table`] has found and done.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Made {
+    pub is_new: bool,
+    pub added_columns: Vec<&'static str>,
+    /// The table has them, and the definition does not.
+    pub unused_columns: Vec<String>,
+}
+
+/// Each column's name and type.
+type Shape = Vec<(String, String)>;
+
+impl Database {
+    pub async fn own_tables(&self) -> Result<Vec<OwnTable>, Error> {
+        self.all(self.select("select to_json(it) from $schema.projections it order by name")).await
+    }
+
+    /// Fails unless its table has each of its columns.
+    pub async fn check_own_table(&self, kind: Kind) -> Result<(), Error> {
+        let shape = self.shape_of(kind.table(), &mut *self.pool.acquire().await?).await?;
+        if missing_columns(kind, &shape)?.is_empty() { Ok(()) } else { Err(Error::NoOwnTable(kind.table())) }
+    }
+
+    /// Makes the table, or adds the columns and indexes that it lacks. Writers carry on meanwhile.
+    pub async fn make_own_table(&self, kind: Kind) -> Result<Made, Error> {
+        let table = quoted(kind.table());
+        let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
+        query("select pg_advisory_xact_lock(hashtext('hookfold ' || $1))")
+            .bind(self.schema.to_string())
+            .execute(&mut *tx)
+            .await?;
+        let shape = self.shape_of(kind.table(), &mut tx).await?;
+        let missing = missing_columns(kind, &shape)?;
+        let mut sql = Vec::new();
+        if shape.is_empty() {
+            let columns = missing.iter().copied().map(declaration_of).join(", ");
+            sql.push(format!("create table $schema.{table} ({columns}, primary key (source, id))"));
+            sql.extend(indexes_of(kind).iter().map(|(_, index)| format!("create index on $schema.{table} {index}")));
+            sql.push(format!(
+                "insert into $schema.projections (name) values ('{kind}')
+                 on conflict (name) do update set definition = null, is_filled = false"
+            ));
+        } else {
+            sql.extend(
+                missing.iter().map(|it| format!("alter table $schema.{table} add column {}", declaration_of(it))),
+            );
+        }
+        raw_sql(self.schema.sql(&sql.join(";"))).execute(&mut *tx).await?;
+        self.comment_on(kind, &mut tx).await?;
+        tx.commit().await?;
+        self.add_missing_indexes(kind).await?;
+
+        let unused = shape.iter().map(|(name, _)| name).filter(|name| kind.description().column(name).is_none());
+        Ok(Made {
+            is_new: shape.is_empty(),
+            added_columns: missing.iter().map(|column| column.name).collect(),
+            unused_columns: unused.cloned().collect(),
+        })
+    }
+
+    /// With its history. False if there is no such table.
+    pub async fn drop_own_table(&self, name: &str) -> Result<bool, Error> {
+        let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
+        let forget = query(self.schema.sql("delete from $schema.projections where name = $1")).bind(name);
+        if forget.execute(&mut *tx).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        raw_sql(self.schema.sql(&format!("drop table if exists $schema.{}", quoted(name)))).execute(&mut *tx).await?;
+        for table in ["facts", "transitions", "milestones", "amendments"] {
+            let sql = format!("delete from $schema.{table} where kind = $1");
+            query(self.schema.sql(&sql)).bind(name).execute(&mut *tx).await?;
+        }
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    /// False if there is no such column.
+    pub async fn drop_own_column(&self, table: &str, column: &str) -> Result<bool, Error> {
+        let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
+        if !self.shape_of(table, &mut tx).await?.iter().any(|(name, _)| name == column) {
+            return Ok(false);
+        }
+        let sql = format!("alter table $schema.{} drop column {}", quoted(table), quoted(column));
+        raw_sql(self.schema.sql(&sql)).execute(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    /// For a copy, whose tables are emptied anyway: it also drops the columns that no longer fit.
+    pub(crate) async fn remake_own_table(&self, kind: Kind) -> Result<(), Error> {
+        let shape = self.shape_of(kind.table(), &mut *self.pool.acquire().await?).await?;
+        for (name, has) in shape {
+            if kind.description().column(&name).is_none_or(|column| sql_type(column) != has) {
+                self.drop_own_column(kind.table(), &name).await?;
+            }
+        }
+        self.make_own_table(kind).await.map(drop)
+    }
+
+    /// Empty if there is no such table. One that hookfold has not made for a projection is never touched.
+    async fn shape_of(&self, table: &str, db: &mut PgConnection) -> Result<Shape, Error> {
+        let sql = "
+            select attname::text, format_type(atttypid, null), exists (select from $schema.projections where name = $1)
+            from pg_attribute where attrelid = to_regclass(format('$schema.%I', $1::text)) and attnum > 0 and not attisdropped";
+        let columns: Vec<(String, String, bool)> = query_as(self.schema.sql(sql)).bind(table).fetch_all(db).await?;
+        if columns.iter().any(|(.., is_ours)| !is_ours) {
+            return Err(Error::TableTaken(table.into()));
+        }
+        Ok(columns.into_iter().map(|(name, sql_type, _)| (name, sql_type)).collect())
+    }
+
+    /// Postgres quotes the comments, which are users' text.
+    async fn comment_on(&self, kind: Kind, db: &mut PgConnection) -> Result<(), Error> {
+        let sql = "
+            select format('comment on table $schema.%I is %L;', $1::text, $2::text)
+              || string_agg(format('comment on column $schema.%I.%I is %L;', $1::text, name, about), '')
+            from unnest($3::text[], $4::text[]) as it (name, about)";
+        let (names, comments): (Vec<_>, Vec<_>) = kind.description().columns().map(|it| (it.name, it.comment)).unzip();
+        let statements = query_scalar(self.schema.sql(sql)).bind(kind.table()).bind(kind.description().comment);
+        let statements: String = statements.bind(names).bind(comments).fetch_one(&mut *db).await?;
+        raw_sql(AssertSqlSafe(statements)).execute(db).await?;
+        Ok(())
+    }
+
+    async fn add_missing_indexes(&self, kind: Kind) -> Result<(), Error> {
+        let sql = "
+            select to_json(attname) from pg_index join pg_attribute on (attrelid, attnum) = (indrelid, indkey[0])
+            where indrelid = to_regclass(format('$schema.%I', $1::text)) and indisvalid";
+        let indexed: Vec<String> = self.all(self.select(sql).bind(kind.table())).await?;
+        for (_, index) in indexes_of(kind).iter().filter(|(first, _)| !indexed.iter().any(|name| name == first)) {
+            let sql = format!("create index concurrently on $schema.{} {index}", quoted(kind.table()));
+            raw_sql(self.schema.sql(&sql)).execute(&self.pool).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    /// Says what the table is folded by from here on. It stays filled only if `is_filled`, or if there are no events.
+    pub async fn note_definition(&mut self, kind: Kind, definition: &Value, is_filled: bool) -> Result<(), Error> {
+        let sql = "
+            update $schema.projections
+            set definition = $2::json, is_filled = $3 or not exists (select from $schema.events) where name = $1";
+        let update = query(self.schema.sql(sql)).bind(kind.name()).bind(definition.to_string()).bind(is_filled);
+        update.execute(&mut *self.db).await?;
+        Ok(())
+    }
+
+    pub async fn note_filled(&mut self, kinds: &[Kind]) -> Result<(), Error> {
+        let sql =
+            "update $schema.projections set is_filled = true where name in (select json_array_elements_text($1::json))";
+        self.execute(sql, kinds).await
+    }
+}
+
+/// In the order of a new table's columns.
+fn missing_columns(kind: Kind, shape: &Shape) -> Result<Vec<&'static Column>, Error> {
+    let mut missing = Vec::new();
+    for column in kind.description().columns() {
+        match shape.iter().find(|(name, _)| name == column.name) {
+            None => missing.push(column),
+            Some((_, has)) if has == sql_type(column) => {}
+            Some((_, has)) => {
+                return Err(Error::ChangedType { table: kind.table(), column: column.name, has: has.clone() });
+            }
+        }
+    }
+    missing.sort_by_key(|column| !["source", "id", "state"].contains(&column.name));
+    Ok(missing)
+}
+
+fn sql_type(column: &Column) -> &'static str {
+    match column.column_type {
+        ColumnType::Integer | ColumnType::Money | ColumnType::Count => "bigint",
+        ColumnType::Number => "numeric",
+        ColumnType::Boolean => "boolean",
+        ColumnType::Time => "timestamp with time zone",
+        ColumnType::Json | ColumnType::Items => "jsonb",
+        _ => "text",
+    }
+}
+
+fn declaration_of(column: &Column) -> String {
+    let is_key = column.column_type == ColumnType::Id || column.name == "source";
+    let collation = if is_key { " collate \"C\"" } else { "" };
+    let constraint = if column.is_nullable() { "" } else { " not null" };
+    format!("{} {}{collation}{constraint}", quoted(column.name), sql_type(column))
+}
+
+/// Each with its first column, by which it is recognised.
+fn indexes_of(kind: Kind) -> Vec<(&'static str, String)> {
+    let mut indexes = vec![("in_doubt", "(in_doubt, updated_at) where in_doubt".to_owned())];
+    indexes.push(match kind.description().has_states() {
+        true => ("state", "(state, updated_at)".into()),
+        false => ("updated_at", "(updated_at)".into()),
+    });
+    for column in kind.description().columns().filter(|column| column.is_indexed) {
+        indexes.push((column.name, format!("({0}) where {0} is not null", quoted(column.name))));
+    }
+    indexes
+}

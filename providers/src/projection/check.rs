@@ -1,0 +1,149 @@
+//! Turns a definition into the declaration of a kind, or says which key is wrong.
+
+use hookfold_machines::kind::{ColumnType, Declaration, DeclaredColumn};
+
+use super::{
+    definition::{Field, FieldType, ProjectionDefinition, Rows},
+    pointer::check_pointer,
+};
+use crate::{Misconfigured, Provider};
+
+const MAX_FIELDS: usize = 100;
+/// For each of `sources`, `types`, `removed_by` and `statuses`.
+const MAX_LISTED: usize = 500;
+/// For a comment, and for an entry of those lists.
+const MAX_TEXT_BYTES: usize = 500;
+
+/// The columns that a definition gets without naming them as fields.
+pub(super) const CUSTOMER_ID: &str = "customer_id";
+pub(super) const EVENT_TYPE: &str = "event_type";
+pub(super) const OBJECT_ID: &str = "object_id";
+
+/// The read API and the console look rows up by these.
+const SEARCHED: [&str; 4] = ["reference", CUSTOMER_ID, "payment_id", "subscription_id"];
+
+pub(super) fn declaration_of(name: &str, definition: &ProjectionDefinition) -> Result<Declaration, Misconfigured> {
+    check_lists(definition)?;
+    check_combination(definition)?;
+    for (key, pointer) in definition.own_pointers() {
+        check_pointer(pointer).map_err(|advice| Misconfigured::new(key, advice))?;
+    }
+
+    let mut declaration = checked("", Declaration::new(name).comment(definition.comment.as_deref()))?;
+    for column in implied_columns(definition) {
+        declaration = declaration.column(column);
+    }
+    for (name, field) in &definition.fields {
+        let key = format!("fields.{name}");
+        declaration = checked(&key, declaration.column(column_of(name, field, &key)?))?;
+    }
+    for (from, next) in &definition.steps {
+        let steps = [from].into_iter().chain(next);
+        declaration = checked(&format!("steps.{from}"), steps.fold(declaration, |it, to| it.step(from, to)))?;
+    }
+    check_states(definition)?;
+    Ok(if definition.announce.unwrap_or(definition.is_machine()) { declaration } else { declaration.unannounced() })
+}
+
+fn checked(key: &str, declaration: Declaration) -> Result<Declaration, Misconfigured> {
+    declaration.check().map_err(|invalid| Misconfigured::new(key, invalid.to_string()))?;
+    Ok(declaration)
+}
+
+fn require(holds: bool, key: &str, advice: impl Into<String>) -> Result<(), Misconfigured> {
+    if holds { Ok(()) } else { Err(Misconfigured::new(key, advice)) }
+}
+
+fn check_text(key: &str, text: &str) -> Result<(), Misconfigured> {
+    let advice = format!("write at most {MAX_TEXT_BYTES} bytes, and no NUL");
+    require(text.len() <= MAX_TEXT_BYTES && !text.contains('\0'), key, advice)
+}
+
+fn check_lists(definition: &ProjectionDefinition) -> Result<(), Misconfigured> {
+    let ProjectionDefinition { sources, providers, types, removed_by, statuses, fields, comment, .. } = definition;
+    require(fields.len() <= MAX_FIELDS, "fields", format!("there may be at most {MAX_FIELDS}; leave some out"))?;
+    check_text("comment", comment.as_deref().unwrap_or_default())?;
+    for name in providers {
+        name.parse::<Provider>().map_err(|unknown| Misconfigured::new("providers", unknown.to_string()))?;
+    }
+    let statuses = Vec::from_iter(statuses.keys().cloned());
+    for (key, list) in [("sources", sources), ("types", types), ("removed_by", removed_by), ("statuses", &statuses)] {
+        require(list.len() <= MAX_LISTED, key, format!("there may be at most {MAX_LISTED}; leave some out"))?;
+        list.iter().try_for_each(|text| check_text(key, text))?;
+    }
+    for (key, patterns) in [("types", types), ("removed_by", removed_by)] {
+        let is_sound = |pattern: &String| !pattern.strip_suffix('*').unwrap_or(pattern).contains('*');
+        require(patterns.iter().all(is_sound), key, "`*` may stand only at the end, as in \"order.*\"")?;
+    }
+    Ok(())
+}
+
+fn check_combination(definition: &ProjectionDefinition) -> Result<(), Misconfigured> {
+    if definition.rows == Rows::Events {
+        let advice = "rows = \"events\" keeps every event as it came; remove one of the two";
+        require(definition.steps.is_empty(), "steps", advice)?;
+        require(definition.removed_by.is_empty(), "removed_by", advice)?;
+    }
+    if !definition.is_machine() {
+        let advice = "only a state machine has one; add `steps`, or make the status a field";
+        require(definition.status.is_none(), "status", advice)?;
+        require(definition.statuses.is_empty(), "statuses", advice)?;
+    }
+    Ok(())
+}
+
+/// A misspelt state would otherwise be a state of its own, which no event reaches.
+fn check_states(definition: &ProjectionDefinition) -> Result<(), Misconfigured> {
+    let mut states = Vec::from_iter(definition.steps.iter().flat_map(|(from, next)| next.iter().chain([from])));
+    states.sort_unstable();
+    states.dedup();
+    let known = Vec::from_iter(states.iter().map(|state| state.as_str())).join(", ");
+    for (status, state) in &definition.statuses {
+        let advice = format!("no step has the state {state:?}; add it to `steps`, or use one of: {known}");
+        require(state.is_empty() || states.contains(&state), &format!("statuses.{status}"), advice)?;
+    }
+    Ok(())
+}
+
+fn implied_columns(definition: &ProjectionDefinition) -> Vec<DeclaredColumn> {
+    let column = |name, column_type, comment| DeclaredColumn::new(name, column_type).comment(Some(comment));
+    let mut columns = Vec::new();
+    if definition.customer_id.is_some() {
+        columns.push(column(CUSTOMER_ID, ColumnType::Id, "Whose row it is.").of_customer().indexed());
+    }
+    if definition.rows == Rows::Events {
+        let of_event = [
+            (EVENT_TYPE, column(EVENT_TYPE, ColumnType::Text, "The sender's name for the type of event.")),
+            (OBJECT_ID, column(OBJECT_ID, ColumnType::Id, "What the event is about.").indexed()),
+        ];
+        columns.extend(of_event.into_iter().filter(|(name, _)| !definition.fields.contains_key(*name)).map(|it| it.1));
+    }
+    columns
+}
+
+fn column_of(name: &str, field: &Field, key: &str) -> Result<DeclaredColumn, Misconfigured> {
+    let is_json = field.field_type == FieldType::Json;
+    // The empty pointer is the whole object.
+    if !(is_json && field.at.is_empty()) {
+        check_pointer(&field.at).map_err(|advice| Misconfigured::new(key, advice))?;
+    }
+    check_text(&format!("{key}.comment"), field.comment.as_deref().unwrap_or_default())?;
+    let advice = "JSON cannot be indexed; point another field at the value that you look for";
+    require(!(is_json && field.index), &format!("{key}.index"), advice)?;
+
+    let is_indexed = field.index || field.field_type == FieldType::Text && SEARCHED.contains(&name);
+    let column_type = match field.field_type {
+        FieldType::Text if is_indexed => ColumnType::Text,
+        FieldType::Text => ColumnType::LongText,
+        FieldType::Integer => ColumnType::Integer,
+        FieldType::Number => ColumnType::Number,
+        FieldType::Boolean => ColumnType::Boolean,
+        FieldType::Time => ColumnType::Time,
+        FieldType::Json => ColumnType::Json,
+    };
+    let mut column = DeclaredColumn::new(name, column_type).comment(field.comment.as_deref());
+    if field.personal {
+        column = column.personal();
+    }
+    Ok(if is_indexed { column.indexed() } else { column })
+}
