@@ -55,14 +55,8 @@ impl Tokens {
 }
 
 pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, next: Next) -> Result<Response, Problem> {
-    let (tokens, headers) = (admin.tokens(), request.headers());
-    let right = if tokens.are_set() {
-        let missing = || Problem::new(StatusCode::UNAUTHORIZED, "send a valid token, as `Authorization: Bearer TOKEN`");
-        tokens.right_in(headers).ok_or_else(missing)?
-    } else {
-        require_local_host(headers)?;
-        Right::Act
-    };
+    let headers = request.headers();
+    let right = admit(&admin.tokens(), headers)?;
     if !request.method().is_safe() {
         require_same_origin(headers)?;
         if right != Right::Act {
@@ -70,6 +64,14 @@ pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
         }
     }
     Ok(next.run(request).await)
+}
+
+pub(crate) fn admit(tokens: &Tokens, headers: &HeaderMap) -> Result<Right, Problem> {
+    if !tokens.are_set() {
+        return require_local_host(headers).map(|()| Right::Act);
+    }
+    let missing = || Problem::new(StatusCode::UNAUTHORIZED, "send a valid token, as `Authorization: Bearer TOKEN`");
+    tokens.right_in(headers).ok_or_else(missing)
 }
 
 /// Returns once a reload has taken away the token in these headers.

@@ -10,8 +10,10 @@ comment on column projections.name is 'The name of the table, and its kind.';
 comment on column projections.definition is 'What the engine folds it by. Null until an engine has taken it up.';
 comment on column projections.is_filled is 'False while it lacks older events. hookfold rebuild --only adds them.';
 
--- One event may give facts to several projections, and each is rebuilt without the others.
-alter table facts drop constraint facts_pkey, add primary key (sequence, position, kind);
+-- Each projection numbers its own facts of an event, so that it can be rebuilt without the others. `kind` is in no
+-- index, since a plan that was made for an empty table would read all of that index to find one object.
+alter table facts drop constraint facts_pkey, replica identity full;
+create index on facts (sequence);
 
 comment on column transitions.kind is 'A built-in kind, such as payment, or the name of a projection.';
 comment on column changes.kind is 'A built-in kind, such as payment, or the name of a projection.';
