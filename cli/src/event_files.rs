@@ -5,18 +5,16 @@
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read},
+    iter,
     path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Deserializer, value::RawValue};
 
+const READ_AT_ONCE: usize = 1 << 20;
 const MAX_VALUE_BYTES: usize = 512 << 20;
 
 pub struct FileEvent {
@@ -28,26 +26,65 @@ pub struct FileEvent {
 /// `-` is stdin.
 pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<FileEvent>> + Send + use<>> {
     let name = path.display().to_string();
-    let position = Arc::<Position>::default();
-    let text = Tracked {
-        text: open(path).with_context(|| format!("cannot read {name}"))?,
-        position: position.clone(),
-        last: 0,
-    };
-    let values = Deserializer::from_reader(text).into_iter::<Box<RawValue>>();
-    let events = values.map(move |value| {
-        let value = value.map_err(|error| {
-            if error.is_io() {
-                anyhow!("cannot read {name}: {error}")
-            } else {
-                anyhow!("{name}: line {} is not JSON ({error}); fix or remove it", error.line())
+    let text = open(path).with_context(|| format!("cannot read {name}"))?;
+    let mut values = Values { text, name, buffer: Vec::new(), start: 0, line: 1, is_at_end: false };
+    Ok(iter::from_fn(move || values.next_events().transpose()).flatten_ok())
+}
+
+/// The top-level values of a file.
+struct Values<R> {
+    text: R,
+    name: String,
+    buffer: Vec<u8>,
+    /// Where in the buffer the next value is looked for, and the line of that.
+    start: usize,
+    line: usize,
+    is_at_end: bool,
+}
+
+impl<R: Read> Values<R> {
+    fn next_events(&mut self) -> Result<Option<Vec<FileEvent>>> {
+        loop {
+            let rest = self.buffer.get(self.start..).unwrap_or_default();
+            let mut values = Deserializer::from_slice(rest).into_iter::<&RawValue>();
+            match values.next() {
+                Some(Ok(value)) => {
+                    let blank = rest.get(..values.byte_offset() - value.get().len()).unwrap_or_default();
+                    let first_line = self.line + line_ends(blank);
+                    self.line = first_line + line_ends(value.get().as_bytes());
+                    self.start += values.byte_offset();
+                    return events_in(value.get(), &self.name, first_line).map(Some);
+                }
+                Some(Err(error)) if self.is_at_end || !is_cut_off(&error, rest) => {
+                    let line = self.line + error.line().saturating_sub(1);
+                    let message = error.to_string();
+                    let cause = message.split(" at line ").next().unwrap_or_default();
+                    (self.start, self.is_at_end) = (self.buffer.len(), true);
+                    bail!(
+                        "{}: line {line} is not JSON ({cause} at column {}); fix or remove it",
+                        self.name,
+                        error.column()
+                    );
+                }
+                None if self.is_at_end => return Ok(None),
+                _ => self.read_more().with_context(|| format!("cannot read {}", self.name))?,
             }
-        })?;
-        position.value_bytes.store(0, Relaxed);
-        let first_line = position.line_ends.load(Relaxed) + 1 - line_ends(value.get());
-        events_in(value.get(), &name, first_line)
-    });
-    Ok(events.flatten_ok())
+        }
+    }
+
+    /// As much again as it holds, so that a large value is parsed only a few times.
+    fn read_more(&mut self) -> Result<()> {
+        self.buffer.drain(..std::mem::take(&mut self.start));
+        ensure!(self.buffer.len() <= MAX_VALUE_BYTES, "one JSON value is over 512 MiB; write one event a line");
+        let wanted = self.buffer.len().clamp(READ_AT_ONCE, MAX_VALUE_BYTES / 4);
+        self.is_at_end = self.text.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+        Ok(())
+    }
+}
+
+/// A number that the buffer cuts short, such as `1.`, is a syntax error at its very end.
+fn is_cut_off(error: &serde_json::Error, text: &[u8]) -> bool {
+    error.is_eof() || error.line() > line_ends(text)
 }
 
 fn open(path: &Path) -> Result<impl Read + Send + use<>> {
@@ -81,7 +118,7 @@ fn events_in(value: &str, name: &str, first_line: usize) -> Result<Vec<FileEvent
     let mut counted = 0;
     let locate = |event: &str| {
         let start = event.as_ptr().addr() - value.as_ptr().addr();
-        line += line_ends(value.get(counted..start).unwrap_or_default());
+        line += line_ends(value.as_bytes().get(counted..start).unwrap_or_default());
         counted = start;
         ensure!(event.starts_with('{'), "{name}: line {line} holds no event; each event is a JSON object");
         Ok(FileEvent { place: format!("{name}: line {line}"), json: event.into() })
@@ -89,38 +126,6 @@ fn events_in(value: &str, name: &str, first_line: usize) -> Result<Vec<FileEvent
     events.into_iter().map(locate).collect()
 }
 
-fn line_ends(text: &str) -> usize {
-    text.matches('\n').count()
-}
-
-#[derive(Default)]
-struct Position {
-    line_ends: AtomicUsize,
-    value_bytes: AtomicUsize,
-}
-
-/// The parser reads a byte at a time, so this knows exactly where it stands.
-struct Tracked<R> {
-    text: R,
-    position: Arc<Position>,
-    last: u8,
-}
-
-impl<R: Read> Read for Tracked<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Position { line_ends, value_bytes } = &*self.position;
-        let count = self.text.read(buffer)?;
-        for &byte in buffer.iter().take(count) {
-            // A line end counts once it is passed: the parser looks one byte beyond a number.
-            if std::mem::replace(&mut self.last, byte) == b'\n' {
-                line_ends.fetch_add(1, Relaxed);
-            }
-        }
-        let so_far = value_bytes.load(Relaxed) + count;
-        value_bytes.store(so_far, Relaxed);
-        if so_far > MAX_VALUE_BYTES {
-            return Err(io::Error::other("one JSON value is over 512 MiB; write one event a line"));
-        }
-        Ok(count)
-    }
+fn line_ends(text: &[u8]) -> usize {
+    text.iter().filter(|byte| **byte == b'\n').count()
 }

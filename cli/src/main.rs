@@ -19,6 +19,9 @@ use std::{
 
 use clap::Parser;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match run(commands::Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,

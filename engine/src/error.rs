@@ -97,6 +97,14 @@ pub enum Error {
     TooManyProjections(&'static str),
     #[error("the projections were defined anew meanwhile; run this again")]
     ProjectionsChanged,
+    #[error(
+        "a rebuild cannot use its temporary files in {folder} ({0}); it needs about 1 KB for each event, so free that \
+         disk or set TMPDIR",
+        folder = std::env::temp_dir().display()
+    )]
+    TemporaryFile(std::io::Error),
+    #[error("an aggregate is too large to be folded in one go")]
+    AggregateTooLarge,
 }
 
 /// It never quotes an answer, which may quote the key.
@@ -139,12 +147,15 @@ impl Error {
             Self::Log(error) => class_of_log(error),
             Self::Database(error) => class_of_database(error),
             Self::Api(error) => error.class(),
-            Self::ProjectionsChanged | Self::Client(_) | Self::Hung(_) | Self::NeverLevel | Self::NotOverwritten(_) => {
-                Class::Transient
-            }
+            Self::ProjectionsChanged
+            | Self::TemporaryFile(_)
+            | Self::Client(_)
+            | Self::Hung(_)
+            | Self::NeverLevel
+            | Self::NotOverwritten(_) => Class::Transient,
             Self::Stalled => Class::Overload,
             // The fold is pure, so the records that made it panic would do so again.
-            Self::FoldPanicked | Self::SpoiledFacts(_) => Class::Data,
+            Self::FoldPanicked | Self::SpoiledFacts(_) | Self::AggregateTooLarge => Class::Data,
             Self::AccountInTwoSources { .. }
             | Self::Ambiguous(_)
             | Self::CommandFailed(_)
@@ -165,6 +176,12 @@ impl Error {
             Self::UnknownCommand(_) | Self::BadProjection(..) => Class::Fatal,
             Self::TaskEnded => Class::Bug,
         }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::TemporaryFile(error)
     }
 }
 

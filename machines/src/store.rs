@@ -62,17 +62,41 @@ impl FactStore {
 
         // What was only loaded is no news.
         self.settle(keys());
-        let is_overtaken =
-            facts.first().is_some_and(|own| self.folds_of(own.keys()).any(|it| it.has_newer_relative(own)));
+        let is_overtaken = self.is_overtaken(facts);
 
         entries.for_each(|entry| self.load(entry));
         let deltas = self.settle(keys());
-        let is_current = facts.iter().all(Fact::is_link) || facts.iter().any(|fact| self.is_current(event_id, fact));
+        let late = is_overtaken || !self.is_any_current(event_id, facts);
 
         let verdicts = changed_verdicts(&deltas, &Vec::from_iter(self.folds_of(keys())));
         let mut updates = Vec::from_iter(deltas.into_iter().flat_map(|delta| delta.updates));
         updates.sort_by(|a, b| a.key.cmp(&b.key));
-        Effect { late: is_overtaken || !is_current, verdicts, updates }
+        Effect { late, verdicts, updates }
+    }
+
+    /// As [`FactStore::apply`], for a caller that wants the rows only at the end, and gives every event this way.
+    /// Returns [`Effect::late`].
+    pub fn place(&mut self, event_id: &Id, facts: &[Fact]) -> bool {
+        let is_left_out = facts.iter().all(|fact| self.leaves_out(fact));
+        let is_overtaken = self.is_overtaken(facts);
+        facts.iter().for_each(|fact| self.load(Entry { event_id: event_id.clone(), fact: fact.clone() }));
+        for key in facts.iter().map(Fact::key) {
+            if let Some(aggregate) = self.aggregate_of.get(&key).and_then(|number| self.aggregates.get_mut(number)) {
+                aggregate.order(&key);
+            }
+        }
+        !is_left_out && (is_overtaken || !self.is_any_current(event_id, facts))
+    }
+
+    /// As [`FactStore::fold`], and it goes on from what is folded already.
+    pub fn into_fold(self) -> (Vec<(Key, Arc<Entity>)>, BTreeMap<Id, Rejection>) {
+        let mut entities = Vec::new();
+        let mut rejections = BTreeMap::new();
+        for fold in self.aggregates.into_values().map(|aggregate| aggregate.into_fold()) {
+            rejections.extend(fold.rejections());
+            entities.extend(fold.into_entities());
+        }
+        (entities, rejections)
     }
 
     /// Every entity, and every rejected event by id.
@@ -252,6 +276,15 @@ impl FactStore {
             [only] => only.leaves_out(next),
             _ => false,
         }
+    }
+
+    /// Whether a relative of the event's own object has a later observation.
+    fn is_overtaken(&self, facts: &[Fact]) -> bool {
+        facts.first().is_some_and(|own| self.folds_of(own.keys()).any(|fold| fold.has_newer_relative(own)))
+    }
+
+    fn is_any_current(&self, event_id: &Id, facts: &[Fact]) -> bool {
+        facts.iter().all(Fact::is_link) || facts.iter().any(|fact| self.is_current(event_id, fact))
     }
 
     fn is_current(&self, event_id: &Id, fact: &Fact) -> bool {

@@ -42,7 +42,7 @@ impl Transaction<'_> {
             insert into $schema.facts (sequence, position, source, event_id, kind, object_id, parent_id, fact, format)
             select unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), $9";
         if !rows.is_empty() {
-            let facts: Vec<_> = rows.iter().map(|it| serde_json::to_string(&it.fact)).try_collect()?;
+            let facts: Vec<_> = rows.iter().map(|it| it.fact.to_stored()).try_collect()?;
             query(self.schema.sql(sql))
                 .bind(column(rows, |it| it.sequence.cast_signed()))
                 .bind(column(rows, |it| it.position as i64))

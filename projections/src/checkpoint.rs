@@ -3,16 +3,24 @@
 //! The lease only decides when a standby may try. Safety does not rest on its clock: every write
 //! names the holder and the sequence that it expects, under the row's lock.
 
-use sqlx::{FromRow, PgExecutor, query, query_as, query_scalar};
+use sqlx::{FromRow, PgExecutor, Row, postgres::PgRow, query, query_as, query_scalar};
 
 use crate::{Database, Error, Schema};
 
 /// The last log record that the tables reflect.
-#[derive(Debug, Clone, Default, PartialEq, Eq, FromRow)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Checkpoint {
-    #[sqlx(try_from = "i64")]
     pub sequence: u64,
     pub fingerprint: String,
+}
+
+impl FromRow<'_, PgRow> for Checkpoint {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            sequence: row.try_get::<i64, _>("sequence")?.cast_unsigned(),
+            fingerprint: row.try_get("fingerprint")?,
+        })
+    }
 }
 
 /// The right to write, from a known checkpoint on. It lapses 3 s after it was last used.

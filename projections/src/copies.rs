@@ -26,6 +26,12 @@ const ENGINE_TABLES: [&str; 11] = [
     "amendments",
 ];
 
+/// Those that grow with the log.
+pub(crate) fn loaded_tables() -> Vec<&'static str> {
+    let entities = Kind::in_force().into_iter().map(Kind::table);
+    entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(["events", "facts", "milestones"]).collect()
+}
+
 impl Database {
     /// Where a rebuild folds the log before it merges.
     pub fn scratch(&self) -> Self {
@@ -43,6 +49,12 @@ impl Database {
 
     /// As [`Database::start_copy`], under an id that lasts until the copy is started again.
     pub async fn start_copy_as(&self, id: &str) -> Result<(), Error> {
+        // A migration may need an index that a killed rebuild has dropped.
+        if self.is_copy().await.unwrap_or(false) {
+            let mut tx = self.lock_idle_copy().await?;
+            self.mend_indexes(&mut tx).await?;
+            tx.commit().await?;
+        }
         self.migrate_as(true).await?;
         let mut tx = self.lock_idle_copy().await?;
         for kind in Kind::in_force().into_iter().filter(|kind| kind.is_declared()) {

@@ -13,12 +13,24 @@ pub(crate) struct HistoryTable {
     pub id: &'static str,
     /// `None` if it has every kind, and a column to tell them apart.
     pub kind: Option<Kind>,
+    /// The columns beside the key.
+    pub values: &'static [&'static str],
 }
 
-const TRANSITIONS: HistoryTable = HistoryTable { name: "transitions", id: "id", kind: None };
-const MOVEMENTS: HistoryTable = HistoryTable { name: "movements", id: "payment_id", kind: Some(Kind::Payment) };
-const SUBSCRIPTION_HISTORY: HistoryTable =
-    HistoryTable { name: "subscription_history", id: "subscription_id", kind: Some(Kind::Subscription) };
+const TRANSITIONS: HistoryTable =
+    HistoryTable { name: "transitions", id: "id", kind: None, values: &["state", "occurred_at", "event_id"] };
+pub(crate) const MOVEMENTS: HistoryTable = HistoryTable {
+    name: "movements",
+    id: "payment_id",
+    kind: Some(Kind::Payment),
+    values: &["kind", "amount", "currency", "exponent", "moved_at", "livemode", "object_id"],
+};
+pub(crate) const SUBSCRIPTION_HISTORY: HistoryTable = HistoryTable {
+    name: "subscription_history",
+    id: "subscription_id",
+    kind: Some(Kind::Subscription),
+    values: &["state", "monthly_amount", "since", "event_id"],
+};
 pub(crate) const HISTORY_TABLES: [HistoryTable; 3] = [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY];
 
 impl HistoryTable {

@@ -6,7 +6,14 @@
 use std::collections::{HashMap, HashSet};
 
 use hookfold_machines::{Announced, Entry, Fact, Id};
-use sqlx::{FromRow, Postgres, postgres::PgArguments, query::QueryAs, query_as, types::Json};
+use serde::{Deserialize, Serialize};
+use sqlx::{
+    FromRow, Postgres, Row,
+    postgres::{PgArguments, PgRow},
+    query::QueryAs,
+    query_as,
+    types::Json,
+};
 
 use crate::{Database, EntityId, Error, FactRow, Transaction};
 
@@ -23,17 +30,34 @@ pub(crate) fn for_entities<'q, O>(
 }
 
 /// A row of `facts`, not yet parsed.
-#[derive(FromRow)]
+#[derive(Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StoredFact {
     pub source: String,
-    #[sqlx(try_from = "i64")]
     pub sequence: u64,
-    position: i32,
-    event_id: String,
-    object_id: String,
-    format: i16,
-    fact: String,
+    pub(crate) position: i32,
+    pub(crate) event_id: String,
+    pub(crate) kind: String,
+    pub(crate) object_id: String,
+    pub(crate) parent_id: Option<String>,
+    pub(crate) format: i16,
+    pub(crate) fact: String,
+}
+
+impl FromRow<'_, PgRow> for StoredFact {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            source: row.try_get(0)?,
+            kind: row.try_get(1)?,
+            object_id: row.try_get(2)?,
+            sequence: row.try_get::<i64, _>(3)?.cast_unsigned(),
+            position: row.try_get(4)?,
+            event_id: row.try_get(5)?,
+            parent_id: row.try_get(6)?,
+            format: row.try_get(7)?,
+            fact: row.try_get(8)?,
+        })
+    }
 }
 
 impl FactRow {
@@ -45,8 +69,7 @@ impl FactRow {
 }
 
 impl StoredFact {
-    /// As it would come back from the table. For tests that run without Postgres.
-    #[doc(hidden)]
+    /// As it would come back from the table.
     pub fn of(row: &FactRow) -> Result<Self, Error> {
         Ok(Self {
             source: row.source.clone(),
@@ -54,16 +77,17 @@ impl StoredFact {
             position: row.position as i32,
             event_id: row.event_id.as_str().into(),
             object_id: row.fact.id.as_str().into(),
+            kind: row.fact.key().kind.name().into(),
+            parent_id: row.fact.parent_id().map(|id| id.as_str().into()),
             format: Fact::FORMAT,
-            fact: serde_json::to_string(&row.fact)?,
+            fact: row.fact.to_stored()?,
         })
     }
 
     /// `None` if the row is spoiled, or in a format that this release does not know.
     pub fn parse(&self) -> Option<Entry> {
-        let fact: Fact = serde_json::from_str(&self.fact).ok()?;
-        let is_sound = self.format <= Fact::FORMAT && fact.id.as_str() == self.object_id;
-        is_sound.then_some(Entry { event_id: Id::new(&self.event_id).ok()?, fact })
+        let fact = Fact::from_stored(self.kind.parse().ok()?, Id::new(&self.object_id).ok()?, &self.fact)?;
+        (self.format <= Fact::FORMAT).then_some(Entry { event_id: Id::new(&self.event_id).ok()?, fact })
     }
 }
 
@@ -108,8 +132,8 @@ impl Transaction<'_> {
               ) as relative (kind, id)
               where relative.id is not null
             )
-            select related.source, related.object_id, found.* from related, lateral (
-              select sequence, position, event_id, format, fact from $schema.facts
+            select related.*, found.* from related, lateral (
+              select sequence, position, event_id, parent_id, format, fact from $schema.facts
               where (source, kind, object_id) = (related.source, related.kind, related.object_id) offset 0) as found"#
         );
         let mut facts: Vec<StoredFact> =

@@ -12,6 +12,7 @@ mod checkout;
 mod compat;
 mod custom;
 mod event;
+mod fields;
 mod generic;
 mod gocardless;
 mod json;

@@ -15,6 +15,8 @@ use crate::{
     output::{self, printable, remark, say},
 };
 
+const DECODED_AT_ONCE: usize = 512;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Whose events these are
@@ -47,13 +49,16 @@ pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     let mut count = 0;
     let mut dead = 0;
     for path in &args.files {
-        for event in event_files::read(path)? {
-            let event = event?;
-            if let Err(error) = offline.add(event.json.as_bytes()) {
+        for events in &event_files::read(path)?.chunks(DECODED_AT_ONCE) {
+            let events: Vec<_> = events.try_collect()?;
+            let outcomes = offline.add_all(&events.iter().map(|event| event.json.as_bytes()).collect_vec());
+            for (event, error) in
+                events.iter().zip(outcomes).filter_map(|(event, outcome)| Some((event, outcome.err()?)))
+            {
                 remark!("{}: dead: {error}", event.place);
                 dead += 1;
             }
-            count += 1;
+            count += events.len();
         }
     }
     ensure!(count > 0, "there are no events in {}", args.files.iter().map(|path| path.display()).join(", "));

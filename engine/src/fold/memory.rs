@@ -8,11 +8,12 @@ use std::{
 use chrono::DateTime;
 use hookfold_log::{Mark, Origin, SourceName};
 use hookfold_machines::{Announced, Fact, Horizon, Id};
-use hookfold_projections::{EntityId, StoredFact, Writes};
+use hookfold_projections::{EntityId, FinalRows, StoredFact, Writes};
 use hookfold_providers::{Event, Projected};
 
 use super::{
     batch::{Batch, Order},
+    bulk::{Encoded, Sorter},
     driver::{FoldInput, RecordedEvents},
     facts::{Aggregates, LoadedFact},
 };
@@ -69,6 +70,19 @@ impl InMemory {
             batches.push(folded.writes);
         }
         Ok(batches)
+    }
+
+    /// As a rebuild would fold these events, with partitions of about `partition_bytes`. It stores nothing.
+    pub fn fold_in_bulk(
+        &mut self,
+        events: impl IntoIterator<Item = (Id, Vec<Fact>)>,
+        partition_bytes: u64,
+    ) -> Result<Vec<FinalRows>, Error> {
+        let mut encoded = Encoded::default();
+        events.into_iter().try_for_each(|(id, facts)| encoded.add(&self.append(id, facts), None))?;
+        let mut sorter = Sorter::new()?;
+        sorter.add(&encoded)?;
+        sorter.into_partitions(partition_bytes, self.last_sequence)?.map(|partition| partition?.fold()).collect()
     }
 
     fn append(&mut self, id: Id, facts: Vec<Fact>) -> Decoded {

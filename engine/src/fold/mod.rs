@@ -1,6 +1,7 @@
 //! Works out what a batch of events changes. Nothing here talks to a server.
 
 mod batch;
+mod bulk;
 mod cause;
 mod cutoff;
 mod driver;
@@ -10,6 +11,7 @@ mod offline;
 mod refetch_policy;
 
 pub(crate) use batch::{AggregateName, Batch, Order};
+pub(crate) use bulk::{Encoded, Partition, Sorter};
 pub(crate) use cause::Cause;
 pub use cutoff::Cutoff;
 pub(crate) use driver::{FoldInput, FoldedBatch, RecordedEvents};

@@ -81,6 +81,7 @@ async fn correction_of(
 pub(super) async fn merge(
     writer: &mut Writer,
     command: &Command,
+    compared: u64,
     only: Option<Kind>,
     definitions: Arc<Definitions>,
 ) -> Result<(), Error> {
@@ -90,7 +91,7 @@ pub(super) async fn merge(
     commit.write(&mut Writes::default()).await?;
 
     let mut corrector = Corrector::new(definitions, sequence, command.recorded_at);
-    corrector.counts = commit.tx.merge(sequence - 1, only).await?;
+    corrector.counts = commit.tx.merge(compared, sequence - 1, only).await?;
     while let entities @ [_, ..] = commit.tx.next_differing().await?.as_slice() {
         let revision = Revision::of_objects(&mut commit.tx, entities.iter().cloned().collect(), Vec::new()).await?;
         let mut correction = keeping_alive(&mut commit.tx, corrector.correct(revision)).await?;

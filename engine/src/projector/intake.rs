@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use hookfold_log::{Mark, Origin, Stored};
+use hookfold_log::{Mark, Stored};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::tables::Tables;
 use crate::{
     error::Error,
-    records::{Command, Control, Decoded, Erased, is_resolution},
+    records::{Command, Control, Decoded, Erased, is_command},
 };
 
 /// Bounds the records that are read and not yet taken, by the size of their bodies.
@@ -75,8 +75,9 @@ struct Decoder {
 
 impl Decoder {
     async fn item(&mut self, stored: &Stored) -> Result<Item, Error> {
-        if stored.record.origin == Origin::Control && !is_resolution(stored) {
-            return Ok(Item::Command(Box::new(self.command(stored).await?)));
+        if is_command(stored) {
+            let command = read_command(&self.tables, &mut self.erased, stored, self.began_at).await?;
+            return Ok(Item::Command(Box::new(command)));
         }
         let mut event = self.erased.decode(stored, &self.tables.registry.current());
         event.newly_erased = self.erased.add_objects_of(&event);
@@ -86,25 +87,31 @@ impl Decoder {
         self.tables.narrow(&mut event);
         Ok(Item::Event(Arc::new(event)))
     }
+}
 
-    async fn command(&mut self, stored: &Stored) -> Result<Command, Error> {
-        let Tables { log, registry, .. } = &self.tables;
-        let needs_repair = self.tables.needs_repair(stored.sequence, self.began_at);
-        let control = Control::read(stored)?.filter(|control| needs_repair || !control.is_repair());
-        let named: &[u64] = match &control {
-            Some(Control::Define { .. }) => {
-                registry.refresh().await?;
-                &[]
-            }
-            Some(Control::Replay { sequences }) => sequences,
-            Some(Control::Erase(erase)) => {
-                self.erased.add(erase);
-                &erase.sequences
-            }
-            _ => &[],
-        };
-        let mut events = self.erased.decode_again(log, named, &registry.current()).await?;
-        events.iter_mut().for_each(|event| self.tables.narrow(event));
-        Ok(Command { mark: stored.mark(), recorded_at: stored.record.received_at, control, events })
-    }
+/// With the records that it names. `began_at` is where the log ended when the tables were first filled.
+pub(super) async fn read_command(
+    tables: &Tables,
+    erased: &mut Erased,
+    stored: &Stored,
+    began_at: u64,
+) -> Result<Command, Error> {
+    let Tables { log, registry, .. } = tables;
+    let needs_repair = tables.needs_repair(stored.sequence, began_at);
+    let control = Control::read(stored)?.filter(|control| needs_repair || !control.is_repair());
+    let named: &[u64] = match &control {
+        Some(Control::Define { .. }) => {
+            registry.refresh().await?;
+            &[]
+        }
+        Some(Control::Replay { sequences }) => sequences,
+        Some(Control::Erase(erase)) => {
+            erased.add(erase);
+            &erase.sequences
+        }
+        _ => &[],
+    };
+    let mut events = erased.decode_again(log, named, &registry.current()).await?;
+    events.iter_mut().for_each(|event| tables.narrow(event));
+    Ok(Command { mark: stored.mark(), recorded_at: stored.record.received_at, control, events })
 }

@@ -1,9 +1,10 @@
 //! Takes the tables forward through the log, one transaction for each batch.
 //!
 //! A record passes through `intake`, waits in `backlog`, is folded in `run`, and is committed by `writer`.
-//! `leader` keeps that going in an engine, for as long as it holds the lease.
+//! `leader` keeps that going in an engine, for as long as it holds the lease. `bulk` fills a copy in one go.
 
 mod backlog;
+mod bulk;
 mod commands;
 mod correction;
 mod intake;

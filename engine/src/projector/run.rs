@@ -291,38 +291,38 @@ impl<'a> Projector<'a> {
             let only = only.as_deref().and_then(|name| name.parse().ok());
             let catch_up =
                 self.catch_up_scratch(scratch.as_ref(), only, command.mark.sequence - 1, definitions.clone());
-            if self.writer.keeping_lease(catch_up).await? {
-                commands::merge(self.writer, command, only, definitions).await
-            } else {
-                commands::put_off_merge(self.writer, command, definitions).await
+            match self.writer.keeping_lease(catch_up).await? {
+                Some(compared) => commands::merge(self.writer, command, compared, only, definitions).await,
+                None => commands::put_off_merge(self.writer, command, definitions).await,
             }
         })
     }
 
-    /// Usually `rebuild` has folded all but the last moments. False if there is nothing to go on from, as after
-    /// a restore, or if what there is was folded by definitions that have been replaced since.
+    /// Usually `rebuild` has folded all but the last moments. Returns through which record it has compared
+    /// them. `None` if there is nothing to go on from, as after a restore,
+    /// or if what there is was folded by definitions that have been replaced since.
     async fn catch_up_scratch(
         &self,
         scratch: Option<&Scratch>,
         only: Option<Kind>,
         through: u64,
         definitions: Arc<Definitions>,
-    ) -> Result<bool, Error> {
-        let Some(scratch) = scratch else { return Ok(false) };
+    ) -> Result<Option<u64>, Error> {
+        let Some(scratch @ &Scratch { compared: Some(compared), .. }) = scratch else { return Ok(None) };
         if scratch.definitions != definitions.sequence || self.writer.is_feed_ahead_of(through) {
-            return Ok(false);
+            return Ok(None);
         }
         let copy = self.tables.scratch(&scratch.id, definitions).narrowed_to(only);
         let progress = copy.database.progress_of_copy(&scratch.id).await?;
         let near_enough = through.saturating_sub(MAX_SCRATCH_LAG)..=through;
         if !progress.is_some_and(|at| near_enough.contains(&at)) {
-            return Ok(false);
+            return Ok(None);
         }
         // In a task of its own, so that two projectors do not share one stack.
         let caught_up = AbortOnDropHandle::new(tokio::spawn(async move { copy.catch_up_to(through).await }));
         caught_up.await.map_err(|_| Error::TaskEnded)??;
-        self.tables.check_scratch_is_whole().await?;
-        Ok(true)
+        self.tables.check_scratch_is_whole(compared).await?;
+        Ok(Some(compared))
     }
 
     /// Writes the facts of these records again, from the log. The work that met them is then tried again.
@@ -357,7 +357,7 @@ async fn load(tables: &Tables, batch: Batch, kept: Aggregates) -> Result<FoldInp
 }
 
 /// What these events add to earlier erasures: records to overwrite, and the objects of later orders.
-async fn note_erased(tx: &mut Transaction<'_>, events: &[Arc<Decoded>]) -> Result<(), Error> {
+pub(super) async fn note_erased(tx: &mut Transaction<'_>, events: &[Arc<Decoded>]) -> Result<(), Error> {
     for event in events.iter().filter(|event| !event.newly_erased.is_empty()) {
         let ids = event.newly_erased.iter().map(|key| (key.kind.name(), &key.id)).collect_vec();
         tx.note_erased_ids(event.source.as_str(), &ids, event.mark.sequence, event.received_at).await?;

@@ -115,9 +115,9 @@ impl Tables {
         origin::check(&self.log, &self.database).await
     }
 
-    /// Fails if the scratch tables lack events that these have.
-    pub async fn check_scratch_is_whole(&self) -> Result<(), Error> {
-        match self.database.events_missing_from_scratch().await? {
+    /// Fails if the scratch tables lack events that these have, among the records after `sequence`.
+    pub async fn check_scratch_is_whole(&self, sequence: u64) -> Result<(), Error> {
+        match self.database.events_missing_from_scratch_after(sequence).await? {
             0 => Ok(()),
             count => Err(Error::OnlyInPostgres(count)),
         }

@@ -57,6 +57,8 @@ pub(crate) struct Scratch {
     pub id: String,
     /// The sequence of the definitions that they were folded by.
     pub definitions: u64,
+    /// The last record through which they were compared with the live tables.
+    pub compared: Option<u64>,
 }
 
 /// A command as it was read from the log.

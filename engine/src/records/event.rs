@@ -13,8 +13,13 @@ use crate::sources::Definitions;
 const RESOLUTION: &str = "hookfold.resolved";
 
 /// Of the control records, only these belong to a source.
-pub(crate) fn is_resolution(stored: &Stored) -> bool {
+fn is_resolution(stored: &Stored) -> bool {
     stored.record.origin == Origin::Control && stored.record.source != SourceName::none()
+}
+
+/// Any other record is an event.
+pub(crate) fn is_command(stored: &Stored) -> bool {
+    stored.record.origin == Origin::Control && !is_resolution(stored)
 }
 
 /// An event and its place in the log. It holds no payload.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hookfold_log::SourceName;
 use hookfold_machines::Kind;
-use hookfold_projections::{self as projections, Counts, Difference, Pause};
+use hookfold_projections::{self as projections, Counts, Difference, Indexes, Pause};
 use itertools::Itertools;
 use tokio::{select, time::sleep};
 
@@ -112,28 +112,27 @@ impl<'a> Rebuilder<'a> {
         let id = new_copy_id();
         let definitions = self.live.registry.refresh().await?;
         let copy = self.live.scratch(&id, definitions.clone()).narrowed_to(only);
-        self.fold_scratch(&copy, async || Ok(self.live.log.last_sequence().await?)).await?;
-        if let Err(refusal) = self.check_merge_is_safe(&copy, undefined, &definitions).await {
+        let log_end = || async { Ok(self.live.log.last_sequence().await?) };
+        self.fold_scratch(&copy, log_end).await?;
+        // The live tables must have come as far, or their new rows would seem to differ.
+        let compared = copy.database.checkpoint().await?.sequence;
+        self.live.catch_up_to(compared).await?;
+        if let Err(refusal) = self.check_merge_is_safe(undefined, &definitions).await {
             copy.database.drop_copy().await?;
             return Err(refusal);
         }
-        let scratch = Scratch { id, definitions: definitions.sequence };
+        self.live.database.compare_with_scratch(compared, only).await?;
+        self.chase(&copy, compared, log_end).await?;
+        let scratch = Scratch { id, definitions: definitions.sequence, compared: Some(compared) };
         let only = only.map(|kind| kind.name().into());
         self.commands.submit(vec![Control::Merge { scratch: Some(scratch), only }]).await
     }
 
-    async fn check_merge_is_safe(
-        &self,
-        copy: &Tables,
-        undefined: UndefinedSources,
-        definitions: &Definitions,
-    ) -> Result<(), Error> {
-        self.live.check_scratch_is_whole().await?;
+    async fn check_merge_is_safe(&self, undefined: UndefinedSources, definitions: &Definitions) -> Result<(), Error> {
+        self.live.check_scratch_is_whole(0).await?;
         if undefined == UndefinedSources::FoldWithDefaults {
             return Ok(());
         }
-        // The live tables must have come as far, or their new rows would seem to differ.
-        self.live.catch_up_to(copy.database.checkpoint().await?.sequence).await?;
         let defined = definitions.names().map(SourceName::as_str).collect_vec();
         let counts = self.live.database.differences_beyond(&defined).await?;
         if counts.is_empty() {
@@ -158,7 +157,7 @@ impl<'a> Rebuilder<'a> {
             let pause = self.pause_when_level(&copy).await?;
             copy.catch_up_to(pause.sequence).await?;
             database.differences(pause, each).await?;
-            Ok(self.live.check_scratch_is_whole().await?)
+            Ok(self.live.check_scratch_is_whole(0).await?)
         };
         let compared = compared.await;
         copy.database.drop_copy().await?;
@@ -172,11 +171,11 @@ impl<'a> Rebuilder<'a> {
         let only = only.map(|name| kind_named(name, &definitions)).transpose()?;
         let copy = self.live.copy(database.clone(), &new_copy_id(), cutoff, definitions).narrowed_to(only);
         copy.start_copy().await?;
+        copy.fill_copy(last, Indexes::All, self.progress).await?;
         self.catch_up_showing(&copy, last).await?;
         Ok(last)
     }
 
-    /// Until `copy` is close to a `goal` that moves.
     async fn fold_scratch<F: Future<Output = Result<u64, Error>>>(
         &self,
         copy: &Tables,
@@ -184,7 +183,18 @@ impl<'a> Rebuilder<'a> {
     ) -> Result<(), Error> {
         self.live.check_origin().await?;
         copy.start_copy().await?;
-        let mut folded = 0;
+        let last = goal().await?;
+        copy.fill_copy(last, Indexes::ThoseOfTheFold, self.progress).await?;
+        self.chase(copy, last, goal).await
+    }
+
+    /// Until `copy` is close to a `goal` that moves.
+    async fn chase<F: Future<Output = Result<u64, Error>>>(
+        &self,
+        copy: &Tables,
+        mut folded: u64,
+        goal: impl Fn() -> F,
+    ) -> Result<(), Error> {
         for _ in 0..MAX_ROUNDS {
             let last = goal().await?;
             self.catch_up_showing(copy, last).await?;

@@ -77,6 +77,17 @@ impl Fold {
         *self = Self { entities, verdicts, changed, is_incomplete: true, ..Self::default() };
     }
 
+    /// Puts the object's facts in their true order, and leaves the rest to [`Fold::settle`].
+    pub fn order(&mut self, key: &Key) {
+        if let Some(object) = self.objects.get_mut(key) {
+            object.settle();
+        }
+    }
+
+    pub fn into_entities(self) -> BTreeMap<Key, Arc<Entity>> {
+        self.entities
+    }
+
     /// `facts` are all that it has been given, with their places in the log.
     pub fn settle(&mut self, facts: &[(Place, Arc<Entry>)]) -> Delta {
         let mut changed = mem::take(&mut self.changed);

@@ -74,6 +74,19 @@ impl Aggregate {
         self.fold.settle(&self.facts)
     }
 
+    /// Enough for [`Fold::has_newer_relative`], and for the order of this object's facts.
+    pub fn order(&mut self, key: &Key) {
+        for entry in self.unfolded.drain(..) {
+            self.fold.add(entry);
+        }
+        self.fold.order(key);
+    }
+
+    pub fn into_fold(mut self) -> Fold {
+        self.settle();
+        self.fold
+    }
+
     /// As of the last [`Aggregate::settle`].
     pub fn fold(&self) -> &Fold {
         &self.fold

@@ -1,9 +1,10 @@
 //! Facts: what a decoder makes of an event, and all that the fold knows of it.
 //!
-//! Facts are stored as JSON in format [`Fact::FORMAT`]. A later release may add fields and variants,
+//! Facts are stored in format [`Fact::FORMAT`]. A later release may add fields and variants,
 //! and must still read everything written here.
 
 mod observation;
+mod stored;
 
 use std::sync::Arc;
 

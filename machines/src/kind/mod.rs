@@ -26,7 +26,7 @@ pub use description::Description;
 pub(crate) use image::FieldSet;
 pub use image::Image;
 pub use stored::ValuesOf;
-pub(crate) use stored::under_kind;
+pub(crate) use stored::{ValuesOver, under_kind};
 pub(crate) use values::ColumnValue;
 pub use values::{Field, Values};
 

@@ -43,12 +43,21 @@ impl Serialize for Image {
 impl<'de> Deserialize<'de> for Image {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let StoredImage { claim, status, values, evidence } = StoredImage::deserialize(input)?;
-        let image = Self::claiming(claim.as_deref(), status.as_ref(), values.0.into_owned());
-        // A declared kind may have lost a state since, which is then an unknown status.
-        if claim.is_some() && image.claim.is_none() && !image.kind().is_declared() {
-            return Err(D::Error::custom("its lifecycle has no such input"));
-        }
-        Ok(Self { evidence, ..image })
+        let image = Self::from_parts(claim.as_deref(), status.as_ref(), values.0.into_owned(), evidence);
+        image.ok_or_else(|| D::Error::custom("its lifecycle has no such input"))
+    }
+}
+
+impl Image {
+    /// `None` if its lifecycle has no such input. A declared kind may have lost it since, and then the status is unknown.
+    pub(crate) fn from_parts(
+        claim: Option<&str>,
+        status: Option<&Text>,
+        values: Values,
+        evidence: Evidence,
+    ) -> Option<Self> {
+        let image = Self { evidence, ..Self::claiming(claim, status, values) };
+        (claim.is_none() || image.claim.is_some() || image.kind().is_declared()).then_some(image)
     }
 }
 
@@ -113,7 +122,18 @@ impl ValuesOf {
     }
 }
 
+/// As [`ValuesOf`], but it starts from these values.
+pub(crate) struct ValuesOver(pub Values);
+
 impl<'de> DeserializeSeed<'de> for ValuesOf {
+    type Value = Values;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Values, D::Error> {
+        ValuesOver(Values::empty(self.0)).deserialize(input)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for ValuesOver {
     type Value = Values;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Values, D::Error> {
@@ -121,7 +141,7 @@ impl<'de> DeserializeSeed<'de> for ValuesOf {
     }
 }
 
-impl<'de> Visitor<'de> for ValuesOf {
+impl<'de> Visitor<'de> for ValuesOver {
     type Value = Values;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -129,7 +149,8 @@ impl<'de> Visitor<'de> for ValuesOf {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Values, M::Error> {
-        let mut values = Values::empty(self.0);
+        let Self(mut values) = self;
+        let kind = values.kind();
         let mut seen = Vec::new();
         while let Some(name) = map.next_key::<String>()? {
             let Some((column, cell)) = values.iter_mut().find(|(column, _)| column.name == name && column.is_stated())
@@ -141,7 +162,7 @@ impl<'de> Visitor<'de> for ValuesOf {
                 return Err(M::Error::duplicate_field(column.name));
             }
             seen.push(column.name);
-            *cell = if column.is_added() || self.0.is_declared() {
+            *cell = if column.is_added() || kind.is_declared() {
                 // A sender may have used the name for something else before it was a column.
                 let json: Box<RawValue> = map.next_value()?;
                 CellOf(column.column_type).deserialize(&*json).unwrap_or_default()

@@ -28,7 +28,7 @@ fn schema_of_format_1() -> Schema {
 }
 
 fn stored_and_read(fact: &Fact) -> Fact {
-    serde_json::from_str(&serde_json::to_string(fact).unwrap()).unwrap()
+    Fact::from_stored(fact.key().kind, fact.id.clone(), &fact.to_stored().unwrap()).unwrap()
 }
 
 /// No decoder says that now, and the conversion drops it.

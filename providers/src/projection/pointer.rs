@@ -1,12 +1,10 @@
 //! JSON pointers into a body, which is parsed only along the paths that are asked for.
 
-use std::{borrow::Cow, cell::OnceCell, fmt};
+use std::{borrow::Cow, cell::OnceCell};
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
 use serde_json::value::RawValue;
+
+use crate::fields::{Fields, Name};
 
 const MAX_BYTES: usize = 500;
 /// Retention follows a pointer only so deep, and the envelope takes some of that.
@@ -80,29 +78,8 @@ impl<'a> Node<'a> {
                 let numbered = items.into_iter().enumerate();
                 return numbered.map(|(index, item)| (index.to_string().into(), Self::new(item.get()))).collect();
             }
-            serde_json::Deserializer::from_str(self.json).deserialize_map(Fields).unwrap_or_default()
+            let fields: Fields = serde_json::from_str(self.json).unwrap_or_default();
+            fields.iter().map(|(name, value)| (name, Self::new(value.get()))).collect()
         })
-    }
-}
-
-/// Borrowed, unless it has an escape.
-#[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-struct Fields;
-
-impl<'a> Visitor<'a> for Fields {
-    type Value = Vec<(Cow<'a, str>, Node<'a>)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut fields = Vec::new();
-        while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
-            fields.push((name, Node::new(value.get())));
-        }
-        Ok(fields)
     }
 }

@@ -5,7 +5,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{api, checkout, dispute, invoice, object::Context, payment, refund, subscription, tables::EVENTS};
-use crate::{DecodeError, Event, Ignored, Input, Meaning, Options, api::Fetched, audit::Handling, json};
+use crate::{
+    DecodeError, Event, Ignored, Input, Meaning, Options, api::Fetched, audit::Handling, fields::Fields, json,
+};
 
 pub(super) const KEPT: &str = "
     id object type created livemode account api_version data previous_attributes related_object context";
@@ -46,7 +48,7 @@ struct Related {
 #[derive(Deserialize)]
 struct Data<'a> {
     #[serde(borrow)]
-    object: Option<&'a RawValue>,
+    object: Option<Fields<'a>>,
     #[serde(borrow)]
     previous_attributes: Option<&'a RawValue>,
 }
@@ -74,7 +76,8 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
         created: Option<Time>,
     }
 
-    let head: Head = input.parse()?;
+    let object: Fields = input.parse()?;
+    let head: Head = object.parse("")?;
     let is_old = head.created.is_some_and(|created| created.get().timestamp() < BASIL_SECONDS);
     let meaning = match decoder_of(head.object.as_str()) {
         None => Ok(Meaning::UNTRACKED),
@@ -86,7 +89,7 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
             livemode: head.livemode,
             account: input.account().as_ref(),
             holds_are_refunds: is_old || fetched.version.is_none_or(|version| version < BASIL),
-            object: input.parse()?,
+            object: &object,
             previous_attributes: None,
             options: input.options,
         }),
@@ -118,8 +121,8 @@ fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeErro
         return Ok(Meaning::Ignored(Ignored::ThinEvent));
     }
     let event_type = envelope.kind.as_str();
-    let object = envelope.data.as_ref().and_then(|data| data.object);
-    let tag = object.and_then(|object| json::parse::<Tag>(object.get(), "").ok()?.object);
+    let object = envelope.data.as_ref().and_then(|data| data.object.as_ref());
+    let tag = object.and_then(|object| object.parse::<Tag>("").ok()?.object);
     let decoder = tag.and_then(|tag| decoder_of(tag.as_str()));
     // An event of a new family is about money if its object is.
     let handling = EVENTS.find(event_type).or(decoder.and(Some(Handling::Unknown(Occasion::Update))));

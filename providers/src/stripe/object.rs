@@ -1,6 +1,6 @@
 //! What the decoders of Stripe's objects share.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use hookfold_machines::{
     Common, Coverage, Fact, Id, Image, InvalidValue, Metadata, Observation, Occasion, Parent, Statement, Time,
@@ -8,7 +8,7 @@ use hookfold_machines::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use crate::{DecodeError, Options, json};
+use crate::{DecodeError, Options, fields::Fields};
 
 pub(super) const KEPT: &str = "data has_more";
 
@@ -21,7 +21,7 @@ pub(super) struct Context<'a> {
     pub livemode: Option<bool>,
     pub account: Option<&'a Id>,
     pub holds_are_refunds: bool,
-    pub object: &'a RawValue,
+    pub object: &'a Fields<'a>,
     pub previous_attributes: Option<&'a RawValue>,
     pub options: &'a Options,
 }
@@ -38,7 +38,7 @@ pub(super) trait Object: DeserializeOwned {
 
 impl Context<'_> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
-        json::parse(self.object.get(), "data.object")
+        self.object.parse("data.object")
     }
 
     pub fn fact(&self, id: Id, says: impl Into<Statement>) -> Fact {
@@ -69,13 +69,19 @@ impl Context<'_> {
 
     /// Previous values only help to order a tie, so unreadable ones are passed over.
     fn image_before<T: Object>(&self) -> Option<Image> {
-        let before = overlay(self.object, self.previous_attributes?, OVERLAY_DEPTH)?;
-        serde_json::from_str::<T>(before.get()).ok()?.image("", self).ok()
+        let previous: Fields = serde_json::from_str(self.previous_attributes?.get()).ok()?;
+        let merge = |(name, old): (Cow<str>, _)| overlay(self.object.get(&name)?, old, OVERLAY_DEPTH);
+        let merged = Vec::from_iter(previous.iter().map(merge));
+        let mut before = self.object.clone();
+        for ((name, old), merged) in previous.iter().zip(&merged) {
+            before.set(name, merged.as_deref().unwrap_or(old));
+        }
+        T::deserialize(&before).ok()?.image("", self).ok()
     }
 }
 
 /// Deeper than any field that an image reads.
-const OVERLAY_DEPTH: usize = 4;
+const OVERLAY_DEPTH: usize = 3;
 
 /// `previous` has only the changed fields of a nested object, but the whole of a changed array.
 fn overlay(now: &RawValue, previous: &RawValue, levels_left: usize) -> Option<Box<RawValue>> {

@@ -13,6 +13,7 @@ mod load;
 mod measure;
 mod peer;
 mod projections;
+mod rebuild;
 mod scale;
 mod speed;
 mod subscribers;
@@ -20,6 +21,7 @@ mod subscribers;
 const USAGE: &str = "\
 scripts/bench speed [RUNS]        hookfold, the peer and the servers' ceilings; needs node and npm
 scripts/bench flood [CONNECTIONS] only hookfold, from webhook to row: the one to profile
+scripts/bench rebuild [EVENTS]    each kind of rebuild beside pg_restore; bytes, memory and the offline fold
 scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
 scripts/bench burst               ten times the traffic with the engine away; then failover
 scripts/bench isolation           another source's row, through a huge payment, an import or an erasure
@@ -41,6 +43,7 @@ async fn main() {
         Some("flood") => speed::flood_only(number(256)).await,
         Some("isolation") => isolation::run().await,
         Some("projections") => projections::run(number(3)).await,
+        Some("rebuild") => rebuild::run(number(100_000)).await,
         Some("scale") => scale::run(number(1_000_000)).await,
         Some("speed") => speed::run(number(3)).await,
         Some("subscribers") => subscribers::run().await,

@@ -36,7 +36,7 @@ pub async fn run(count: usize) {
     }
 }
 
-async fn note_bytes(system: &System, events: usize, figures: &mut Figures) {
+pub async fn note_bytes(system: &System, events: usize, figures: &mut Figures) {
     let mut note =
         |name: &str, bytes: u64| figures.note(&format!("Bytes an event in {name}"), (bytes / events as u64) as f64);
     for name in ["HOOKFOLD_EVENTS", "HOOKFOLD_CHANGES"] {

@@ -13,7 +13,7 @@ use crate::{
     ceilings,
     corpus::Corpus,
     load::{Connection, flood},
-    measure::{Figures, committed, peak_mb, watch},
+    measure::{Figures, committed, cpu_time, peak_mb, watch},
     peer,
 };
 
@@ -32,8 +32,12 @@ pub async fn run(runs: usize) {
 
 pub async fn flood_only(connections: usize) {
     let (system, corpus, mut figures) = (System::start("").await, Corpus::new(), Figures::default());
-    let (ingest, _engine) = (system.spawn("ingest").await, system.spawn("engine").await);
+    let (ingest, engine) = (system.spawn("ingest").await, system.spawn("engine").await);
     to_rows(&system, &ingest, &corpus, (connections, 0..EVENTS), &mut figures).await;
+    for (role, node) in [("ingest", &ingest), ("the engine", &engine)] {
+        figures.note(&format!("CPU for an event in {role}, µs"), cpu_time(node).as_secs_f64() * 1e6 / EVENTS as f64);
+        figures.note(&format!("Memory of {role}, MB"), peak_mb(node.process.id()) as f64);
+    }
     corpus.check(&system, EVENTS).await;
 }
 

@@ -110,6 +110,25 @@ impl Run {
         Self { entities, ..Self::default() }
     }
 
+    /// As a rebuild folds them. It has no changes.
+    pub fn in_bulk<'a>(events: impl IntoIterator<Item = &'a Decoded>, partition_bytes: u64) -> (Self, usize) {
+        let mut run = Self::default();
+        let events = events.into_iter().filter(|event| event.ignored.is_none());
+        let partitions =
+            run.engine.fold_in_bulk(events.map(|it| (it.id.clone(), it.facts.clone())), partition_bytes).unwrap();
+        let count = partitions.len();
+        let mut rows = Vec::new();
+        for partition in partitions {
+            rows.extend(partition.events);
+            for (id, entity) in partition.entities {
+                assert!(run.entities.insert(id.key(), (*entity).clone()).is_none(), "{id:?} is in two partitions");
+            }
+        }
+        rows.sort_by_key(|event| event.sequence);
+        run.store(Writes { events: rows, ..Writes::default() });
+        (run, count)
+    }
+
     pub fn apply(&mut self, event: &Decoded) {
         self.apply_batch([event]);
     }

@@ -2,8 +2,9 @@
 
 use hookfold_tests::{
     System,
-    events::{generic, histories, payment},
+    events::{generic, histories, payment, purchase, unreadable},
     output_of,
+    scenario::shuffled,
 };
 use serde_json::json;
 
@@ -92,4 +93,52 @@ async fn an_ordinary_role_migrates_and_grants_reading_of_future_tables_too() {
         .await;
     assert_eq!(system.value("select has_table_privilege('BI tool', 'hookfold.payments', 'update')").await, false);
     assert!(system.refusal(&["migrate", "--grant-read", "nobody"]).await.contains("no such role"));
+}
+
+#[tokio::test]
+async fn a_copy_has_every_row_and_index_of_the_live_tables_also_after_a_rebuild_that_failed() {
+    let system =
+        System::start("nats.duplicate_window = '1s'\nprojections.all.fields.it = { at = '', type = 'json' }").await;
+    let node = system.spawn("serve").await;
+    let history = histories(0..25);
+    node.deliver("stripe", shuffled(&history.events, 1)).await;
+    let odd =
+        json!({"id": "a\\b\"{c},", "reference": "tab\t line\n \\N", "payment_ids": ["x\"y", "\\"], "metadata": "text"});
+    let events =
+        [generic("invoice.paid", 0, odd), purchase("p", "erased", "A"), unreadable("u", ""), unreadable("v", "")];
+    node.deliver("generic", &events).await;
+    system.run(&["erase", "--source", "generic", "--customer", "erased", "--yes"]).await;
+    let letter = system.value("select min(id) from hookfold.dead_letters").await;
+    system.run(&["dead-letters", "dismiss", letter.as_str().unwrap()]).await;
+    node.deliver("generic", [&purchase("q", "erased", "A")]).await;
+    node.flood("stripe", &history.events).await;
+    system.settle().await;
+
+    let mut without_room = system.command(&["rebuild", "--into", "mine"]);
+    without_room.env("TMPDIR", "/nowhere");
+    let refusal = String::from_utf8(output_of(without_room).await.stderr).unwrap();
+    assert!(refusal.contains("temporary files in /nowhere") && refusal.contains("set TMPDIR"), "{refusal}");
+    // This one fails when its indexes are gone.
+    system.execute("alter table mine.payments add constraint nothing check (false)").await;
+    system.refusal(&["rebuild", "--into", "mine"]).await;
+    system.execute("alter table mine.payments drop constraint nothing").await;
+    system.run(&["rebuild", "--into", "mine"]).await;
+    // This view needs a primary key, which the next rebuild must therefore keep.
+    system.execute("create view mine.keyed as select id, amount from mine.refunds group by source, id").await;
+    system.run(&["rebuild", "--into", "mine"]).await;
+
+    let tables = "events facts transitions movements subscription_history dead_letters erasures payments refunds disputes \
+        subscriptions invoices checkouts \"all\"";
+    let rows =
+        tables.split_whitespace().map(|table| format!("select to_jsonb(t.*)::text from $schema.{table} t order by 1"));
+    let others = [
+        "select concat(source, kind, id, reached) from $schema.milestones where reached <> '{}' order by 1",
+        "select replace(indexdef, '$schema.', '') from pg_indexes where schemaname = '$schema' order by 1",
+        "select conname from pg_constraint where connamespace = '$schema'::regnamespace order by 1",
+    ];
+    for sql in rows.chain(others.map(String::from)) {
+        let live = system.column(&sql.replace("$schema", "hookfold")).await;
+        assert!(!live.is_empty(), "{sql}");
+        assert_eq!(system.column(&sql.replace("$schema", "mine")).await, live, "{sql}");
+    }
 }

@@ -3,18 +3,39 @@
 use std::{fs, process::Command};
 
 use chrono::Utc;
-use hookfold_sandbox::free_port;
+use hookfold_sandbox::{Process, free_port};
 use hookfold_tests::{
-    SECRET, System, events::payment, http, keys::write_certificates, output_of, repository, tool, until,
+    Node, SECRET, System, events::payment, http, keys::write_certificates, output_of, repository, tool, until,
 };
 
 /// With this test's ports and paths in place of a real machine's.
-fn adapted(file: &str, changes: &[(&str, String)]) -> String {
+pub fn adapted(file: &str, changes: &[(&str, String)]) -> String {
     let change = |text: String, (old, new): &(&str, String)| {
         assert!(text.contains(old), "{file} has no {old}");
         text.replace(old, new)
     };
     changes.iter().fold(fs::read_to_string(repository(file)).unwrap(), change)
+}
+
+/// Runs `site`, which is like `deploy/nginx.conf`, and makes `node` post through it.
+pub async fn behind_nginx(system: &System, site: &str, port: u16, node: &mut Node) -> Process {
+    write_certificates(system);
+    let folder = system.folder().display().to_string();
+    let site = site.replace("listen 443", &format!("listen 127.0.0.1:{port}")).replace("/etc/ssl/hookfold", &folder);
+    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|it| format!("{it}_temp_path {folder}/{it};"))
+        .concat();
+    let config = format!(
+        "daemon off; pid {folder}/pid; error_log stderr; events {{}} http {{ access_log off; {temporary}\n{site} }}"
+    );
+    let nginx = system
+        .background(Command::new(tool("nginx")).args(["-e", "stderr", "-c"]).arg(system.write("nginx.conf", config)));
+
+    let authority = reqwest::Certificate::from_pem(&fs::read(system.folder().join("ca.pem")).unwrap()).unwrap();
+    node.http = http().tls_certs_only([authority]).build().unwrap();
+    node.ingest = format!("https://127.0.0.1:{port}");
+    until("nginx answers", async || node.status_of(&node.ingest).await.is_some()).await;
+    nginx
 }
 
 #[tokio::test]
@@ -36,27 +57,10 @@ async fn each_alert_fires_when_it_should_and_names_a_runbook() {
 async fn nginx_ends_tls_keeps_the_bytes_and_tells_the_true_address() {
     let allowed = "sources.generic.allow_from = ['127.0.0.1']\nsources.stripe.allow_from = ['192.0.2.1']\n";
     let system = System::start(&format!("{allowed}ingest.trusted_proxies = ['127.0.0.1']")).await;
-    let (mut node, port, folder) = (system.spawn("ingest").await, free_port().unwrap(), system.folder().display());
-    write_certificates(&system);
-    let changes = [
-        ("127.0.0.1:8080", node.address().into()),
-        ("443", format!("127.0.0.1:{port}")),
-        ("/etc/ssl/hookfold", folder.to_string()),
-    ];
-    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|it| format!("{it}_temp_path {folder}/{it};"))
-        .concat();
-    let site = adapted("deploy/nginx.conf", &changes);
-    let config = format!(
-        "daemon off; pid {folder}/pid; error_log stderr; events {{}} http {{ access_log off; {temporary}\n{site} }}"
-    );
-    let _nginx = system
-        .background(Command::new(tool("nginx")).args(["-e", "stderr", "-c"]).arg(system.write("nginx.conf", config)));
-
-    let authority = reqwest::Certificate::from_pem(&fs::read(system.folder().join("ca.pem")).unwrap()).unwrap();
-    node.http = http().tls_certs_only([authority]).build().unwrap();
-    node.ingest = format!("https://127.0.0.1:{port}");
-    until("nginx answers", async || node.status_of(&format!("{}/readyz", node.ingest)).await == Some(404)).await;
+    let mut node = system.spawn("ingest").await;
+    let site = adapted("deploy/nginx.conf", &[("127.0.0.1:8080", node.address().into())]);
+    let _nginx = behind_nginx(&system, &site, free_port().unwrap(), &mut node).await;
+    assert_eq!(node.status_of(&format!("{}/readyz", node.ingest)).await, Some(404));
     let body = format!("{}\r\n{}", payment("pay_1", "captured", 0), " ".repeat(1_000_000));
     assert_eq!(node.post("generic", &body).await.status(), 204);
     assert!(system.export().await[0]["body"] == body);

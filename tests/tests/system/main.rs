@@ -7,6 +7,7 @@ mod api;
 mod backfill;
 mod backup;
 mod bad_input;
+mod cells;
 mod cluster;
 mod commands;
 mod connections;

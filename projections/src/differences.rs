@@ -1,0 +1,112 @@
+//! Compares the live tables with a rebuild's scratch tables, which stand at the same checkpoint.
+//!
+//! `$scratch` is the scratch schema.
+
+use futures_util::TryStreamExt;
+use hookfold_machines::Kind;
+use itertools::Itertools;
+use sqlx::{query, query_as, query_scalar, types::Json};
+
+use crate::{Columns, Counts, Database, EntityId, Error, rows::as_folded, schema::quoted};
+
+/// A column that only a newer release has is no difference, and nor is the filling of an added one.
+/// The live table may not be migrated yet. The plain comparison goes first, since it is cheaper.
+fn rows_differ(kind: Kind) -> String {
+    let added = kind.description().columns().filter(|column| column.is_added());
+    let unfilled = added
+        .map(|column| format!("case when to_jsonb(live.*) -> '{0}' = 'null' then '{0}' end", column.name))
+        .join(", ");
+    format!(
+        "live.id is null or rebuilt.id is null or to_jsonb(live.*) <> to_jsonb(rebuilt.*)
+         and to_jsonb(rebuilt.*) || (to_jsonb(live.*) - array[{unfilled}]) <> to_jsonb(rebuilt.*)"
+    )
+}
+
+/// A row as it is and as it would be. `None` means that there is no row.
+#[derive(Debug)]
+pub struct Difference {
+    pub entity: EntityId,
+    pub before: Option<Columns>,
+    pub after: Option<Columns>,
+}
+
+/// Keeps the checkpoint where it is, for as long as it lives.
+pub struct Pause {
+    tx: sqlx::Transaction<'static, sqlx::Postgres>,
+    pub sequence: u64,
+    /// The tables also hold events past the checkpoint, which have overtaken a slow aggregate.
+    pub is_ahead: bool,
+}
+
+impl Database {
+    pub async fn pause(&self) -> Result<Pause, Error> {
+        let mut tx = self.pool.begin_with(crate::transaction::BEGIN).await?;
+        let sql = "select sequence from $schema.checkpoint for share";
+        let sequence: i64 = query_scalar(self.schema.sql(sql)).fetch_one(&mut *tx).await?;
+        let sql = "select coalesce(max(sequence), 0) from $schema.events";
+        let newest: i64 = query_scalar(self.schema.sql(sql)).fetch_one(&mut *tx).await?;
+        Ok(Pause { tx, sequence: sequence.cast_unsigned(), is_ahead: newest > sequence })
+    }
+
+    /// Ends the pause as soon as it has a snapshot, and hands over each row that differs in it.
+    pub async fn differences<E: From<Error>>(
+        &self,
+        pause: Pause,
+        mut each: impl FnMut(Difference) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut tx =
+            self.pool.begin_with("begin isolation level repeatable read read only").await.map_err(Error::from)?;
+        let sql = "select from $schema.checkpoint join $scratch.checkpoint using (sequence)";
+        let level = query(self.schema.sql(sql)).fetch_optional(&mut *tx).await.map_err(Error::from)?;
+        level.ok_or_else(|| Error::CopyInUse(self.schema.scratch()))?;
+        pause.tx.rollback().await.map_err(Error::from)?;
+
+        for kind in &Kind::in_force() {
+            let sql = format!(
+                "select json_build_object('source', source, 'kind', '{kind}', 'id', id), to_jsonb(live.*), to_jsonb(rebuilt.*)
+                 from $schema.{table} live full join $scratch.{table} rebuilt using (source, id)
+                 where {differ}
+                 order by source, id",
+                table = quoted(kind.table()),
+                differ = rows_differ(*kind)
+            );
+            let mut rows = query_as(self.schema.sql(&sql)).fetch(&mut *tx);
+            while let Some((Json(entity), before, after)) = rows.try_next().await.map_err(Error::from)? {
+                let columns = |row: Option<Json<Columns>>| row.map(|Json(row)| as_folded(*kind, row));
+                each(Difference { entity, before: columns(before), after: columns(after) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How many rows differ from the scratch tables, for each source but these.
+    pub async fn differences_beyond(&self, sources: &[&str]) -> Result<Counts, Error> {
+        let of_kind = |kind: &Kind| {
+            format!(
+                "select source
+                 from (select * from $schema.{table} where source <> all($1)) live
+                   full join (select * from $scratch.{table} where source <> all($1)) rebuilt using (source, id)
+                 where {differ}",
+                table = quoted(kind.table()),
+                differ = rows_differ(*kind)
+            )
+        };
+        let rows = Kind::in_force().iter().map(of_kind).join(" union all ");
+        let sql = format!("select json_build_array(source, count(*)) from ({rows}) it group by source");
+        Ok(self.all_afresh::<(String, u64)>(self.select(&sql).bind(sources)).await?.into_iter().collect())
+    }
+
+    /// How many of the events that the scratch tables should have, only the live ones know.
+    pub async fn events_missing_from_scratch(&self) -> Result<u64, Error> {
+        self.events_missing_from_scratch_after(0).await
+    }
+
+    /// Among the records after `sequence`.
+    pub async fn events_missing_from_scratch_after(&self, sequence: u64) -> Result<u64, Error> {
+        let sql = "
+            select to_json(count(*)) from $schema.events live
+            where sequence > $1 and sequence <= (select sequence from $scratch.checkpoint)
+              and not exists (select from $scratch.events where (source, event_id) = (live.source, live.event_id))";
+        Ok(self.all_afresh(self.select(sql).bind(sequence.cast_signed())).await?.pop().unwrap_or_default())
+    }
+}
