@@ -64,5 +64,6 @@ pub fn router(current: watch::Receiver<Current>, settings: Settings) -> Router {
         .merge(console::routes(&admin))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(health::ready))
+        .layer(middleware::from_fn(console::explain_to_browsers))
         .with_state(admin)
 }

@@ -48,6 +48,10 @@ impl Problem {
         Self::not_found("no such route; /v1/openapi.json lists them")
     }
 
+    pub fn no_such_letter() -> Self {
+        Self::not_found("no such dead letter; it may be resolved already")
+    }
+
     pub fn unavailable(detail: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     error::Error,
-    inspect::{self, DefinitionsWatcher, ProgressWatcher, Readiness},
+    inspect::{self, ConcernAlerter, DefinitionsWatcher, ProgressWatcher, Readiness, Respondent},
     operator::Operator,
     projector::Leader,
     runtime::{Supervisor, WorkerName},
@@ -59,6 +59,8 @@ impl Engine {
         let _listening = self.operator.listen().await?;
         let mut watchers = Supervisor::new(health.clone());
         watchers.start(ProgressWatcher { readiness: self.readiness() });
+        watchers.start(Respondent { readiness: self.readiness() });
+        watchers.start(ConcernAlerter { live: live.clone(), alerts: self.settings.alerts.clone() });
 
         let mut leader = Leader::new(live.clone(), health.clone(), stop);
         let waiting = leader.start().await?;

@@ -48,10 +48,13 @@ pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
 pub use fold::InMemory;
 pub use fold::{Cutoff, Offline, Unfolded};
 pub use import::{ImportError, Importable, Importer, Restore, RestoreError, Restored};
-pub use inspect::{Concern, DoubtExplained, Explanation, Note, Overview, Peek, SourceOverview, Timeline, Vitals};
+pub use inspect::{
+    Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
+    Timeline, Vitals,
+};
 pub use operator::Operator;
 pub use privacy::{Erasure, Naming, Subject};
 pub use records::read_projections;
-pub use repair::{Progress, Rebuilt, Replayed, UndefinedSources};
+pub use repair::{Mentions, Progress, Rebuilt, Replayed, UndefinedSources};
 pub use sources::{KnownSources, Refetch, Source, Sources};
 pub use workers::Settings;

@@ -16,10 +16,12 @@ use crate::{
     feed::{Follower, Outbox, Start},
     fetch::{self, ApiAccess, Backfill, Reconcile, Scope, Swept},
     fold::Cutoff,
-    inspect::{Overview, Peek, Vitals},
+    inspect::{self, Checkup, Intake, Overview, Peek, Vitals},
     privacy::{Eraser, Erasure, Naming, Overwriter, Subject},
     projector::Tables,
-    repair::{Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, own_tables, replay, resolve},
+    repair::{
+        Mentions, Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, own_tables, replay, resolve,
+    },
     runtime::Signals,
     sources::{KnownSources, Sources},
 };
@@ -71,6 +73,20 @@ impl Operator {
         Overview::read(self.log(), self.database(), &self.live().sources).await
     }
 
+    /// Everything that needs a person. It answers within about 3 s, whatever the servers do.
+    pub async fn checkup(&self) -> Checkup {
+        Checkup::read(self.log(), self.database(), &self.live().sources).await
+    }
+
+    pub async fn intake(&self) -> Intake {
+        Intake::read(self.log()).await
+    }
+
+    /// For a read that has not answered: the likely cause, and what to do.
+    pub async fn cause_of_delay(&self) -> String {
+        inspect::cause_of_delay(self.database()).await
+    }
+
     pub async fn vitals(&self) -> Result<Vitals, Error> {
         Vitals::read(self.log(), self.database()).await
     }
@@ -91,6 +107,16 @@ impl Operator {
 
     pub async fn dismiss(&self, letters: &[DeadLetter]) -> Result<(), Error> {
         letters::dismiss(&self.commands, letters).await
+    }
+
+    /// Undoes the dismissal of letters on events.
+    pub async fn reopen(&self, letters: &[DeadLetter]) -> Result<(), Error> {
+        letters::reopen(&self.commands, letters).await
+    }
+
+    /// The dead events whose payloads hold `id`. They are behind no row, so nothing else finds them.
+    pub async fn dead_events_naming(&self, id: &str, source: Option<&str>) -> Result<Mentions, Error> {
+        letters::naming(self.log(), self.database(), id, source).await
     }
 
     /// What the letter is about: the change that a destination would not take, or else its record's body.

@@ -7,6 +7,7 @@ use hookfold_projections::Fence;
 use crate::{
     feed::{Alerter, Alerts, ChangeRetention, Destination, Pusher, Relay},
     fetch::{ApiAccess, Refetcher},
+    inspect::TrafficCounter,
     operator::Operator,
     privacy::PayloadRetention,
     projector::Tables,
@@ -43,6 +44,7 @@ pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> S
         alerts: settings.alerts.clone(),
         letters_changed: letters_changed.clone(),
     });
+    supervisor.start(TrafficCounter { database: database.clone() });
     supervisor.start(operator.overwriter());
     supervisor.start(PayloadRetention {
         log: log.clone(),

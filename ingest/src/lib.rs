@@ -11,6 +11,7 @@ mod refusal;
 mod report;
 mod routes;
 mod server;
+mod troubles;
 mod verify;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -49,6 +50,8 @@ const MAX_UNVERIFIED_BYTES: usize = 48 << 20;
 const READINESS_KEPT: Duration = Duration::from_millis(250);
 /// What an append gets.
 const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
+/// So that the node knows of a log that cannot store before a delivery finds out.
+const CHECK_LOG_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Settings {
     pub sources: BTreeMap<SourceName, Source>,
@@ -114,7 +117,7 @@ async fn run_node(
 ) -> Result<(), hookfold_log::Error> {
     let _warning = AbortOnDropHandle::new(tokio::spawn(warn_of_old_cluster(log.clone())));
     let reporter = Reporter::new(routes().settings.sources.keys());
-    let node = Node {
+    let node = Arc::new(Node {
         checkpoint: log.watch_checkpoint().await?,
         appender: log.appender(),
         log,
@@ -124,12 +127,15 @@ async fn run_node(
         readiness: Cache::builder().time_to_live(READINESS_KEPT).build(),
         verifier: Verifier::new(),
         reporter,
-    };
+    });
+    let address = listener.local_addr().map(|address| address.to_string()).unwrap_or_default();
+    let _watching = AbortOnDropHandle::new(tokio::spawn(watch_log(node.clone())));
+    let _reporting = AbortOnDropHandle::new(tokio::spawn(give_reports(node.clone(), address)));
     let router = Router::new()
         .route("/webhooks/{source}", post(receive::webhook))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .with_state(Arc::new(node));
+        .with_state(node);
     server::serve(listener, router, stop).await;
     Ok(())
 }
@@ -143,13 +149,33 @@ async fn warn_of_old_cluster(log: Log) {
     }
 }
 
+async fn give_reports(node: Arc<Node>, address: String) -> Result<(), hookfold_log::Error> {
+    let report = || {
+        let mut report = node.reporter.troubles.report();
+        report.address.clone_from(&address);
+        report.paths = (node.routes)().paths();
+        report
+    };
+    node.log.give_reports(report).await
+}
+
+async fn watch_log(node: Arc<Node>) {
+    loop {
+        sleep(CHECK_LOG_EVERY).await;
+        check_log(&node).await.ok();
+    }
+}
+
+async fn check_log(node: &Node) -> Result<(), hookfold_log::Error> {
+    let checked = timeout(READINESS_TIMEOUT, node.log.check_writable()).await;
+    let checked = checked.unwrap_or_else(|_| Err(hookfold_log::Error::Unavailable("no answer in time".into())));
+    node.reporter.troubles.note_log(&checked);
+    checked
+}
+
 /// Anyone may ask, so the answer does not say what is wrong.
 async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
-    let check = async {
-        let checked = timeout(READINESS_TIMEOUT, node.log.check_writable()).await;
-        let checked = checked.unwrap_or_else(|_| Err(hookfold_log::Error::Unavailable("no answer in time".into())));
-        checked.inspect_err(|error| node.reporter.unready(error)).is_ok()
-    };
+    let check = async { check_log(&node).await.inspect_err(|error| node.reporter.unready(error)).is_ok() };
     if node.readiness.get_with((), Box::pin(check)).await {
         (StatusCode::OK, "ok\n")
     } else {

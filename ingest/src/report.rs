@@ -14,7 +14,7 @@ use opentelemetry::{
     metrics::{Counter, Histogram},
 };
 
-use crate::refusal::Refusal;
+use crate::{refusal::Refusal, troubles::Troubles};
 
 const LINES_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(59);
 const SECONDS: [f64; 11] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 5.0];
@@ -31,6 +31,7 @@ pub(crate) struct Reporter {
     /// Apart, so that a flood of forgeries hides none of our own failures.
     their_mistakes: Lines,
     our_failures: Lines,
+    pub troubles: Troubles,
 }
 
 /// Bounds the log lines of one kind. The metrics count everything.
@@ -65,6 +66,7 @@ impl Reporter {
             readiness_failures: counter("hookfold.ingest.readiness_failures", "Checks that found the log unusable"),
             their_mistakes: Lines::new(),
             our_failures: Lines::new(),
+            troubles: Troubles::default(),
         };
         // A series that begins at 1 shows no rate, so an alert would miss the first failure.
         reporter.readiness_failures.add(0, &[]);
@@ -99,6 +101,7 @@ impl Reporter {
     }
 
     fn refused(&self, name: &SourceName, refusal: &Refusal) {
+        self.troubles.note_refusal(name, refusal);
         let source = name.as_str();
         let status = refusal.status().as_u16();
         if refusal.status().is_server_error() {

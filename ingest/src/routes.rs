@@ -26,6 +26,10 @@ impl Routes {
         Self { settings, moved: Arc::new(Moved { source_at, path_of }) }
     }
 
+    pub(crate) fn paths(&self) -> Vec<(SourceName, SourceName)> {
+        self.moved.path_of.clone().into_iter().collect()
+    }
+
     pub(crate) fn source_at(&self, path: &str) -> Option<(&SourceName, &Source)> {
         let name = match self.moved.source_at.get(path) {
             Some(name) => name.as_str(),

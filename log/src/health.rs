@@ -62,6 +62,11 @@ impl Room {
         Self { of, used_bytes, max_bytes: u64::try_from(limit).ok().filter(|limit| *limit > 0) }
     }
 
+    /// Less than a fifth of its limit is left.
+    pub fn is_little(&self) -> bool {
+        self.max_bytes.is_some_and(|most| most.saturating_sub(self.used_bytes) < most / 5)
+    }
+
     fn fits(&self, bytes: u64) -> bool {
         self.max_bytes.is_none_or(|most| self.used_bytes.saturating_add(bytes) < most)
     }

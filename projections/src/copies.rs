@@ -12,11 +12,12 @@ use crate::{
 };
 
 /// Beside the entities and their histories.
-const ENGINE_TABLES: [&str; 11] = [
+const ENGINE_TABLES: [&str; 12] = [
     "events",
     "facts",
     "milestones",
     "dead_letters",
+    "dismissed_letters",
     "commands",
     "erasures",
     "changes",

@@ -7,7 +7,7 @@ use hookfold_machines::Id;
 use serde::{Deserialize, Serialize};
 use sqlx::query;
 
-use crate::{ChangeRow, Cursor, Database, Error, EventRow, Fence, Outcome, Transaction};
+use crate::{ChangeRow, Cursor, Database, Error, EventRow, Fence, Outcome, Transaction, Tray};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
@@ -182,26 +182,16 @@ impl DeadLetter {
 impl Database {
     /// A page of the letters, oldest first, after the one with this sequence and id.
     pub async fn dead_letters(&self, after: Option<(u64, String)>, limit: u16) -> Result<Vec<DeadLetter>, Error> {
-        let sql = "
-            select to_json(it) from $schema.dead_letters it
-            where (sequence, id) > ($1, $2) order by sequence, id limit $3";
-        let (sequence, id) = after.unwrap_or_default();
-        self.all(self.select(sql).bind(sequence.cast_signed()).bind(id).bind(i64::from(limit))).await
+        self.letters_in(Tray::Open, None, after, limit).await
     }
 
     pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadLetter>, Error> {
-        let sql = "select to_json(it) from $schema.dead_letters it where id = $1";
-        Ok(self.all(self.select(sql).bind(id)).await?.pop())
+        self.letter_in(Tray::Open, id).await
     }
 
     /// The 100 causes with the newest letters.
     pub async fn letter_groups(&self) -> Result<Vec<LetterGroup>, Error> {
-        let sql = "
-            select to_json(it) from (
-              select kind, source, destination, reason, count(*), min(id) as example,
-                min(created_at) as oldest, max(created_at) as newest
-              from $schema.dead_letters where state = 'open' group by 1, 2, 3, 4 order by newest desc limit 100) it";
-        self.all(self.select(sql)).await
+        self.causes_in(Tray::Open).await
     }
 
     /// Those of the records that are events with a dead letter.
@@ -247,11 +237,17 @@ impl Transaction<'_> {
         self.upsert("dead_letters", &["id"], letters).await
     }
 
+    /// A letter on an event is reopened, if it was dismissed and the event is still dead.
     pub async fn retry_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
         let sql = "
             with given as (select json_array_elements_text($1::json)),
             due as (update $schema.fetches set due_at = fresh_after, attempts = 0 where id in (table given)),
-            reopened as (delete from $schema.dead_letters where kind = 'fetch' and id in (table given))
+            refetched as (delete from $schema.dead_letters where kind = 'fetch' and id in (table given)),
+            dismissed as (delete from $schema.dismissed_letters where id in (table given) returning *),
+            reopened as (
+              insert into $schema.dead_letters (id, kind, state, source, event_id, sequence, reason, created_at)
+              select id, kind, state, events.source, events.event_id, sequence, events.reason, created_at
+              from dismissed join $schema.events using (sequence) where outcome = 'dead' on conflict do nothing)
             update $schema.dead_letters set state = 'retrying' where kind = 'push' and id in (table given)";
         self.execute(sql, ids).await
     }
@@ -260,6 +256,9 @@ impl Transaction<'_> {
         let sql = "
             with given as (select json_array_elements_text($1::json)),
             fetches as (delete from $schema.fetches where id in (table given)),
+            kept as (
+              insert into $schema.dismissed_letters
+              select * from $schema.dead_letters where kind = 'event' and id in (table given) on conflict do nothing),
             pushes as (update $schema.dead_letters set state = 'dismissing' where kind = 'push' and id in (table given))
             delete from $schema.dead_letters where kind <> 'push' and id in (table given)";
         self.execute(sql, ids).await

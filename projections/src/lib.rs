@@ -1,6 +1,7 @@
 //! Everything SQL: rows, history, the outbox and the checkpoint.
 //!
 //! Invariant: tables change only under a lock on the checkpoint row, in a [`Transaction`] or behind a [`Fence`].
+//! Only the counts of traffic do not.
 //! Nothing outlives a transaction on its connection, so a pooler may stand in between.
 
 mod amendments;
@@ -18,6 +19,7 @@ mod fetches;
 mod final_rows;
 mod histories;
 mod indexes;
+mod letter_causes;
 mod listing;
 mod load;
 mod merge;
@@ -31,6 +33,7 @@ mod repair;
 mod reports;
 mod rows;
 mod schema;
+mod traffic;
 mod transaction;
 mod vitals;
 mod write;
@@ -46,6 +49,7 @@ pub use error::Error;
 pub use fetches::{Answer, PendingFetch};
 pub use final_rows::{EncodedRows, FinalRows};
 pub use indexes::Indexes;
+pub use letter_causes::{LetterCause, Tray};
 pub use listing::{By, ColumnInfo, Listing};
 pub use load::StoredFact;
 pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};
@@ -55,8 +59,9 @@ pub use own_tables::{Made, OwnTable};
 pub use repair::{Counts, EventFilter};
 pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow};
 pub use schema::{InvalidSchema, Schema};
+pub use traffic::Traffic;
 pub use transaction::Transaction;
-pub use vitals::{Server, Traffic};
+pub use vitals::Server;
 pub use write::{EntityWrite, Writes};
 
 #[allow(deprecated)]

@@ -9,18 +9,6 @@ use crate::{Database, Error, schema::quoted};
 
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
-pub struct Traffic {
-    pub source: String,
-    /// Which of the equal slices of the time, from 0 for the oldest.
-    pub slice: usize,
-    pub events: u64,
-    pub late: u64,
-    /// Rejected or dead.
-    pub failed: u64,
-}
-
-#[derive(Debug, Deserialize)]
-#[non_exhaustive]
 pub struct Server {
     pub version: u32,
     pub now: DateTime<Utc>,
@@ -30,26 +18,6 @@ pub struct Server {
 }
 
 impl Database {
-    /// The last 24 hours, or as much of them as the newest 50,000 events cover. Returns when that began.
-    pub async fn traffic(&self, slices: u8) -> Result<(DateTime<Utc>, Vec<Traffic>), Error> {
-        let sql = "
-            with recent as (select source, received_at, outcome from $schema.events order by sequence desc limit $2),
-            span as (
-                select greatest(now() - interval '24 hours', case count(*) when $2 then min(received_at) end) as since
-                from recent),
-            scale as (select since, $1 / greatest(date_part('epoch', now() - since), 1) as per_second from span)
-            select json_build_array(since, (
-                select coalesce(json_agg(it), '[]') from (
-                    select source,
-                        least(floor(date_part('epoch', received_at - since) * per_second), $1 - 1)::int as slice,
-                        count(*) as events, count(*) filter (where outcome = 'late') as late,
-                        count(*) filter (where outcome in ('rejected', 'dead')) as failed
-                    from recent where received_at >= since group by 1, 2) it))
-            from scale";
-        let query = self.select(sql).bind(i32::from(slices)).bind(50_000_i64);
-        self.all_afresh(query).await?.pop().ok_or(Error::NotMigrated)
-    }
-
     /// Live rows in doubt, counted by kind.
     pub async fn doubts(&self) -> Result<Vec<(Kind, u64)>, Error> {
         let of_kind = |kind: Kind| {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{Json, extract::State, http::StatusCode};
-use hookfold_projections::DeadLetter;
+use hookfold_projections::{DeadLetter, Tray};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use utoipa::{IntoParams, ToSchema};
@@ -60,7 +60,7 @@ pub(super) async fn retry(
     State(admin): State<Arc<Admin>>,
     Segments(id): Segments<String>,
 ) -> Result<StatusCode, Problem> {
-    admin.decide(&id, Decision::Retry).await.map(|()| StatusCode::ACCEPTED)
+    admin.decide(&id, Action::Retry).await.map(|()| StatusCode::ACCEPTED)
 }
 
 /// Give up on a dead letter
@@ -71,28 +71,52 @@ pub(super) async fn dismiss(
     State(admin): State<Arc<Admin>>,
     Segments(id): Segments<String>,
 ) -> Result<StatusCode, Problem> {
-    admin.decide(&id, Decision::Dismiss).await.map(|()| StatusCode::ACCEPTED)
+    admin.decide(&id, Action::Dismiss).await.map(|()| StatusCode::ACCEPTED)
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Decision {
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Action {
     Retry,
     Dismiss,
+    Reopen,
+}
+
+impl Action {
+    /// Where the letters are that it takes.
+    pub fn tray(self) -> Tray {
+        match self {
+            Self::Retry | Self::Dismiss => Tray::Open,
+            Self::Reopen => Tray::Dismissed,
+        }
+    }
+
+    pub fn past(self) -> &'static str {
+        match self {
+            Self::Retry => "Retried",
+            Self::Dismiss => "Dismissed",
+            Self::Reopen => "Reopened",
+        }
+    }
 }
 
 impl Admin {
-    pub(crate) async fn letter(&self, id: &str) -> Result<DeadLetter, Problem> {
-        let letter = self.engine().database().dead_letter(id).await?;
-        letter.ok_or_else(|| Problem::not_found("no such dead letter; it may be resolved already"))
+    async fn decide(&self, id: &str, action: Action) -> Result<(), Problem> {
+        let letter = self.engine().database().dead_letter(id).await?.ok_or_else(Problem::no_such_letter)?;
+        self.act_on(&[letter], action).await
     }
 
-    pub(crate) async fn decide(&self, id: &str, decision: Decision) -> Result<(), Problem> {
-        let letters = [self.letter(id).await?];
+    pub(crate) async fn act_on(&self, letters: &[DeadLetter], action: Action) -> Result<(), Problem> {
+        if letters.is_empty() {
+            return Ok(());
+        }
+        let engine = self.engine();
         let done = timeout(Duration::from_secs(20), async {
-            match decision {
-                Decision::Retry => self.engine().operator().retry(&letters).await,
-                Decision::Dismiss => self.engine().operator().dismiss(&letters).await,
+            match action {
+                Action::Retry => engine.operator().retry(letters).await,
+                Action::Dismiss => engine.operator().dismiss(letters).await,
+                Action::Reopen => engine.operator().reopen(letters).await,
             }
         });
         Ok(done.await.map_err(|_| Problem::unavailable("the engine is behind; look at the letter again later"))??)

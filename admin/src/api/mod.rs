@@ -15,7 +15,7 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub(crate) use dead_letters::{Decision, letter_cursor, letter_key};
+pub(crate) use dead_letters::{Action, letter_cursor, letter_key};
 pub(crate) use entities::kind_of;
 
 use crate::{Admin, problem::Problem};

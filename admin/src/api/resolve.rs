@@ -7,6 +7,7 @@ use axum::{
     extract::{State, rejection::JsonRejection},
 };
 use hookfold_machines::Text;
+use hookfold_projections::{Columns, EntityId};
 use serde::Deserialize;
 use tokio::time::timeout;
 use utoipa::ToSchema;
@@ -41,12 +42,22 @@ pub(super) async fn resolve(
 ) -> Result<Json<Row>, Problem> {
     let entity = entity_at(path)?;
     let Json(Resolution { state, note }) = body.map_err(|it| Problem::new(it.status(), it.body_text()))?;
-    if note.trim().is_empty() {
-        return Err(Problem::bad("note", "it is empty; say what you checked"));
+    Ok(Json(Row(admin.resolve(&entity, state, &note).await?)))
+}
+
+impl Admin {
+    pub(crate) async fn resolve(
+        &self,
+        entity: &EntityId,
+        state: Option<String>,
+        note: &str,
+    ) -> Result<Columns, Problem> {
+        if note.trim().is_empty() {
+            return Err(Problem::bad("note", "it is empty; say what you checked"));
+        }
+        let note = Text::new(note.trim()).map_err(|error| Problem::bad("note", error))?;
+        let engine = self.engine();
+        let resolved = timeout(PATIENCE, engine.operator().resolve(entity, state, note)).await;
+        Ok(resolved.map_err(|_| Problem::unavailable("the engine is behind; look at the row again later"))??)
     }
-    let note = Text::new(note.trim()).map_err(|error| Problem::bad("note", error))?;
-    let engine = admin.engine();
-    let resolved = timeout(PATIENCE, engine.operator().resolve(&entity, state, note)).await;
-    let row = resolved.map_err(|_| Problem::unavailable("the engine is behind; look at the row again later"))??;
-    Ok(Json(Row(row)))
 }

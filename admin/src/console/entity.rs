@@ -1,66 +1,128 @@
-//! Why one row says what it says.
+//! Why one row says what it says, and a person's word on it.
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use hookfold_engine::Timeline;
-use hookfold_machines::Id;
-use hookfold_projections::{By, EntityId};
+use axum::{Form, extract::State, response::Redirect};
+use hookfold_engine::{DoubtExplained, Error, RowChange, Timeline};
+use hookfold_machines::{Id, Kind};
+use hookfold_projections::{By, Columns, EntityId, EventRow};
 use itertools::Itertools;
 use maud::{Markup, html};
+use serde::Deserialize;
 
 use super::{
-    diagram, events, lists,
-    page::{self, Page},
+    diagram,
+    events::{self, MAX_EVENTS},
+    letters,
+    page::{self, Page, path, with_code},
+    story,
     values::{cell, state},
 };
 use crate::{
     Admin,
     api::kind_of,
-    problem::{Problem, Segments},
+    problem::{Params, Problem, Segments},
 };
 
 const IN_HEADING: [&str; 4] = ["id", "state", "in_doubt", "doubt"];
 const IN_AMOUNTS: [&str; 2] = ["currency", "exponent"];
 
-pub(super) async fn page(
-    State(admin): State<Arc<Admin>>,
-    Segments((table, source, id)): Segments<(String, String, Id)>,
-) -> Page {
-    let kind = kind_of(&table)?;
-    let (engine, entity) = (admin.engine(), EntityId { source, kind, id });
-    let unknown = || Problem::not_found(format!("That source has no such {kind}. Its webhook may be on the way."));
-    let (Timeline { row, events }, explanation) =
-        Timeline::explained(&entity, None, engine.database()).await?.ok_or_else(unknown)?;
-    let path = engine.database().transitions(&entity).await?.into_iter().map(|it| it.state).collect_vec();
-    let related = admin.pointing_at(&By::linking_to(kind), entity.id.as_str(), Some(&entity.source)).await?;
+type Address = Segments<(String, String, Id)>;
 
-    let is_elsewhere = |name: &str| IN_HEADING.contains(&name) || !kind.is_declared() && IN_AMOUNTS.contains(&name);
-    let columns = row.iter().filter(|(name, value)| !value.is_null() && !is_elsewhere(name));
-    let content = html! {
-        h1 { span.hint { (kind) } " " span.id { (entity.id.as_str()) } " " (state(&row)) }
-        @if let Some(doubt) = &explanation.doubt {
-            p.notice { (doubt.meaning) " " (with_code(doubt.remedy)) " " span.id.hint { (doubt.name) } }
-        }
-        .columns {
-            section {
-                h2 { "Row" }
-                dl { @for (name, _) in columns { dt { (name.replace('_', " ")) } dd { (cell(kind, &row, name)) } } }
-            }
-            @if kind.description().has_states() { section { h2 { "Lifecycle" } (diagram::draw(kind, &path)) } }
-        }
-        h2 { "Events, in their true order" }
-        (events::table(&engine, &events, &explanation).await)
-        @if !related.is_empty() { h2 { "Related" } (lists::rows("Related", &related)) }
-    };
-    page::page(entity.id.as_str(), content)
+#[derive(Deserialize)]
+pub(super) struct Outcome {
+    resolved: Option<bool>,
 }
 
-/// Shows what is between backticks as code.
-fn with_code(sentence: &str) -> Markup {
+#[derive(Deserialize)]
+pub(super) struct Resolution {
+    /// Empty to accept the row as it is.
+    #[serde(default)]
+    state: String,
+    note: String,
+    /// The newest record behind the row, when the form was shown.
+    seen: u64,
+}
+
+pub(super) async fn page(State(admin): State<Arc<Admin>>, address: Address, Params(outcome): Params<Outcome>) -> Page {
+    let (engine, entity) = (admin.engine(), entity_at(address)?);
+    let (kind, id, database) = (entity.kind, entity.id.as_str(), engine.database());
+    let explained = Timeline::explained(&entity, None, database).await?;
+    let (Timeline { row, events }, explanation) = explained.ok_or_else(|| unknown(kind))?;
+    let changes = RowChange::of_events(&entity, &events, MAX_EVENTS, database).await?;
+    let states = database.transitions(&entity).await?.into_iter().map(|it| it.state).collect_vec();
+    let related = admin.pointing_at(&By::linking_to(kind), id, Some(&entity.source)).await?;
+    let dead = engine.operator().dead_events_naming(id, Some(&entity.source)).await?;
+
+    let effect = |event: &EventRow| story::tell(kind, changes.get(&event.event_id));
+    let content = html! {
+        h1 { span.hint { (kind) } " " span.id { (id) } " " (state(&row)) }
+        @match (&explanation.doubt, outcome.resolved) {
+            (Some(doubt), _) => (doubt_and_form(kind, doubt, &events)),
+            (None, Some(true)) => p.notice.fine role="status" { "Resolved " (kind) " " (id) ". It is no longer in doubt." },
+            (None, _) => {}
+        }
+        (letters::mentions(&dead))
+        .columns {
+            section { h2 { "Row" } (columns(kind, &row)) }
+            @if kind.description().has_states() { section { h2 { "Lifecycle" } (diagram::draw(kind, &states)) } }
+        }
+        h2 { "Events, in their true order" }
+        (events::table(&engine, &events, &explanation, effect).await)
+        @for found in &related { (found.section()) }
+    };
+    page::page(id, content)
+}
+
+pub(super) async fn resolve(
+    State(admin): State<Arc<Admin>>,
+    address: Address,
+    Form(Resolution { state, note, seen }): Form<Resolution>,
+) -> Result<Redirect, Problem> {
+    let entity = entity_at(address)?;
+    let timeline = Timeline::of(&entity, admin.engine().database()).await?.ok_or_else(|| unknown(entity.kind))?;
+    let here = Redirect::to(&(path([entity.kind.table(), &entity.source, entity.id.as_str()]) + "?resolved=true"));
+    if newest_record(&timeline.events) != seen {
+        return Err(Error::RowHasMoved.into());
+    }
+    admin.resolve(&entity, Some(state).filter(|state| !state.is_empty()), &note).await?;
+    Ok(here)
+}
+
+fn columns(kind: Kind, row: &Columns) -> Markup {
+    let is_elsewhere = |name: &str| IN_HEADING.contains(&name) || !kind.is_declared() && IN_AMOUNTS.contains(&name);
+    let is_known = |name: &str| row.get(name).is_some_and(|value| !value.is_null());
+    let names = kind.description().columns().map(|it| it.name).filter(|name| is_known(name) && !is_elsewhere(name));
+    html! { dl { @for name in names { dt { (name.replace('_', " ")) } dd { (cell(kind, row, name)) } } } }
+}
+
+fn doubt_and_form(kind: Kind, doubt: &DoubtExplained, events: &[EventRow]) -> Markup {
     html! {
-        @for (index, part) in sentence.split('`').enumerate() {
-            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        section.notice {
+            p { strong { "In doubt. " } (doubt.meaning) " " (with_code(doubt.remedy)) " " span.id.hint { (doubt.name) } }
+            form method="post" autocomplete="off" {
+                input type="hidden" name="seen" value=(newest_record(events));
+                @if kind.description().has_states() {
+                    label { "Its true state" select name="state" {
+                        option value="" { "as it is" }
+                        @for state in kind.states() { option { (state) } }
+                    } }
+                }
+                label.grow { "What you checked. It is kept for ever, so leave personal data out" input name="note" required; }
+                button { "Resolve" }
+            }
         }
     }
+}
+
+fn newest_record(events: &[EventRow]) -> u64 {
+    events.iter().map(|event| event.sequence).max().unwrap_or(0)
+}
+
+fn entity_at(Segments((table, source, id)): Address) -> Result<EntityId, Problem> {
+    Ok(EntityId { source, kind: kind_of(&table)?, id })
+}
+
+fn unknown(kind: Kind) -> Problem {
+    Problem::not_found(format!("That source has no such {kind}. Its webhook may be on the way."))
 }

@@ -6,7 +6,7 @@ use axum::extract::State;
 use futures_util::{StreamExt, stream};
 use hookfold_engine::{Engine, Explanation, Timeline};
 use hookfold_machines::Rejection;
-use hookfold_projections::EventRow;
+use hookfold_projections::{EventRow, Outcome};
 use itertools::Itertools;
 use maud::{Markup, html};
 use tokio::time::sleep;
@@ -20,35 +20,46 @@ use crate::{
     problem::{Problem, Segments},
 };
 
-const MAX_EVENTS: usize = 500;
+pub(super) const MAX_EVENTS: usize = 500;
 /// Older and larger payloads are a link away.
 const MAX_PAYLOADS: usize = 25;
 const MAX_PAYLOAD_BYTES: usize = 32 << 10;
 
-pub(super) async fn table(engine: &Engine, events: &[EventRow], explanation: &Explanation) -> Markup {
+/// `effect` says what an event did.
+pub(super) async fn table(
+    engine: &Engine,
+    events: &[EventRow],
+    explanation: &Explanation,
+    effect: impl Fn(&EventRow) -> Markup,
+) -> Markup {
     let (payloads, left_out) = (payloads(engine, events).await, events.len().saturating_sub(MAX_EVENTS));
     let explained = |reason: &String| reason.parse::<Rejection>().map_or(reason.clone(), |it| it.to_string());
     let rows = html! {
         @for (index, (event, arrived)) in Timeline::arrivals(events).enumerate().skip(left_out) {
             tr {
-                td { (index + 1) }
-                td { (arrived) }
-                td { @if let Some(at) = event.occurred_at { (time(at)) } }
-                td { (time(event.received_at)) }
-                td.wide {
-                    (badge(event.outcome.name()))
-                    @if explanation.is_behind_doubt(event) { " " span.badge.warn { "behind the doubt" } }
-                    @if let Some(note) = explanation.note_of(event) { .hint { (note) } }
-                    @if let Some(reason) = &event.reason { .hint { (explained(reason)) } }
+                td.hint { (index + 1) }
+                td {
+                    @if let Some(at) = event.occurred_at { (time(at)) }
+                    @if event.outcome == Outcome::Late { .aside { "Came late; applied in its true place" } }
                 }
-                td.wide {
+                td.lead.wide {
                     details {
                         summary {
-                            (event.kind.as_deref().unwrap_or("no type")) " " span.id.hint { (event.event_id.as_str()) }
+                            (event.kind.as_deref().unwrap_or("no type")) div.id.hint { (event.event_id.as_str()) }
                         }
+                        p.hint { "It arrived as number " (arrived) ", at " (time(event.received_at)) "." }
                         @if let Some(payload) = payloads.get(&event.sequence) { pre { (payload) } }
                         a href={ "/records/" (event.sequence) } { "Record " (event.sequence) " of the log" }
                     }
+                }
+                td.lead.wide {
+                    @match event.outcome {
+                        Outcome::Applied | Outcome::Late => (effect(event)),
+                        other => div { (badge(other.name())) " " (effect(event)) },
+                    }
+                    @if let Some(reason) = &event.reason { div { (explained(reason)) } }
+                    @if let Some(note) = explanation.note_of(event) { div { "A person's note: " (note) } }
+                    @if explanation.is_behind_doubt(event) { div { span.badge.warn { "behind the doubt" } } }
                 }
             }
         }
@@ -57,7 +68,7 @@ pub(super) async fn table(engine: &Engine, events: &[EventRow], explanation: &Ex
         @if left_out > 0 {
             p.hint { (left_out) " earlier events are left out. " code { "hookfold show" } " lists all." }
         }
-        (page::table("Events", &["order", "arrived", "occurred", "received", "outcome", "event and payload"], rows))
+        (page::table("Events", &["order", "occurred", "event and payload", "what it did"], rows))
     }
 }
 

@@ -2,14 +2,20 @@
 //!
 //! Invariant: all text goes through `html!`, which escapes it, and into a link only through `page::path`.
 
+mod chart;
 mod diagram;
 mod entity;
 mod events;
+mod frame;
+mod letter;
 mod letters;
 mod lists;
 mod overview;
 mod page;
+mod rows;
+mod search;
 mod session;
+mod story;
 mod values;
 
 use std::sync::Arc;
@@ -17,9 +23,12 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{Request, State},
-    http::header::{ACCEPT, CONTENT_TYPE},
+    http::{
+        StatusCode,
+        header::{ACCEPT, CONTENT_TYPE},
+    },
     middleware::{Next, from_fn_with_state, map_response},
-    response::Response,
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 
@@ -28,23 +37,40 @@ use crate::{Admin, access, api::kind_of, problem::Problem};
 pub(crate) fn routes(admin: &Arc<Admin>) -> Router<Arc<Admin>> {
     let tables = Router::new()
         .route("/{table}", get(lists::table))
-        .route("/{table}/{source}/{id}", get(entity::page))
+        .route("/{table}/{source}/{id}", get(entity::page).post(entity::resolve))
+        .route_layer(from_fn_with_state(admin.clone(), frame::frame))
         .route_layer(from_fn_with_state(admin.clone(), session::guard))
         .route_layer(map_response(page::finish))
         .route_layer(from_fn_with_state(admin.clone(), require_table_or_browser));
     Router::new()
         .route("/", get(overview::page))
-        .route("/search", get(lists::search))
+        .route("/search", get(search::page))
         .route("/records/{sequence}", get(events::record))
-        .route("/dead-letters", get(letters::list))
-        .route("/dead-letters/{id}", get(letters::one))
-        .route("/dead-letters/{id}/{decision}", post(letters::decide))
-        .route("/sign-out", post(session::sign_out))
+        .route("/dead-letters", get(letters::causes))
+        .route("/dead-letters/by-cause", get(letters::of_cause))
+        .route("/dead-letters/by-cause/{action}", post(letters::act))
+        .route("/dead-letters/{id}", get(letter::page))
+        .route("/dead-letters/{id}/{action}", post(letter::act))
+        .route_layer(from_fn_with_state(admin.clone(), frame::frame))
         .route_layer(from_fn_with_state(admin.clone(), session::guard))
-        .route("/sign-in", post(session::sign_in))
+        .route("/sign-in", get(session::page).post(session::sign_in))
+        .route("/sign-out", post(session::sign_out))
         .route("/console.css", get(([(CONTENT_TYPE, "text/css")], include_str!("console.css"))))
         .route_layer(map_response(page::finish))
         .merge(tables)
+}
+
+/// An address that fits no page ends up at the API, whose answer is of no use to a person.
+pub(crate) async fn explain_to_browsers(request: Request, next: Next) -> Response {
+    let path = request.uri().path();
+    let wants_page = is_from_browser(&request) && !path.starts_with("/v1/") && path != "/metrics";
+    let response = next.run(request).await;
+    let is_unrouted =
+        response.extensions().get::<Problem>().is_some() || response.status() == StatusCode::METHOD_NOT_ALLOWED;
+    if !(wants_page && is_unrouted) {
+        return response;
+    }
+    page::finish(Problem::not_found("There is no page at this address.").into_response()).await
 }
 
 /// Any mistyped address looks like a table's. A program is told so as the API would tell it.
@@ -54,10 +80,13 @@ async fn require_table_or_browser(
     next: Next,
 ) -> Result<Response, Problem> {
     let table = request.uri().path().split('/').nth(1).unwrap_or_default();
-    let accepted = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if kind_of(table).is_ok() || accepted.contains("text/html") {
+    if kind_of(table).is_ok() || is_from_browser(&request) {
         return Ok(next.run(request).await);
     }
     access::admit(&admin.tokens(), request.headers())?;
     Err(Problem::no_such_route())
+}
+
+fn is_from_browser(request: &Request) -> bool {
+    request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).is_some_and(|it| it.contains("text/html"))
 }

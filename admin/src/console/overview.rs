@@ -1,78 +1,116 @@
 //! What needs attention, and each source's traffic.
 
-use std::{sync::Arc, time::Duration};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use axum::extract::State;
 use chrono::Utc;
-use hookfold_engine::{Concern, SourceOverview};
+use hookfold_engine::{Concern, Intake, Overview, SourceOverview};
+use itertools::Itertools;
 use maud::{Markup, html};
+use serde::Deserialize;
 
 use super::{
-    page::{self, Page, table},
+    chart::{self, Scale},
+    letters,
+    page::{self, Page, table, with_code},
     values::time,
 };
-use crate::Admin;
+use crate::{Admin, problem::Params};
 
-const CHART_HEIGHT: u64 = 28;
+const MAX_SOURCES: usize = 50;
+const MAX_CONCERNS: usize = 100;
 
-pub(super) async fn page(State(admin): State<Arc<Admin>>) -> Page {
-    let overview = admin.engine().operator().overview().await?;
-    let concerns = overview.vitals.concerns();
-    let rows = html! {
-        @for it in &overview.sources {
-            tr {
-                th scope="row" { (it.source) }
-                td { (chart(it)) }
-                td { (it.events) }
-                td { (it.late) }
-                td { @if it.failed > 0 { span.badge.bad { (it.failed) } } @else { "0" } }
-                td { (format!("{:.0} s", it.lag_seconds)) }
-                td {
-                    @match it.last_event_at {
-                        Some(at) => { (roughly((Utc::now() - at).num_seconds())) " ago" }
-                        None => "none",
-                    }
-                }
-            }
-        }
-    };
+#[derive(Deserialize)]
+pub(super) struct Narrowing {
+    /// A part of a source's name.
+    #[serde(default)]
+    source: String,
+}
+
+pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Params<Narrowing>) -> Page {
+    let checkup = admin.engine().operator().checkup().await;
+    let concerns = checkup.concerns();
     let content = html! {
         h1 { "Overview" }
-        h2 { "Needs attention" }
         @if concerns.is_empty() {
-            p { "Nothing. An engine is active, and " (overview.vitals.lag) " records are waiting." }
+            p.notice.fine { "Nothing needs attention. Ingest accepts webhooks, and an engine folds them." }
+        } @else {
+            h2 { "Needs attention" }
+            @for concern in concerns.iter().take(MAX_CONCERNS) { (notice(concern)) }
+            @if concerns.len() > MAX_CONCERNS { p.hint { (with_code("There are more. `hookfold status` lists all.")) } }
         }
-        @for concern in &concerns {
-            p.notice {
-                @match concern {
-                    Concern::DeadLetters(_) => a href="/dead-letters" { (concern) },
-                    Concern::InDoubt(kind, _) => a href={ "/" (kind.table()) "?in_doubt=true" } { (concern) },
-                    _ => (concern),
-                }
-            }
+        @if let Some(overview) = &checkup.overview {
+            (first_steps(overview, &checkup.intake))
+            (sources(overview, &checkup.intake, narrowing.source.trim()))
         }
-        h2 { "Sources" }
-        p.hint {
-            "Since " (time(overview.since)) ". All times are in UTC. An event has failed if it is rejected or dead."
-        }
-        (table("Sources", &["source", "traffic", "events", "late", "failed", "lag", "last event"], rows))
-        @if admin.tokens().are_set() { form.end method="post" action="/sign-out" { button { "Sign out" } } }
     };
     page::page("Overview", content)
 }
 
-fn chart(source: &SourceOverview) -> Markup {
-    let most = source.slices.iter().map(|(events, _)| *events).max().unwrap_or(0).max(1);
-    let bar = |class, place: usize, count: u64| {
-        let height = (count * CHART_HEIGHT).div_ceil(most);
-        html! { rect class=(class) x=(place * 7) y=(CHART_HEIGHT - height) width="5" height=(height) {} }
+fn notice(concern: &Concern) -> Markup {
+    let target = match concern {
+        Concern::DeadLetters(group) => Some(letters::address_of(&(*group).into(), [])),
+        Concern::InDoubt(kind, _) => Some(format!("/{}?in_doubt=true", kind.table())),
+        _ => None,
     };
+    let is_grave = matches!(
+        concern,
+        Concern::NoIngest
+            | Concern::NoEngine
+            | Concern::LogCannotStore(_)
+            | Concern::Stalled(_)
+            | Concern::Unchecked(_)
+    );
+    let words = concern.to_string();
+    html! { p.notice.grave[is_grave] { @if let Some(target) = target { a href=(target) { (words) } } @else { (with_code(&words)) } } }
+}
+
+fn first_steps(overview: &Overview, intake: &Intake) -> Markup {
+    let is_fresh = overview.sources.iter().all(|source| source.last_event_at.is_none());
+    let Some(first) = overview.sources.first().filter(|_| is_fresh) else { return html! {} };
     html! {
-        svg.chart role="img" aria-label="Events over time" width=(source.slices.len() * 7) height=(CHART_HEIGHT) {
-            @for (place, (events, failed)) in source.slices.iter().enumerate() {
-                (bar("all", place, *events)) (bar("failed", place, *failed))
+        h2 { "No webhook has arrived yet" }
+        p {
+            "Give each provider its source's address, which the list below shows"
+            @if intake.address_of(&first.source).is_none() { " once an ingest node runs" }
+            ", with your proxy's host in front. To try one now, save an event of the provider as a file, and run:"
+        }
+        pre { "hookfold send --source " (first.source) " event.json" }
+    }
+}
+
+fn sources(Overview { sources, since, .. }: &Overview, intake: &Intake, part: &str) -> Markup {
+    let matching = sources.iter().filter(|it| it.source.as_str().contains(part)).collect_vec();
+    let shown = matching.iter().sorted_by_key(|it| Reverse((it.failed > 0, it.events))).take(MAX_SOURCES).collect_vec();
+    let scale = Scale::reaching(shown.iter().flat_map(|it| &it.slices).map(|(events, _)| *events).max().unwrap_or(0));
+    let rows = html! {
+        @for it in &shown {
+            tr {
+                th.lead scope="row" { (it.source) div.id.hint { (intake.address_of(&it.source).unwrap_or_default()) } }
+                td.plot { @if it.events > 0 { (chart::draw(&it.slices, *since, scale)) } }
+                (figures(it))
             }
         }
+    };
+    html! {
+        h2 { "Sources" }
+        p.hint { "Events by the hour since " (time(*since)) ", on one logarithmic scale. Red ones were rejected, or are dead." }
+        @if sources.len() > MAX_SOURCES {
+            form.filters autocomplete="off" { label { "name" input name="source" value=(part); } button { "Filter" } }
+            p.hint { (shown.len()) " of " (matching.len()) " are shown: those with failures, and then the busiest." }
+        }
+        (table("Sources", &["source", "traffic", "events", "late", "failed", "lag", "last event"], rows))
+    }
+}
+
+fn figures(source: &SourceOverview) -> Markup {
+    let age = source.last_event_at.map(|at| format!("{} ago", roughly((Utc::now() - at).num_seconds())));
+    html! {
+        td data-label="events" { (source.events) }
+        td data-label="late" { (source.late) }
+        td data-label="failed" { @if source.failed > 0 { span.badge.bad { (source.failed) } } @else { "0" } }
+        td data-label="lag" { (format!("{:.0} s", source.lag_seconds)) }
+        td data-label="last event" { (age.as_deref().unwrap_or("none")) }
     }
 }
 

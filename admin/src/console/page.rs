@@ -1,10 +1,10 @@
 //! What every page has.
 
 use axum::{
+    Extension,
     http::{HeaderValue, header},
     response::{Html, IntoResponse, Response},
 };
-use hookfold_machines::Kind;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,25 +14,40 @@ use crate::problem::Problem;
 const POLICY: &str =
     "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
-pub(super) type Page = Result<Html<String>, Problem>;
+/// The rows of one list.
+pub(super) const PAGE: u16 = 50;
 
-pub(super) fn page(title: &str, content: Markup) -> Page {
-    let body = html! {
-        a.skip href="#main" { "Skip to the content" }
-        header {
-            a.brand href="/" { "hookfold" }
-            form role="search" action="/search" {
-                input type="search" name="q" required aria-label="Search" placeholder="Any id, reference or customer";
-                button { "Search" }
-            }
-            nav aria-label="Tables" {
-                @for kind in Kind::in_force() { a href=(path([kind.table()])) { (kind.table()) } }
-                a href="/dead-letters" { "dead letters" }
-            }
-        }
-        main #main { (content) }
-    };
-    Ok(document(title, body))
+pub(super) type Page = Result<Content, Problem>;
+
+/// A page's own part. It travels in the response to whoever frames it.
+#[derive(Clone)]
+pub(super) struct Content {
+    pub title: String,
+    /// For the search box.
+    pub sought: Option<String>,
+    pub main: Markup,
+}
+
+impl IntoResponse for Content {
+    fn into_response(self) -> Response {
+        Extension(self).into_response()
+    }
+}
+
+impl Content {
+    /// A problem is a page too.
+    pub fn take_from(response: &mut Response) -> Option<Self> {
+        let Some(Problem { title, detail, .. }) = response.extensions_mut().remove() else {
+            return response.extensions_mut().remove();
+        };
+        let main =
+            html! { h1 { (title) } p.notice.sentence { (with_code(&detail)) } p { a href="/" { "To the overview" } } };
+        Some(Self { title: title.into(), sought: None, main })
+    }
+}
+
+pub(super) fn page(title: &str, main: Markup) -> Page {
+    Ok(Content { title: title.into(), sought: None, main })
 }
 
 pub(super) fn document(title: &str, body: Markup) -> Html<String> {
@@ -73,10 +88,19 @@ pub(super) fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a st
     format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
 }
 
-/// Shows a problem as a page, and tells the browser to trust nothing but our style sheet.
+/// Shows what is between backticks as code.
+pub(super) fn with_code(sentence: &str) -> Markup {
+    html! {
+        @for (index, part) in sentence.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+/// Shows a problem from before the sign-in as a page, and tells the browser to trust nothing but our style sheet.
 pub(super) async fn finish(mut response: Response) -> Response {
-    if let Some(Problem { title, detail, .. }) = response.extensions_mut().remove() {
-        response = (response.status(), page(title, html! { h1 { (title) } p { (detail) } })).into_response();
+    if let Some(Content { title, main, .. }) = Content::take_from(&mut response) {
+        response = (response.status(), document(&title, html! { main.narrow { (main) } })).into_response();
     }
     let headers = [
         (header::CONTENT_SECURITY_POLICY, POLICY),

@@ -8,8 +8,8 @@ use axum::{
     Form,
     extract::{Request, State},
     http::{
-        HeaderMap, StatusCode,
-        header::{COOKIE, ORIGIN, SET_COOKIE},
+        HeaderMap, StatusCode, Uri,
+        header::{COOKIE, ORIGIN, REFERER, SET_COOKIE},
         uri::PathAndQuery,
     },
     middleware::Next,
@@ -49,10 +49,22 @@ pub(super) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
     if !tokens.are_set() {
         require_local_host(headers)?;
     } else if !has_session(&tokens, headers) && tokens.right_in(headers) != Some(Right::Act) {
-        let here = if is_safe { request.uri().path_and_query() } else { None };
-        return Ok(form(here.map_or("/", PathAndQuery::as_str), None));
+        let referrer = headers.get(REFERER).and_then(|it| it.to_str().ok()?.parse::<Uri>().ok()).unwrap_or_default();
+        let (here, complaint) = match is_safe {
+            true => (request.uri(), None),
+            false => (&referrer, Some("Your session had ended, so nothing was done. Sign in, and do it again.")),
+        };
+        return Ok(form(&tokens, here.path_and_query().map_or("/", PathAndQuery::as_str), complaint));
     }
     Ok(next.run(request).await)
+}
+
+pub(super) async fn page(State(admin): State<Arc<Admin>>, headers: HeaderMap) -> Response {
+    let tokens = admin.tokens();
+    if !tokens.are_set() || has_session(&tokens, &headers) {
+        return Redirect::to("/").into_response();
+    }
+    (StatusCode::OK, form(&tokens, "/", None)).into_response()
 }
 
 pub(super) async fn sign_in(
@@ -67,7 +79,7 @@ pub(super) async fn sign_in(
         _ => None,
     };
     let Some(session) = session else {
-        return Ok(form(&next, Some("That is not the value of admin.token.")));
+        return Ok(form(&tokens, &next, Some("That is not the value of admin.token.")));
     };
     let is_https = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     // Lax, so that a link from a chat works. It is sent with no other site's POST.
@@ -78,8 +90,9 @@ pub(super) async fn sign_in(
     Ok(([(SET_COOKIE, cookie.max_age(LIFE).to_string())], Redirect::to(next)).into_response())
 }
 
-pub(super) async fn sign_out() -> impl IntoResponse {
-    ([(SET_COOKIE, Cookie::build(NAME).path("/").removal().to_string())], Redirect::to("/"))
+pub(super) async fn sign_out(headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
+    require_same_origin(&headers)?;
+    Ok(([(SET_COOKIE, Cookie::build(NAME).path("/").removal().to_string())], Redirect::to("/")))
 }
 
 fn session(tokens: &Tokens, expiry: i64) -> Option<String> {
@@ -97,7 +110,11 @@ fn has_session(tokens: &Tokens, headers: &HeaderMap) -> bool {
     cookies.any(|cookie| cookie.name() == NAME && is_valid(cookie.value()) == Some(true))
 }
 
-fn form(next: &str, complaint: Option<&str>) -> Response {
+fn form(tokens: &Tokens, next: &str, complaint: Option<&str>) -> Response {
+    if tokens.admin.is_none() {
+        let advice = "Only read tokens are set, and pages show payloads. Set `admin.token` to use the console.";
+        return Problem::new(StatusCode::UNAUTHORIZED, advice).into_response();
+    }
     let body = html! {
         main.narrow {
             h1 { "Sign in to hookfold" }

@@ -40,6 +40,13 @@ pub(super) fn cell(kind: Kind, row: &Columns, name: &str) -> Markup {
         (Value::String(text), _) if column_type == Some(ColumnType::Time) => {
             text.parse().map_or_else(|_| html! { (text) }, time)
         }
+        (Value::Array(items), _) if column_type == Some(ColumnType::Items) => {
+            html! { @for it in items { div { (item(it, row)) } } }
+        }
+        (Value::Object(pairs), _) if !pairs.is_empty() => {
+            let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+            html! { @for (key, value) in pairs { div { span.hint { (key) " " } (plain(value)) } } }
+        }
         (Value::String(text), _) => html! { (text) },
         (Value::Bool(holds), _) => html! { (if *holds { "yes" } else { "no" }) },
         (other, _) => html! { code { (other) } },
@@ -50,22 +57,44 @@ pub(super) fn state(row: &Columns) -> Markup {
     html! {
         @if let Some(state) = row.get("state") { (badge(state.as_str().unwrap_or("unknown"))) }
         @if row.get("in_doubt") == Some(&Value::Bool(true)) { " " span.badge.warn { "in doubt" } }
+        @match text(row, "dispute_state") {
+            "" => {}
+            state @ ("won" | "closed") => { " " span.badge { "dispute " (state) } }
+            state => { " " span.badge.bad { "dispute " (state.replace('_', " ")) } }
+        }
+        @if row.get("livemode") == Some(&Value::Bool(false)) { " " span.badge.test { "test mode" } }
     }
 }
 
 /// For a state or an outcome. The colour only repeats the word.
 pub(super) fn badge(word: &str) -> Markup {
     let tone = match word {
-        "captured" | "succeeded" | "paid" | "active" | "won" | "applied" => "good",
+        "captured" | "succeeded" | "paid" | "active" | "won" => "good",
         "failed" | "lost" | "unpaid" | "uncollectible" | "rejected" | "dead" => "bad",
-        "past_due" | "late" | "unknown" => "warn",
+        "past_due" | "unknown" => "warn",
         _ => "plain",
     };
     html! { span class={ "badge " (tone) } { (word) } }
 }
 
 pub(super) fn time(at: DateTime<Utc>) -> Markup {
-    html! { time datetime=(at.to_rfc3339()) { (at.format("%F %T")) } }
+    html! { time datetime=(at.to_rfc3339()) { (at.format("%F %T UTC")) } }
+}
+
+/// One line of a subscription.
+fn item(item: &Value, row: &Columns) -> Markup {
+    let number = |key| item.get(key).and_then(Value::as_i64);
+    let word = |key| item.get(key).and_then(Value::as_str);
+    html! {
+        @if let Some(quantity) = number("quantity") { (quantity) " × " }
+        span.id { (word("price_id").unwrap_or("a price")) }
+        @if let Some(amount) = number("unit_amount") { " at " (money(amount, row)) }
+        @match (word("interval"), number("interval_count")) {
+            (Some(interval), Some(count @ 2..)) => { " every " (count) " " (interval) "s" }
+            (Some(interval), _) => { " a " (interval) }
+            (None, _) => {}
+        }
+    }
 }
 
 /// The decimals are the provider's, which for a few currencies are not ISO's.
@@ -73,7 +102,9 @@ fn money(minor: i64, row: &Columns) -> String {
     let exponent = row.get("exponent").and_then(Value::as_u64).and_then(|it| it.try_into().ok());
     match exponent.and_then(|exponent| Decimal::try_new(minor, exponent).ok()) {
         Some(amount) => format!("{amount} {}", text(row, "currency")),
-        None => format!("{minor} minor units"),
+        None => {
+            format!("{minor} minor units of {}", row.get("currency").and_then(Value::as_str).unwrap_or("no currency"))
+        }
     }
 }
 
@@ -89,7 +120,7 @@ mod tests {
             (500, "JPY", Some(0), "500 JPY"),
             (1234, "KWD", Some(3), "1.234 KWD"),
             (i64::MAX, "USD", Some(2), "92233720368547758.07 USD"),
-            (7, "", None, "7 minor units"),
+            (7, "XYZ", None, "7 minor units of XYZ"),
         ];
         for (minor, currency, exponent, expected) in cases {
             let row = [("currency".into(), currency.into()), ("exponent".into(), exponent.into())];

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use hookfold_engine::{Cutoff, Explanation, Timeline, read_projections};
-use hookfold_machines::Id;
-use hookfold_projections::{EntityId, EventRow};
+use hookfold_machines::{Id, Kind};
+use hookfold_projections::{By, Database, EntityId, EventRow};
 use serde_json::json;
 
 use crate::{
@@ -12,9 +12,11 @@ use crate::{
     output::{self, printable, remark, say},
 };
 
+const MAX_OF_CUSTOMER: u16 = 50;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id of an entity, a charge or an event, or an order's reference
+    /// The id of an entity, a charge, an event or a customer, or an order's reference
     id: String,
     /// Look in this source only
     #[arg(long)]
@@ -37,6 +39,9 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let source = args.source.as_deref();
     let mut found = database.find(id).await?;
     found.retain(|entity| source.is_none_or(|source| source == entity.source));
+    if found.is_empty() {
+        found = of_customer(id, source, &database).await?;
+    }
     for entity in &found {
         let cutoff = args.at.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
         match Timeline::explained(entity, cutoff, &database).await? {
@@ -61,6 +66,24 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The newest rows of each kind.
+async fn of_customer(id: &str, source: Option<&str>, database: &Database) -> Result<Vec<EntityId>> {
+    let mut equal = vec![(By::CustomerId, id.to_owned())];
+    equal.extend(source.map(|source| (By::Source, source.to_owned())));
+    let mut found = Vec::new();
+    for kind in Kind::in_force().into_iter().filter(|kind| By::CustomerId.applies_to(*kind)) {
+        let rows = database.newest(kind, &equal, None, MAX_OF_CUSTOMER + 1).await?;
+        if rows.len() > MAX_OF_CUSTOMER.into() {
+            remark!("Only the newest {MAX_OF_CUSTOMER} {} are shown. The console lists all.", kind.table());
+        }
+        for row in rows.iter().take(MAX_OF_CUSTOMER.into()) {
+            let entity = json!({"source": row.get("source"), "kind": kind, "id": row.get("id")});
+            found.push(serde_json::from_value(entity)?);
+        }
+    }
+    Ok(found)
 }
 
 fn print_timeline(entity: &EntityId, Timeline { row, events }: &Timeline, explanation: &Explanation) -> Result<()> {

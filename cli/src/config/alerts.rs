@@ -1,4 +1,4 @@
-//! `[alerts]`: where to tell a person of dead letters.
+//! `[alerts]`: where to tell a person of what needs attention.
 
 use std::time::Duration;
 

@@ -1,8 +1,9 @@
 //! The change feed: the outbox as services see it, and the workers that carry it to them.
 
-mod alerts;
+mod alert;
 mod cloud_event;
 mod filter;
+mod letter_alerts;
 mod outbox;
 mod published;
 mod push;
@@ -12,10 +13,11 @@ mod restored;
 mod retention;
 mod trace;
 
-pub(crate) use alerts::Alerter;
-pub use alerts::{AlertFormat, Alerts};
+pub(crate) use alert::Alert;
+pub use alert::{AlertFormat, Alerts};
 pub use cloud_event::{ChangeData, CloudEvent};
 pub use filter::{InvalidFilter, check_state};
+pub(crate) use letter_alerts::Alerter;
 pub(crate) use outbox::Outbox;
 pub use outbox::{Follower, Start};
 pub(crate) use published::Published;

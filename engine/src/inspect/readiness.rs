@@ -3,12 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use hookfold_log::Log;
-use hookfold_projections::Database;
+use hookfold_projections::{self as projections, Database};
+use tokio::time::timeout;
 
 use crate::{error::Error, runtime::Health};
 
 /// How long records may wait behind a checkpoint that does not move.
 const STALL: Duration = Duration::from_secs(10);
+/// Whoever asks for a cause has waited already.
+const DIAGNOSIS: Duration = Duration::from_millis(700);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unready {
@@ -49,13 +52,24 @@ impl Readiness {
     }
 
     async fn cause_of_stall(&self) -> Result<String, Error> {
-        if let Some((process, table)) = self.database.blocking_lock().await? {
-            let what = table.unwrap_or_else(|| "a row".into());
-            return Ok(format!("Postgres's process {process} holds a lock on {what}; end its transaction"));
+        if let Some(obstacle) = obstacle(&self.database).await {
+            return Ok(obstacle);
         }
         Ok(match self.database.active_engine().await? {
             Some(holder) => format!("the engine {holder} is active, and commits nothing; read its log"),
             None => "no engine renews the lease; one may be frozen, or in the middle of a rebuild's merge".into(),
         })
     }
+}
+
+/// What in Postgres keeps work from getting done, if it can be told at once.
+pub(super) async fn obstacle(database: &Database) -> Option<String> {
+    let look = async {
+        if let Some((process, table)) = database.blocking_lock().await? {
+            let what = table.unwrap_or_else(|| "a row".into());
+            return Ok(Some(format!("Postgres's process {process} holds a lock on {what}; end its transaction")));
+        }
+        if database.server().await?.is_read_only { Err(projections::Error::ReadOnly) } else { Ok(None) }
+    };
+    timeout(DIAGNOSIS, look).await.ok()?.unwrap_or_else(|error| Some(error.to_string()))
 }

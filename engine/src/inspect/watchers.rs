@@ -6,7 +6,7 @@ use hookfold_providers::Projection;
 use itertools::Itertools;
 use tokio::{sync::Mutex, time::sleep};
 
-use super::readiness::Readiness;
+use super::{checkup::EngineReport, readiness::Readiness};
 use crate::{
     error::Error,
     projector::Tables,
@@ -35,6 +35,26 @@ impl Worker for ProgressWatcher {
             heartbeat.working();
             sleep(LOOK_EVERY).await;
         }
+    }
+}
+
+/// Tells whoever asks which of this engine's workers are failing.
+#[derive(Clone)]
+pub(crate) struct Respondent {
+    pub readiness: Readiness,
+}
+
+impl Worker for Respondent {
+    const HUNG_AFTER: Option<Duration> = None;
+
+    fn name(&self) -> WorkerName {
+        WorkerName::Reports
+    }
+
+    async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
+        let Readiness { log, health, .. } = &self.readiness;
+        heartbeat.working();
+        Ok(log.give_reports(|| EngineReport { faults: health.failures() }).await?)
     }
 }
 

@@ -22,6 +22,7 @@ pub(crate) const MAX_NAMED: usize = 500;
 #[serde(tag = "command", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Control {
+    /// Hand these letters back to their workers. One on an event, which has no worker, is reopened.
     Retry {
         dead_letters: Vec<String>,
     },

@@ -8,6 +8,7 @@ mod recovery;
 pub(crate) mod replay;
 pub(crate) mod resolve;
 
+pub use letters::Mentions;
 pub(crate) use rebuild::Rebuilder;
 pub use rebuild::{Progress, Rebuilt, UndefinedSources};
 pub(crate) use recovery::Recovery;

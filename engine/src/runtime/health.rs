@@ -25,6 +25,10 @@ pub(crate) enum WorkerName {
     ChangeRetention,
     PayloadRetention,
     Alerts,
+    Concerns,
+    /// Answers those who ask how this engine is.
+    Reports,
+    Traffic,
     Push(String),
     Refetch(SourceName),
 }
@@ -48,6 +52,9 @@ impl fmt::Display for WorkerName {
             Self::ChangeRetention => f.write_str("retention of changes"),
             Self::PayloadRetention => f.write_str("retention of payloads"),
             Self::Alerts => f.write_str("alerts"),
+            Self::Concerns => f.write_str("alerts on concerns"),
+            Self::Reports => f.write_str("reports"),
+            Self::Traffic => f.write_str("count of traffic"),
             Self::Push(destination) => write!(f, "push to {destination}"),
             Self::Refetch(source) => write!(f, "refetch for {source}"),
         }
@@ -115,6 +122,12 @@ impl Health {
 
     pub fn other_faults(&self) -> Vec<String> {
         self.faults(|worker| !worker.is_vital())
+    }
+
+    /// Each worker that is failing, and why.
+    pub fn failures(&self) -> Vec<(String, String)> {
+        let faults = self.state().faults.clone().into_iter();
+        faults.filter_map(|(worker, fault)| Some((worker.to_string(), fault.filter(|it| it != STARTING)?))).collect()
     }
 
     fn faults(&self, is_included: impl Fn(&WorkerName) -> bool) -> Vec<String> {

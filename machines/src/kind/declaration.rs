@@ -18,7 +18,7 @@ const RESERVED_KINDS: &str = "
     erasures event events facts fetches healthz held_changes invoice_line invoice_lines
     metrics migrations milestones money money_by_account money_by_day movements mrr_by_month overwrites payout
     payout_checks payouts projections readyz records recovery_by_month reference report_settings rows_in_doubt search
-    subscription_history traffic transitions v1";
+    subscription_history traffic traffic_counted transitions v1";
 
 /// Postgres's own columns, and the keys that commands print beside a row's.
 const RESERVED_COLUMNS: &str = "cmax cmin ctid tableoid xmax xmin events explanation table";

@@ -104,8 +104,14 @@ async fn a_copy_has_every_row_and_index_of_the_live_tables_also_after_a_rebuild_
     node.deliver("stripe", shuffled(&history.events, 1)).await;
     let odd =
         json!({"id": "a\\b\"{c},", "reference": "tab\t line\n \\N", "payment_ids": ["x\"y", "\\"], "metadata": "text"});
-    let events =
-        [generic("invoice.paid", 0, odd), purchase("p", "erased", "A"), unreadable("u", ""), unreadable("v", "")];
+    let dispute = generic("dispute.open", 0, json!({"id": "d", "payment_id": "x", "amount": 1, "currency": "eur"}));
+    let events = [
+        generic("invoice.paid", 0, odd),
+        dispute,
+        purchase("p", "erased", "A"),
+        unreadable("u", ""),
+        unreadable("v", ""),
+    ];
     node.deliver("generic", &events).await;
     system.run(&["erase", "--source", "generic", "--customer", "erased", "--yes"]).await;
     let letter = system.value("select min(id) from hookfold.dead_letters").await;

@@ -2,14 +2,22 @@
 
 use std::{env, fs, path::Path};
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use chrono::Utc;
+use hmac::{Hmac, KeyInit, Mac};
+use hookfold_sandbox::free_port;
 use hookfold_tests::{
     Node, System,
     browser::{Browser, ENTER},
     events::{generic, histories, payment, unreadable},
     http, json_lines, repository,
 };
+use itertools::Itertools;
 use reqwest::redirect::Policy;
 use serde_json::json;
+use sha2::Sha256;
+
+use crate::deploy::{adapted, behind_nginx};
 
 const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>document.title='taken'</script>";
 const TOKENS: &str = "admin.token = 'sesame'\nadmin.read_tokens = ['reader']\n";
@@ -71,7 +79,7 @@ async fn one_search_finds_anything_and_lists_page_through_everything() {
             links.extend(page.split('"').filter(|it| it.starts_with("/payments/")).map(str::to_owned));
             next = page.split('"').find(|it| it.starts_with('?')).map(|it| it.replace("&amp;", "&"));
         }
-        assert!(links.len() == count && itertools::Itertools::all_unique(&mut links.iter()), "{query}: {links:?}");
+        assert!(links.len() == count && links.iter().all_unique(), "{query}: {links:?}");
     }
     for row in system.rows().await.iter().filter(|row| row["source"] == "stripe") {
         let page =
@@ -116,6 +124,48 @@ async fn only_the_admin_token_signs_in_and_no_other_site_can_act() {
 }
 
 #[tokio::test]
+async fn an_ended_session_and_a_wrong_address_are_explained() {
+    let (system, node) = with_the_demo(TOKENS).await;
+    let url = |path: &str| format!("{}{path}", node.admin);
+    let cookie = |seconds_left: i64| {
+        let expiry = Utc::now().timestamp() + seconds_left;
+        let mac = Hmac::<Sha256>::new_from_slice(b"sesame").unwrap().chain_update(format!("hookfold_session {expiry}"));
+        format!("hookfold_session={expiry}.{}", BASE64_URL_SAFE_NO_PAD.encode(mac.finalize().into_bytes()))
+    };
+    assert_eq!(node.http.get(url("/")).header("Cookie", cookie(60)).send().await.unwrap().status(), 200);
+    let late = node.http.post(url("/dead-letters/event-1/dismiss")).header("Cookie", cookie(-1));
+    let said = late.header("Referer", url("/dead-letters/event-1")).send().await.unwrap().text().await.unwrap();
+    assert!(said.contains("nothing was done") && said.contains(r#"value="/dead-letters/event-1""#), "{said}");
+    assert!(text(&node, "/sign-in").await.contains("Admin token"));
+    for path in ["/payments/stripe", "/sign-out", "/a/b/c/d"] {
+        let answer = node.http.get(url(path)).header("Accept", "text/html").send().await.unwrap();
+        assert!(answer.status() == 404 && answer.text().await.unwrap().contains("no page at this address"), "{path}");
+    }
+
+    system.configure("admin.read_tokens = ['reader']");
+    let said = system.spawn("engine").await.get("/").await.text().await.unwrap();
+    assert!(said.contains("Only read tokens are set") && !said.contains("<form"), "{said}");
+}
+
+#[tokio::test]
+#[ignore = "needs nginx; `scripts/setup --tools` fetches it"]
+async fn signing_in_works_behind_the_proxy_that_ends_tls() {
+    let (system, mut node) = with_the_demo(TOKENS).await;
+    let site = adapted("deploy/nginx-console.conf", &[("http://127.0.0.1:8081", node.admin.clone())]);
+    let _nginx = behind_nginx(&system, &site, free_port().unwrap(), &mut node).await;
+    let authority = reqwest::Certificate::from_pem(&fs::read(system.folder().join("ca.pem")).unwrap()).unwrap();
+    let http = http().tls_certs_only([authority]).redirect(Policy::none()).build().unwrap();
+    let proxy = &node.ingest;
+
+    let form = http.post(format!("{proxy}/sign-in")).header("Content-Type", "application/x-www-form-urlencoded");
+    let answer = form.header("Origin", proxy).body("token=sesame&next=/payments").send().await.unwrap();
+    let cookie = answer.headers()["set-cookie"].to_str().unwrap();
+    assert!(cookie.contains("Secure") && answer.headers()["location"] == "/payments", "{cookie}");
+    let list = http.get(format!("{proxy}/payments")).header("Cookie", cookie.split(';').next().unwrap());
+    assert!(list.send().await.unwrap().text().await.unwrap().contains("pi_1001"));
+}
+
+#[tokio::test]
 #[ignore = "needs Chromium and chromedriver"]
 async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
     let (system, node) = with_the_demo(TOKENS).await;
@@ -141,14 +191,17 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
         ("list", "/payments"),
         ("letters", "/dead-letters"),
         ("letter", &letter),
+        ("invoice", "/search?q=in_1003"),
+        ("search", "/search?q=pay_dead"),
+        ("missing", "/payments/stripe/none"),
     ];
-    for (screen, scheme, background) in
-        [((1200, 900), "light", "rgb(255, 255, 255)"), ((375, 900), "dark", "rgb(20, 23, 29)")]
-    {
+    let themes = [("light", "rgb(255, 255, 255)"), ("dark", "rgb(20, 23, 29)")];
+    for (screen, (scheme, background)) in [(1280, 1100), (390, 1500)].into_iter().cartesian_product(themes) {
         browser.emulate(screen, scheme).await;
         for (name, path) in pages {
             browser.open(&format!("{}{path}", node.admin)).await;
-            let facts = "[getComputedStyle(document.body).backgroundColor, document.documentElement.scrollWidth <= innerWidth,
+            let facts = "[getComputedStyle(document.body).backgroundColor, 
+                [document.documentElement, ...document.querySelectorAll('.scroll')].every(it => it.scrollWidth <= it.clientWidth),
                 document.querySelectorAll('script, img').length, performance.getEntriesByType('resource').map(it => it.name)]";
             assert_eq!(
                 browser.evaluate(facts).await,
@@ -156,12 +209,14 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
                 "{path}"
             );
             if let Some(folder) = env::var_os("HOOKFOLD_SCREENSHOTS") {
-                browser.screenshot(&Path::new(&folder).join(format!("{name}-{scheme}.png"))).await;
+                browser.screenshot(&Path::new(&folder).join(format!("{name}-{}-{scheme}.png", screen.0))).await;
             }
         }
     }
-    for (action, said) in [("Retry", "Retried."), ("Dismiss", "There are none.")] {
-        browser.tab_to(&format!("[aria-label^={action}]")).await;
+    browser.open(&format!("{}{letter}", node.admin)).await;
+    let buttons = ["[formaction$=retry]", "[formaction$=dismiss]", "[action$=reopen] button"];
+    for (button, said) in buttons.into_iter().zip(["It has failed again.", "It is dismissed.", "Reopened"]) {
+        browser.tab_to(button).await;
         browser.press(ENTER).await;
         browser.shows(said).await;
     }

@@ -5,6 +5,7 @@
 
 use std::{mem, sync::Arc, time::Duration};
 
+use chrono::{DateTime, TimeDelta, Utc};
 use hookfold_log::Position;
 use hookfold_projections::{ChangeRow, DeadLetter, EntityId, Fence, LetterState};
 use tokio::{
@@ -27,6 +28,7 @@ use crate::{
 
 const PAGE: u16 = 200;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
+const FAR_BEHIND: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Clone)]
 pub(crate) struct Pusher {
@@ -48,6 +50,8 @@ struct Session<'a> {
     deliveries: JoinSet<Result<(EntityId, Option<DeadLetter>), Error>>,
     /// The table of dead letters does not show the lanes as they are.
     needs_mirroring: bool,
+    /// When the last change that it has read was recorded.
+    read_up_to: Option<DateTime<Utc>>,
 }
 
 impl Worker for Pusher {
@@ -71,9 +75,9 @@ impl Worker for Pusher {
                 _ = saves.tick() => {
                     session.apply_decisions().await?;
                     session.save().await?;
-                    match session.courier.last_failure() {
-                        Some(cause) if !session.lanes.is_empty() => heartbeat.failing(&cause),
-                        _ => heartbeat.working(),
+                    match session.trouble() {
+                        Some(trouble) => heartbeat.failing(&trouble),
+                        None => heartbeat.working(),
                     }
                 }
                 Some(done) = session.deliveries.join_next() => session.finish(done.map_err(|_| Error::TaskEnded)??),
@@ -114,6 +118,7 @@ impl<'a> Session<'a> {
             lanes,
             deliveries: JoinSet::new(),
             needs_mirroring: true,
+            read_up_to: None,
         };
         for entity in session.lanes.live() {
             session.send_head(entity, None);
@@ -123,11 +128,20 @@ impl<'a> Session<'a> {
 
     async fn read(&mut self) -> Result<(), Error> {
         for change in self.pusher.outbox.unannounced(self.follower.page(PAGE).await?.changes).await? {
+            self.read_up_to = Some(change.recorded_at);
             if self.lanes.add(&change) {
                 self.send_head(change.entity(), Some(change));
             }
         }
         Ok(())
+    }
+
+    fn trouble(&self) -> Option<String> {
+        if let Some(cause) = self.courier.last_failure().filter(|_| !self.lanes.is_empty()) {
+            return Some(format!("{cause}; check the service, and its url and secrets"));
+        }
+        let is_behind = !self.deliveries.is_empty() && Utc::now() - self.read_up_to? > FAR_BEHIND;
+        is_behind.then(|| "it is over 5 minutes behind; raise its concurrency, or make the service faster".into())
     }
 
     fn send_head(&mut self, entity: EntityId, at_hand: Option<ChangeRow>) {

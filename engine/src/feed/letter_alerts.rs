@@ -5,40 +5,21 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use hookfold_log::Log;
 use hookfold_projections::{Database, LetterGroup, LetterKind};
-use hookfold_providers::StandardSigner;
 use opentelemetry::{KeyValue, global};
-use reqwest::{Client, Url, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
 
+use super::alert::{Alert, Alerts};
 use crate::{
     error::Error,
-    runtime::{
-        Heartbeat, Worker, WorkerName,
-        http::{self, RequestError},
-    },
+    runtime::{Heartbeat, Worker, WorkerName},
 };
 
 /// Also how often a POST that failed is tried again.
 const RECHECK: Duration = Duration::from_secs(10);
-
-#[derive(Clone)]
-pub struct Alerts {
-    /// How long a cause stays quiet after its alert, however many more letters it makes.
-    pub repeat_after: Duration,
-    pub target: Option<(Url, AlertFormat)>,
-}
-
-#[derive(Clone)]
-#[non_exhaustive]
-pub enum AlertFormat {
-    Json(StandardSigner),
-    Slack,
-}
 
 /// The last alert of a cause. It is stored in NATS, so a restart pages nobody.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -46,15 +27,6 @@ struct Raised {
     at: DateTime<Utc>,
     newest_letter: DateTime<Utc>,
     is_posted: bool,
-}
-
-#[derive(Serialize)]
-struct Alert<'a> {
-    #[serde(rename = "type")]
-    event_type: &'static str,
-    timestamp: DateTime<Utc>,
-    text: String,
-    data: &'a LetterGroup,
 }
 
 #[derive(Clone)]
@@ -108,25 +80,22 @@ impl Alerter {
             Some(last) => last,
             None => {
                 let raised = Raised { at: Utc::now(), newest_letter: group.newest, is_posted: false };
-                self.announce(&Alert::new(group, raised.at)).await?;
+                self.announce(group, raised.at).await?;
                 raised
             }
         };
-        if !raised.is_posted
-            && let Some((url, format)) = target
-        {
-            let client = http::client(Duration::from_secs(5))?;
-            match Alert::new(group, raised.at).post(&client, url, format).await {
+        if !raised.is_posted && target.is_some() {
+            match Alert::of_letters(group, raised.at).post(&self.alerts).await {
                 Ok(()) => raised.is_posted = true,
-                Err(error) => tracing::error!(cause = error.to_string(), "alerts.url did not take an alert"),
+                Err(cause) => tracing::error!(cause, "alerts.url did not take an alert"),
             }
         }
         Ok(raised)
     }
 
-    async fn announce(&self, alert: &Alert<'_>) -> Result<(), Error> {
-        let LetterGroup { kind, source, reason, count, .. } = alert.data;
-        self.log.broadcast_alert(json!(alert).to_string().into()).await?;
+    async fn announce(&self, group: &LetterGroup, at: DateTime<Utc>) -> Result<(), Error> {
+        let LetterGroup { kind, source, reason, count, .. } = group;
+        Alert::of_letters(group, at).broadcast(&self.log).await?;
         tracing::error!(kind = kind.name(), source, reason, count, "alert: dead letters need a person");
         count_alerts(*kind, 1);
         Ok(())
@@ -137,34 +106,4 @@ fn count_alerts(kind: LetterKind, count: u64) {
     let meter = global::meter("hookfold");
     let alerts = meter.u64_counter("hookfold.alerts").with_description("Alerts on dead letters").build();
     alerts.add(count, &[KeyValue::new("kind", kind.name())]);
-}
-
-impl<'a> Alert<'a> {
-    fn new(data: &'a LetterGroup, timestamp: DateTime<Utc>) -> Self {
-        let count = data.count;
-        let example = &data.example;
-        let text = format!(
-            "hookfold has {count} dead letter(s) of {}. Run `hookfold dead-letters show {example}`.",
-            data.cause()
-        );
-        Self { event_type: "hookfold.dead_letters", timestamp, text, data }
-    }
-
-    async fn post(&self, client: &Client, url: &Url, format: &AlertFormat) -> Result<(), RequestError> {
-        let request = client.post(url.clone());
-        let request = match format {
-            AlertFormat::Slack => {
-                let text = self.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-                request.json(&json!({"text": text}))
-            }
-            AlertFormat::Json(signer) => {
-                let id = format!("alert-{}", self.timestamp.timestamp_micros());
-                let body = json!(self).to_string();
-                let headers = signer.headers(&id, body.as_bytes(), Utc::now());
-                let request = request.header(CONTENT_TYPE, "application/json").body(body);
-                headers.into_iter().fold(request, |request, (name, value)| request.header(name, value))
-            }
-        };
-        http::send(request).await
-    }
 }

@@ -1,0 +1,123 @@
+//! The one list of concerns, for the console, `status` and the alerts.
+//!
+//! Invariant: it is empty only if every question was answered. One that is not becomes a concern itself.
+
+use std::time::Duration;
+
+use chrono::Utc;
+use hookfold_log::{Log, Report, Room, SourceName};
+use hookfold_projections::Database;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tokio::{join, time::timeout};
+
+use super::{concern::Concern, intake::Intake, overview::Overview, readiness::obstacle};
+use crate::{error::Error, runtime::WorkerName, sources::Sources};
+
+const PATIENCE: Duration = Duration::from_millis(2500);
+/// A source is silent after this many times its longest pause, which counts as an hour at least.
+const PAUSES: i64 = 3;
+
+/// What an engine says of itself. A later release may add keys.
+#[derive(Serialize, Deserialize)]
+pub(super) struct EngineReport {
+    /// Each worker that is failing, and why.
+    pub faults: Vec<(String, String)>,
+}
+
+impl Report for EngineReport {
+    const SUBJECT: &'static str = "hookfold.reports.engine";
+}
+
+#[non_exhaustive]
+pub struct Checkup {
+    pub intake: Intake,
+    /// `None` if a server did not answer.
+    pub overview: Option<Overview>,
+    unanswered: Vec<String>,
+    /// Why an engine that runs does not fold.
+    stall: Option<String>,
+    faults: Vec<(String, String)>,
+    silences: Vec<Silence>,
+    rooms: Vec<Room>,
+}
+
+struct Silence {
+    source: SourceName,
+    hours: i64,
+    usual_hours: u32,
+}
+
+impl Checkup {
+    pub(crate) async fn read(log: &Log, database: &Database, sources: &Sources) -> Self {
+        let tables = async {
+            let overview = Overview::read(log, database, sources).await?;
+            Ok((silences(&overview, database).await?, overview))
+        };
+        let (intake, engines, rooms, tables) = join!(
+            Intake::read(log),
+            in_time(async { Ok(log.reports::<EngineReport>().await?) }, database),
+            in_time(async { Ok(log.room().await?) }, database),
+            in_time(tables, database),
+        );
+        let failures = [engines.as_ref().err(), rooms.as_ref().err(), tables.as_ref().err()];
+        let unanswered = failures.into_iter().flatten().cloned().collect();
+        let engines = engines.unwrap_or_default();
+        let (silences, overview) = tables.ok().unzip();
+
+        let faults = engines.iter().flat_map(|engine| engine.faults.clone()).unique();
+        let (of_fold, faults): (Vec<_>, _) =
+            faults.partition(|(worker, _)| *worker == WorkerName::Projector.to_string());
+        let mut stall = of_fold.into_iter().next().map(|(_, cause)| cause);
+        let vitals = overview.as_ref().map(|it| &it.vitals);
+        let seems_stalled = vitals.is_some_and(|it| it.active_engine.is_none() || it.is_behind());
+        if stall.is_none() && seems_stalled && !engines.is_empty() {
+            stall = obstacle(database).await;
+        }
+        let silences = silences.unwrap_or_default();
+        Self { intake, overview, unanswered, stall, faults, silences, rooms: rooms.unwrap_or_default() }
+    }
+
+    /// Those that lose or delay money come first.
+    pub fn concerns(&self) -> Vec<Concern<'_>> {
+        let mut concerns = self.intake.concerns();
+        concerns.extend(self.unanswered.iter().map(|cause| Concern::Unchecked(cause)));
+        concerns.extend(self.stall.as_deref().map(Concern::Stalled));
+        concerns.extend(self.faults.iter().map(|(worker, cause)| Concern::WorkerFailing { worker, cause }));
+        concerns.extend(self.rooms.iter().filter(|room| room.is_little()).map(Concern::LittleRoom));
+        concerns.extend(self.silences.iter().map(Silence::concern));
+        let of_tables = self.overview.iter().flat_map(|it| it.vitals.concerns());
+        // To start another engine would not help.
+        concerns.extend(of_tables.filter(|it| !(matches!(it, Concern::NoEngine) && self.stall.is_some())));
+        concerns.into_iter().unique_by(ToString::to_string).collect()
+    }
+}
+
+impl Silence {
+    fn concern(&self) -> Concern<'_> {
+        Concern::Silent { source: &self.source, hours: self.hours, usual_hours: self.usual_hours }
+    }
+}
+
+async fn in_time<T>(question: impl Future<Output = Result<T, Error>>, database: &Database) -> Result<T, String> {
+    match timeout(PATIENCE, question).await {
+        Ok(answer) => answer.map_err(|error| error.to_string()),
+        Err(_) => Err(cause_of_delay(database).await),
+    }
+}
+
+pub(crate) async fn cause_of_delay(database: &Database) -> String {
+    obstacle(database).await.unwrap_or_else(|| "Postgres or NATS gave no answer in time; run `hookfold doctor`".into())
+}
+
+async fn silences(overview: &Overview, database: &Database) -> Result<Vec<Silence>, Error> {
+    let ages =
+        overview.sources.iter().filter_map(|it| Some((&it.source, (Utc::now() - it.last_event_at?).num_hours())));
+    let quiet = ages.filter(|(_, hours)| *hours >= PAUSES).collect_vec();
+    let pauses = database.longest_pauses(&quiet.iter().map(|(source, _)| source.as_str()).collect_vec()).await?;
+    let silence = |(source, hours): (&SourceName, i64)| {
+        let &(_, usual_hours) = pauses.iter().find(|(name, _)| name == source.as_str())?;
+        (hours >= PAUSES * i64::from(usual_hours)).then(|| Silence { source: source.clone(), hours, usual_hours })
+    };
+    Ok(quiet.into_iter().filter_map(silence).collect())
+}

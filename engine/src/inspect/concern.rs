@@ -1,0 +1,140 @@
+//! What can need a person, each in words that give the cause and the next step.
+
+use std::fmt;
+
+use bytesize::ByteSize;
+use hookfold_log::{Refusals, Room, SourceName};
+use hookfold_machines::Kind;
+use hookfold_projections::LetterGroup;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::overview::Vitals;
+
+/// Beyond this, a lag is more than a burst.
+const WORRYING_LAG_SECONDS: f64 = 30.0;
+
+/// Something that needs a person. As JSON, it has a `name`, perhaps a `source`, and a `text`.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Concern<'a> {
+    NoEngine,
+    Behind(&'a Vitals),
+    DeadLetters(&'a LetterGroup),
+    InDoubt(Kind, u64),
+    Unfilled(&'a str),
+    /// A server did not answer, so other concerns may be missing.
+    Unchecked(&'a str),
+    NoIngest,
+    LogCannotStore(&'a str),
+    Refused(&'a Refusals),
+    /// An engine runs, and the fold stands still.
+    Stalled(&'a str),
+    WorkerFailing {
+        worker: &'a str,
+        cause: &'a str,
+    },
+    Silent {
+        source: &'a SourceName,
+        hours: i64,
+        usual_hours: u32,
+    },
+    LittleRoom(&'a Room),
+}
+
+impl Vitals {
+    /// Those that the tables show. `Checkup::concerns` has all.
+    pub fn concerns(&self) -> Vec<Concern<'_>> {
+        let mut concerns = Vec::new();
+        if self.active_engine.is_none() {
+            concerns.push(Concern::NoEngine);
+        }
+        if self.is_behind() {
+            concerns.push(Concern::Behind(self));
+        }
+        concerns.extend(self.dead_letters.iter().map(Concern::DeadLetters));
+        concerns.extend(self.in_doubt.iter().map(|(kind, count)| Concern::InDoubt(*kind, *count)));
+        concerns.extend(self.unfilled.iter().map(|name| Concern::Unfilled(name)));
+        concerns
+    }
+
+    pub(super) fn is_behind(&self) -> bool {
+        self.lag_seconds > WORRYING_LAG_SECONDS
+    }
+}
+
+impl Concern<'_> {
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
+
+    pub fn source(&self) -> Option<&str> {
+        let source = match self {
+            Self::DeadLetters(group) => group.source.as_str(),
+            Self::Refused(refusals) => refusals.source.as_str(),
+            Self::Silent { source, .. } => source.as_str(),
+            _ => return None,
+        };
+        (source != SourceName::none().as_str()).then_some(source)
+    }
+
+    /// It stays the same while the figures change.
+    pub(super) fn key(&self) -> String {
+        let subject = match self {
+            Self::InDoubt(kind, _) => kind.name(),
+            Self::Unfilled(name) | Self::WorkerFailing { worker: name, .. } => name,
+            Self::LittleRoom(room) => room.of,
+            _ => self.source().unwrap_or_default(),
+        };
+        format!("{} {subject}", self.name())
+    }
+}
+
+impl Serialize for Concern<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"name": self.name(), "source": self.source(), "text": self.to_string()}).serialize(serializer)
+    }
+}
+
+impl fmt::Display for Concern<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoEngine => write!(f, "No engine is active. Start one, or read its log."),
+            Self::Behind(it) => {
+                write!(f, "The tables are {} records and {:.0} s behind the log.", it.lag, it.lag_seconds)
+            }
+            Self::DeadLetters(group) => write!(f, "{} dead letter(s) of {}", group.count, group.cause()),
+            Self::Unfilled(name) => {
+                write!(f, "The projection {name} lacks the events from before its definition. ")?;
+                write!(f, "Run `hookfold rebuild --only {name}`.")
+            }
+            Self::InDoubt(kind, count) if kind.is_declared() => {
+                write!(f, "{count} live row(s) of {kind} in doubt, to check and resolve.")
+            }
+            Self::InDoubt(kind, count) => {
+                write!(f, "{count} live {kind}(s) in doubt, to check at the provider and resolve.")
+            }
+            Self::Unchecked(cause) => write!(f, "Not everything could be checked: {cause}."),
+            Self::NoIngest => write!(f, "No ingest node answers. Start one, or read its log."),
+            Self::LogCannotStore(cause) => write!(f, "The log cannot store webhooks: {cause}."),
+            Self::Refused(Refusals { cause, count, last_at, .. }) => {
+                let source = self.source().unwrap_or("an unknown address");
+                write!(f, "{count} request(s) to {source} refused, the last at {}: {cause}.", last_at.format("%R UTC"))
+            }
+            Self::Stalled(cause) => write!(f, "The fold stands still: {cause}."),
+            Self::WorkerFailing { worker, cause } => write!(f, "The engine's {worker} is failing: {cause}."),
+            Self::Silent { source, hours, usual_hours } => {
+                write!(
+                    f,
+                    "{source} has sent nothing for {hours} hours, and its longest pause was about {usual_hours}. "
+                )?;
+                write!(f, "Check the endpoint at the provider, and your proxy.")
+            }
+            Self::LittleRoom(Room { of, used_bytes, max_bytes, .. }) => {
+                let left = ByteSize(max_bytes.unwrap_or_default().saturating_sub(*used_bytes));
+                write!(f, "In NATS, {of} has only {left} left. Raise nats.max_bytes or the account's limit.")
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Dead letters by their cause, and those that were dismissed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Database, DeadLetter, Error, LetterGroup, LetterKind};
+
+/// What the letters of a [`LetterGroup`] have in common.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LetterCause {
+    pub kind: LetterKind,
+    pub source: String,
+    pub destination: Option<String>,
+    pub reason: String,
+}
+
+/// Where a letter lies.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Tray {
+    #[default]
+    Open,
+    /// Only letters on events are kept there, and only while the event is dead.
+    Dismissed,
+}
+
+impl Tray {
+    fn rows(self) -> &'static str {
+        match self {
+            Self::Open => "$schema.dead_letters it",
+            Self::Dismissed => {
+                "(select * from $schema.dismissed_letters letter where exists (
+                    select from $schema.events where events.sequence = letter.sequence and outcome = 'dead')) it"
+            }
+        }
+    }
+}
+
+impl From<&DeadLetter> for LetterCause {
+    fn from(letter: &DeadLetter) -> Self {
+        let DeadLetter { kind, source, destination, reason, .. } = letter.clone();
+        Self { kind, source, destination, reason }
+    }
+}
+
+impl From<&LetterGroup> for LetterCause {
+    fn from(LetterGroup { kind, source, destination, reason, .. }: &LetterGroup) -> Self {
+        Self { kind: *kind, source: source.clone(), destination: destination.clone(), reason: reason.clone() }
+    }
+}
+
+impl Database {
+    pub async fn letter_in(&self, tray: Tray, id: &str) -> Result<Option<DeadLetter>, Error> {
+        let sql = format!("select to_json(it) from {} where id = $1", tray.rows());
+        Ok(self.all(self.select(&sql).bind(id)).await?.pop())
+    }
+
+    /// The 100 causes with the newest letters.
+    pub async fn causes_in(&self, tray: Tray) -> Result<Vec<LetterGroup>, Error> {
+        let sql = format!(
+            "select to_json(cause) from (
+               select kind, source, destination, reason, count(*), min(id) as example,
+                 min(created_at) as oldest, max(created_at) as newest
+               from {} where state = 'open' group by 1, 2, 3, 4 order by newest desc limit 100) cause",
+            tray.rows()
+        );
+        self.all(self.select(&sql)).await
+    }
+
+    /// A page of the letters, of one cause or of all, oldest first, after the one with this sequence and id.
+    pub async fn letters_in(
+        &self,
+        tray: Tray,
+        cause: Option<&LetterCause>,
+        after: Option<(u64, String)>,
+        limit: u16,
+    ) -> Result<Vec<DeadLetter>, Error> {
+        let sql = format!(
+            "select to_json(it) from {}
+             where (sequence, id) > ($1, $2) and ($4::jsonb = 'null' or to_jsonb(it) @> $4::jsonb)
+             order by sequence, id limit $3",
+            tray.rows()
+        );
+        let (sequence, id) = after.unwrap_or_default();
+        let query = self.select(&sql).bind(sequence.cast_signed()).bind(id).bind(i64::from(limit));
+        self.all(query.bind(serde_json::to_string(&cause)?)).await
+    }
+
+    /// The newest letters on events, of one source or of all.
+    pub async fn newest_dead_events(&self, source: Option<&str>, limit: u16) -> Result<Vec<DeadLetter>, Error> {
+        let sql = "
+            select to_json(it) from $schema.dead_letters it
+            where kind = 'event' and ($1::text is null or source = $1) order by sequence desc limit $2";
+        self.all(self.select(sql).bind(source).bind(i64::from(limit))).await
+    }
+}

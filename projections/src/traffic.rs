@@ -1,0 +1,87 @@
+//! Each source's events by the hour. They are counted beside the fold, so a busy source crowds no other out.
+
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use sqlx::query;
+
+use crate::{Database, Error};
+
+/// The most records that one statement reads.
+const STEP: i64 = 100_000;
+
+const COUNTS: &str = "
+    date_trunc('hour', received_at, 'UTC') as hour, source, count(*) as events,
+    count(*) filter (where outcome = 'late') as late,
+    count(*) filter (where outcome in ('rejected', 'dead')) as failed";
+
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Traffic {
+    pub source: String,
+    /// Which hour, from 0 for the oldest.
+    pub slice: usize,
+    pub events: u64,
+    pub late: u64,
+    /// Rejected or dead.
+    pub failed: u64,
+}
+
+impl Database {
+    /// This hour and those before it, `slices` in all. Returns when the first began.
+    pub async fn traffic(&self, slices: u8) -> Result<(DateTime<Utc>, Vec<Traffic>), Error> {
+        let sql = format!(
+            "with span as (select date_trunc('hour', now(), 'UTC') - make_interval(hours => $1 - 1) as since),
+             uncounted as (
+               select source, received_at, outcome from $schema.events
+               where sequence > (table $schema.traffic_counted) order by sequence desc limit $2),
+             hours as (
+               select * from $schema.traffic where hour >= (table span)
+               union all
+               select {COUNTS} from uncounted where received_at >= (table span) group by 1, 2)
+             select json_build_array(since, (
+               select coalesce(json_agg(it), '[]') from (
+                 select source, least(date_part('epoch', hour - since) / 3600, $1 - 1)::int as slice,
+                   sum(events) as events, sum(late) as late, sum(failed) as failed
+                 from hours group by 1, 2) it))
+             from span"
+        );
+        let query = self.select(&sql).bind(i32::from(slices)).bind(STEP);
+        self.all_afresh(query).await?.pop().ok_or(Error::NotMigrated)
+    }
+
+    /// Counts the next records, and says whether more may wait. Two engines that try at once count them once.
+    pub async fn count_traffic(&self) -> Result<bool, Error> {
+        let sql = format!(
+            "with span as (
+               select through as after, least(through + $1, (select sequence from $schema.checkpoint)) as last
+               from $schema.traffic_counted),
+             claimed as (
+               update $schema.traffic_counted set through = last from span where through = after and last > after
+               returning after, last),
+             counted as (
+               insert into $schema.traffic as it
+               select {COUNTS} from $schema.events
+               where sequence > (select after from claimed) and sequence <= (select last from claimed)
+                 and received_at > now() - interval '14 days'
+               group by 1, 2
+               on conflict (source, hour) do update set
+                 events = it.events + excluded.events, late = it.late + excluded.late,
+                 failed = it.failed + excluded.failed)
+             select to_json(last - after = $1) from claimed"
+        );
+        let has_more = self.all_afresh(self.select(&sql).bind(STEP)).await?.pop() == Some(true);
+        let forget = "delete from $schema.traffic where hour < now() - interval '15 days'";
+        query(self.schema.sql(forget)).execute(&self.pool).await?;
+        Ok(has_more)
+    }
+
+    /// For each source that had events in twelve hours or more: the most hours from one of those to the next.
+    pub async fn longest_pauses(&self, sources: &[&str]) -> Result<Vec<(String, u32)>, Error> {
+        let sql = "
+            select json_build_array(source, (date_part('epoch', max(pause)) / 3600)::int) from (
+              select source, hour - lag(hour) over (partition by source order by hour) as pause
+              from $schema.traffic where source = any($1)) it
+            group by source having count(*) >= 12";
+        self.all_afresh(self.select(sql).bind(sources)).await
+    }
+}
