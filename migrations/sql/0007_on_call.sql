@@ -7,6 +7,7 @@ create table traffic (
   events bigint not null,
   late bigint not null,
   failed bigint not null,
+  last_at timestamptz not null,
   primary key (source, hour)
 );
 create index on traffic (hour);

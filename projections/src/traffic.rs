@@ -12,7 +12,7 @@ const STEP: i64 = 100_000;
 const COUNTS: &str = "
     date_trunc('hour', received_at, 'UTC') as hour, source, count(*) as events,
     count(*) filter (where outcome = 'late') as late,
-    count(*) filter (where outcome in ('rejected', 'dead')) as failed";
+    count(*) filter (where outcome in ('rejected', 'dead')) as failed, max(received_at) as last_at";
 
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
@@ -24,6 +24,8 @@ pub struct Traffic {
     pub late: u64,
     /// Rejected or dead.
     pub failed: u64,
+    /// When the last of them arrived.
+    pub last_at: DateTime<Utc>,
 }
 
 impl Database {
@@ -41,7 +43,7 @@ impl Database {
              select json_build_array(since, (
                select coalesce(json_agg(it), '[]') from (
                  select source, least(date_part('epoch', hour - since) / 3600, $1 - 1)::int as slice,
-                   sum(events) as events, sum(late) as late, sum(failed) as failed
+                   sum(events) as events, sum(late) as late, sum(failed) as failed, max(last_at) as last_at
                  from hours group by 1, 2) it))
              from span"
         );
@@ -66,7 +68,7 @@ impl Database {
                group by 1, 2
                on conflict (source, hour) do update set
                  events = it.events + excluded.events, late = it.late + excluded.late,
-                 failed = it.failed + excluded.failed)
+                 failed = it.failed + excluded.failed, last_at = greatest(it.last_at, excluded.last_at))
              select to_json(last - after = $1) from claimed"
         );
         let has_more = self.all_afresh(self.select(&sql).bind(STEP)).await?.pop() == Some(true);

@@ -78,7 +78,7 @@ pub(super) fn badge(word: &str) -> Markup {
 }
 
 pub(super) fn time(at: DateTime<Utc>) -> Markup {
-    html! { time datetime=(at.to_rfc3339()) { (at.format("%F %T UTC")) } }
+    html! { time datetime=(at.to_rfc3339()) { span { (at.format("%F")) } " " span { (at.format("%T UTC")) } } }
 }
 
 /// One line of a subscription.

@@ -64,7 +64,8 @@ impl Overview {
         let (vitals, (since, traffic)) = try_join!(Vitals::read(log, database), traffic)?;
         let traffic = traffic.iter().into_group_map_by(|it| it.source.as_str());
         let own = |name: &SourceName| traffic.get(name.as_str()).map_or(&[][..], Vec::as_slice);
-        let waiting_after = (vitals.lag > 0).then_some(checkpoint);
+        // It takes a request for each source to tell whose records wait, which a moment's lag is not worth.
+        let waiting_after = (vitals.lag_seconds >= 1.0 || vitals.active_engine.is_none()).then_some(checkpoint);
         let reads = sources.names().map(|name| SourceOverview::read(log, name, waiting_after, own(name))).collect_vec();
         let sources = stream::iter(reads).buffered(SOURCES_AT_ONCE).try_collect().await?;
         Ok(Self { vitals, since, sources })
@@ -84,13 +85,17 @@ impl SourceOverview {
             Some(checkpoint) => log.next_arrival(Some(name), checkpoint).await?,
             None => None,
         };
+        let last_event_at = match own().map(|it| it.last_at).max() {
+            Some(counted) if oldest_waiting.is_none() && counted <= Utc::now() => Some(counted),
+            _ => log.last_arrival(name).await?,
+        };
         Ok(Self {
             source: name.clone(),
             events: own().map(|it| it.events).sum(),
             late: own().map(|it| it.late).sum(),
             failed: own().map(|it| it.failed).sum(),
             lag_seconds: oldest_waiting.map_or(0.0, age_of),
-            last_event_at: log.last_arrival(name).await?,
+            last_event_at,
             slices: (0..SLICES.into()).map(slice).collect(),
         })
     }

@@ -153,7 +153,7 @@ async fn the_overview_stays_small_with_2000_sources() {
     system
         .execute(
             "insert into hookfold.traffic
-             select date_trunc('hour', now()) - make_interval(hours => h), 'shop_' || n, n + 1, 0, h
+             select date_trunc('hour', now()) - make_interval(hours => h), 'shop_' || n, n + 1, 0, h, now()
              from generate_series(0, 1999) n, generate_series(0, 23) h",
         )
         .await;

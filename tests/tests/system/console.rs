@@ -191,7 +191,7 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
         ("list", "/payments"),
         ("letters", "/dead-letters"),
         ("letter", &letter),
-        ("invoice", "/search?q=in_1003"),
+        ("checkout", "/search?q=cs_1002"),
         ("search", "/search?q=pay_dead"),
         ("missing", "/payments/stripe/none"),
     ];

@@ -35,7 +35,9 @@ async fn a_fetch_clears_a_doubt_from_the_webhook_to_the_consoles_page() {
     assert!(in_doubt.contains(MEANING) && in_doubt.matches("behind the doubt").count() == 1);
 
     let objects = [("/v1/payment_intents", vec![intent("pi_1", "succeeded")])].into();
+    until("it gives up", async || system.value("select count(*) from hookfold.dead_letters").await == 1).await;
     api.answer(move |request| Some(answer(&objects, request)));
+    system.run(&["dead-letters", "retry", "--all"]).await;
     until("the fetch is folded", async || system.value("select doubt from hookfold.payments").await.is_null()).await;
     let settled = page(&node, "/payments/stripe/pi_1").await;
     assert!(!settled.contains("doubt") && settled.contains(r#"badge good">captured"#), "{settled}");
