@@ -25,6 +25,9 @@ pub struct FactStore {
     place: Place,
 }
 
+/// By the id of the event.
+type Rejections = BTreeMap<Id, Rejection>;
+
 /// What one event did.
 #[derive(Debug, Default)]
 pub struct Effect {
@@ -89,7 +92,7 @@ impl FactStore {
     }
 
     /// As [`FactStore::fold`], and it goes on from what is folded already.
-    pub fn into_fold(self) -> (Vec<(Key, Arc<Entity>)>, BTreeMap<Id, Rejection>) {
+    pub fn into_fold(self) -> (Vec<(Key, Arc<Entity>)>, Rejections) {
         let mut entities = Vec::new();
         let mut rejections = BTreeMap::new();
         for fold in self.aggregates.into_values().map(|aggregate| aggregate.into_fold()) {

@@ -102,9 +102,12 @@ impl fmt::Display for Concern<'_> {
         match self {
             Self::NoEngine => write!(f, "No engine is active. Start one, or read its log."),
             Self::Behind(it) => {
-                write!(f, "The tables are {} records and {:.0} s behind the log.", it.lag, it.lag_seconds)
+                write!(f, "The tables are {} records and {:.0} s behind the log. ", it.lag, it.lag_seconds)?;
+                write!(f, "If that does not shrink, read the engine's log.")
             }
-            Self::DeadLetters(group) => write!(f, "{} dead letter(s) of {}", group.count, group.cause()),
+            Self::DeadLetters(group) => {
+                write!(f, "{} dead letter(s) of {}. Retry or dismiss them.", group.count, group.cause())
+            }
             Self::Unfilled(name) => {
                 write!(f, "The projection {name} lacks the events from before its definition. ")?;
                 write!(f, "Run `hookfold rebuild --only {name}`.")

@@ -38,7 +38,7 @@ async fn one_cell_s_backlog_or_failure_holds_up_no_other() {
     let addresses = [("127.0.0.1:8080", cells[0].address().into()), ("127.0.0.1:8090", cells[1].address().into())];
     let port = free_port().unwrap();
     let site = adapted("deploy/nginx.conf", &[("http://hookfold", "http://$cell".into())]);
-    let site = adapted("deploy/cells/nginx.conf", &addresses) + &site[site.find("\nserver {").unwrap()..];
+    let site = adapted("deploy/cells/nginx.conf", &addresses) + site.split_at(site.find("\nserver {").unwrap()).1;
     let _nginx = behind_nginx(&system, &site, port, &mut cells[1]).await;
 
     let post = async |proxy: &hookfold_tests::Node, source: &str, id: &str| {
