@@ -27,8 +27,13 @@ pub struct FileEvent {
 pub fn read(path: &Path) -> Result<impl Iterator<Item = Result<FileEvent>> + Send + use<>> {
     let name = path.display().to_string();
     let text = open(path).with_context(|| format!("cannot read {name}"))?;
+    Ok(read_from(text, name))
+}
+
+/// `name` is for messages.
+pub fn read_from(text: impl Read + Send, name: String) -> impl Iterator<Item = Result<FileEvent>> + Send {
     let mut values = Values { text, name, buffer: Vec::new(), start: 0, line: 1, is_at_end: false };
-    Ok(iter::from_fn(move || values.next_events().transpose()).flatten_ok())
+    iter::from_fn(move || values.next_events().transpose()).flatten_ok()
 }
 
 /// The top-level values of a file.
@@ -87,7 +92,8 @@ fn is_cut_off(error: &serde_json::Error, text: &[u8]) -> bool {
     error.is_eof() || error.line() > line_ends(text)
 }
 
-fn open(path: &Path) -> Result<impl Read + Send + use<>> {
+/// The file's text, without a BOM.
+pub fn open(path: &Path) -> Result<impl Read + Send + use<>> {
     let file: Box<dyn Read + Send> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut text = BufReader::new(file);
     match text.fill_buf()? {

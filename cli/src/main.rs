@@ -4,6 +4,7 @@ mod commands;
 mod config;
 mod doctor;
 mod event_files;
+mod old_table;
 mod output;
 mod progress;
 mod reload;

@@ -2,7 +2,7 @@
 //!
 //! No signature vouches for it. So it must be readable, and its source must say from when on an event is news.
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use hookfold_log::{Origin, Record, SourceName};
 use hookfold_providers::{DecodeError, Meaning, Piece, Provider};
 
@@ -47,6 +47,11 @@ impl Importable {
         }
         sources.check_takes_history(&record.source)?;
         Ok(Some(Self(record)))
+    }
+
+    /// When it first reached the shop. Without this, it arrives now.
+    pub fn received_at(self, received_at: DateTime<Utc>) -> Self {
+        Self(Record { received_at, ..self.0 })
     }
 
     pub(super) fn into_record(self) -> Record {

@@ -28,6 +28,7 @@ mod incidents;
 mod isolation;
 mod meaning;
 mod nats_faults;
+mod old_table;
 mod order;
 mod outages;
 mod paypal;

@@ -10,7 +10,8 @@ use itertools::Itertools;
 use super::restore;
 use crate::{
     config::Config,
-    event_files::{self, FileEvent},
+    event_files::FileEvent,
+    old_table::{Columns, Row},
     output::say,
 };
 
@@ -27,21 +28,23 @@ pub struct Args {
     /// With --restore, announce the changes after this sequence, which subscribers had not received yet
     #[arg(long, value_name = "SEQ", requires = "restore")]
     announce_after: Option<u64>,
-    /// One event, an array, a provider's list page or JSON Lines; `-` is stdin
+    #[command(flatten)]
+    columns: Columns,
+    /// One event, an array, a provider's list page or JSON Lines, or a table; `-` is stdin
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
 }
 
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
-    let lines = args.files.iter().map(|path| event_files::read(path)).flatten_ok().map(Result::flatten);
+    let lines = args.files.iter().map(|path| args.columns.read(path)).flatten_ok().map(Result::flatten);
     if args.restore {
-        return restore::run(lines, args.announce_after, config).await;
+        return restore::run(lines.map_ok(|row| row.event), args.announce_after, config).await;
     }
     let source = args.source.as_deref().map(|name| config.source_for_history(name)).transpose()?;
     let sources = config.engine_sources();
     let events = lines.map(|line| match source {
         Some(name) => plain_events(&line?, name, &sources, config),
-        None => exported_event(&line?, &sources, config).map(Vec::from_iter),
+        None => exported_event(&line?.event, &sources, config).map(Vec::from_iter),
     });
     let mut events = events.flatten_ok();
     let mut importer = None;
@@ -70,16 +73,21 @@ async fn begin(config: &Config) -> Result<Importer> {
     Ok(Importer::begin(&config.log().await?, database.as_ref(), &config.engine_sources()).await?)
 }
 
-fn plain_events(line: &FileEvent, source: &SourceName, sources: &Sources, config: &Config) -> Result<Vec<Importable>> {
-    let FileEvent { place, json } = line;
+fn plain_events(row: &Row, source: &SourceName, sources: &Sources, config: &Config) -> Result<Vec<Importable>> {
+    let FileEvent { place, json } = &row.event;
     match Importable::from_body(sources, source, json.as_bytes()) {
         Err(ImportError::Unreadable(error)) => {
             let is_export = serde_json::from_str::<Exported>(json).is_ok();
             ensure!(!is_export, "{place} is from `log export`; leave out --source");
             let provider = config.source(source.as_str())?.1.provider;
-            bail!("{place} is no readable {provider:?} event ({error}); fix or remove it")
+            bail!(
+                "{place} is no readable {provider:?} event ({error}); fix or remove it. For a table, add --payload-column"
+            )
         }
-        events => Ok(events?),
+        events => {
+            let dated = |event: Importable| row.received_at.into_iter().fold(event, Importable::received_at);
+            Ok(events?.into_iter().map(dated).collect())
+        }
     }
 }
 
