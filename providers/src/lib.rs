@@ -25,6 +25,7 @@ mod projection;
 mod razorpay;
 mod recurring;
 mod reduce;
+mod references;
 mod signature;
 mod square;
 mod stamp;
@@ -150,7 +151,7 @@ impl Provider {
     pub fn check(self, options: &Options) -> Result<(), Misconfigured> {
         match options.particular().find(|key| !self.0.own_options().contains(key)) {
             Some(key) => Err(Misconfigured::new(key, format!("{self:?} has no use for it; remove it"))),
-            None => self.0.check(options),
+            None => references::check(options).and_then(|()| self.0.check(options)),
         }
     }
 
@@ -208,6 +209,9 @@ impl Provider {
         let decoded = text.and_then(|body| {
             let input = Input { body, context, options };
             let mut event = self.0.decode(&input)?;
+            if let Meaning::Facts(facts) = &mut event.meaning {
+                references::apply(options, facts)?;
+            }
             let mut extra =
                 (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(&input))).flatten();
             for shared in event.facts_mut().iter_mut().filter_map(Fact::shared) {

@@ -15,6 +15,8 @@ pub struct Options {
     pub livemode: Option<bool>,
     /// The metadata key that holds the merchant's order id.
     pub reference_key: String,
+    /// By the name of a kind, the key that it has in place of `reference_key`.
+    pub reference_keys: BTreeMap<String, String>,
     /// Names for the row's `extra`, each with a JSON pointer into the provider's object.
     pub extra: BTreeMap<String, String>,
     /// The address that the provider posts to, where that is signed.
@@ -54,6 +56,7 @@ impl Default for Options {
         Self {
             livemode: None,
             reference_key: "order_id".into(),
+            reference_keys: BTreeMap::new(),
             extra: BTreeMap::new(),
             public_url: None,
             capture: None,
@@ -92,11 +95,20 @@ impl Options {
     }
 
     pub(crate) fn reference_in(&self, metadata: Option<&Metadata>) -> Result<Option<Text>, DecodeError> {
-        let reference = match metadata.and_then(|metadata| metadata.get(&self.reference_key)) {
-            Some(Value::String(text)) if !text.is_empty() => Text::new(text),
-            Some(Value::Number(number)) => Text::new(&number.to_string()),
-            _ => return Ok(None),
-        };
-        reference.map(Some).map_err(|invalid| DecodeError::invalid("the reference in metadata", invalid))
+        reference_under(&self.reference_key, metadata)
     }
+
+    /// Every metadata key that gives some kind its reference.
+    pub(crate) fn all_reference_keys(&self) -> impl Iterator<Item = &str> {
+        self.reference_keys.values().chain([&self.reference_key]).map(String::as_str)
+    }
+}
+
+pub(crate) fn reference_under(key: &str, metadata: Option<&Metadata>) -> Result<Option<Text>, DecodeError> {
+    let reference = match metadata.and_then(|metadata| metadata.get(key)) {
+        Some(Value::String(text)) if !text.is_empty() => Text::new(text),
+        Some(Value::Number(number)) => Text::new(&number.to_string()),
+        _ => return Ok(None),
+    };
+    reference.map(Some).map_err(|invalid| DecodeError::invalid("the reference in metadata", invalid))
 }

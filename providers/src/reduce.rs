@@ -47,7 +47,7 @@ impl Provider {
         let needs = Needs::of(self, &input, projections);
         list.pointers.append(&mut list.personal_pointers);
         list.pointers.extend(needs.pointers.iter().chain(&needs.personal_pointers).cloned());
-        let reduced = Reducer { list, reference_key: None }.body(body);
+        let reduced = Reducer { list, reference_keys: None }.body(body);
         if !needs.are_met(input.body, json::text_of(&reduced).unwrap_or_default()) {
             return None;
         }
@@ -91,7 +91,7 @@ impl Provider {
             return Vec::new();
         }
         list.pointers.extend(Needs::of(self, &Input::lossy(body, context, current), projections).pointers);
-        Reducer { list, reference_key: Some(&current.reference_key) }.body(body)
+        Reducer { list, reference_keys: Some(current.all_reference_keys().collect()) }.body(body)
     }
 
     fn allow_list_for_all(self, body: &[u8], context: &Context, versions: &[Options]) -> Option<AllowList> {
@@ -111,8 +111,8 @@ impl Provider {
 
 struct Reducer<'a> {
     list: AllowList,
-    /// If set, this is all that stays of `metadata`.
-    reference_key: Option<&'a str>,
+    /// If set, these are all that stays of `metadata`.
+    reference_keys: Option<Vec<&'a str>>,
 }
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
@@ -160,17 +160,18 @@ impl Reducer<'_> {
             || name.contains("amount") || ["_at", "_start", "_end"].iter().any(|it| name.ends_with(it));
         let prefixes = self.list.metadata.iter().filter(|it| it.ends_with('.'));
         let mut metadata_keys = prefixes.filter_map(|prefix| name.strip_prefix(prefix));
-        metadata_keys.any(|key| self.reference_key.is_none_or(|kept| kept == key))
+        metadata_keys.any(|key| self.reference_keys.as_ref().is_none_or(|kept| kept.contains(&key)))
             || is_number && is_amount_or_time()
             || self.list.names.iter().flat_map(|names| names.split_ascii_whitespace()).any(|listed| listed == name)
     }
 
     fn metadata(&self, value: &RawValue, pointers: &[&str]) -> Option<Box<RawValue>> {
-        let Some(key) = self.reference_key.filter(|_| !pointers.contains(&"") && value.get() != "null") else {
+        let Some(keys) = self.reference_keys.as_ref().filter(|_| !pointers.contains(&"") && value.get() != "null")
+        else {
             return Some(value.to_owned());
         };
         let field = |(name, value): (String, &RawValue)| {
-            let is_reference = name == key && !value.get().starts_with(['{', '[']);
+            let is_reference = keys.contains(&name.as_str()) && !value.get().starts_with(['{', '[']);
             let kept =
                 if is_reference { value.to_owned() } else { self.value(value, false, &within(pointers, &name), 0)? };
             Some((name, kept))

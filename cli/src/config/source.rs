@@ -28,6 +28,8 @@ pub struct Source {
     announce_since: AnnounceSince,
     reference_key: Option<String>,
     #[serde(default)]
+    reference_keys: BTreeMap<String, String>,
+    #[serde(default)]
     extra: BTreeMap<String, String>,
     #[serde(default)]
     respond: hookfold_ingest::Respond,
@@ -70,6 +72,7 @@ impl Source {
         let mut options = Options::default();
         options.livemode = self.livemode;
         options.capture = self.capture;
+        options.reference_keys.clone_from(&self.reference_keys);
         options.extra.clone_from(&self.extra);
         options.public_url.clone_from(&self.public_url);
         options.signature.clone_from(&self.signature);

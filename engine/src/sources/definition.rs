@@ -23,6 +23,8 @@ pub(crate) struct Definition {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub announce_since: BTreeMap<String, Time>,
     reference_key: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    reference_keys: BTreeMap<String, String>,
     extra: BTreeMap<String, String>,
     capture: Option<Capture>,
     event: Option<EventMapping>,
@@ -36,13 +38,15 @@ impl Definition {
     }
 
     fn new(file: &Sources, name: &SourceName, source: &Source) -> Self {
-        let Options { livemode, reference_key, extra, capture, event, entities, .. } = source.options.clone();
+        let Options { livemode, reference_key, reference_keys, extra, capture, event, entities, .. } =
+            source.options.clone();
         Self {
             provider: file.provider_name(name.as_str()).map(Into::into),
             livemode,
             live_since: source.live_since,
             announce_since: file.announce_since(name),
             reference_key,
+            reference_keys,
             extra,
             capture,
             event,
@@ -54,6 +58,7 @@ impl Definition {
         let mut options = Options::default();
         options.livemode = self.livemode;
         options.reference_key.clone_from(&self.reference_key);
+        options.reference_keys.clone_from(&self.reference_keys);
         options.extra.clone_from(&self.extra);
         options.capture = self.capture;
         options.event.clone_from(&self.event);

@@ -100,7 +100,7 @@ pub(super) fn allow_list(options: &Options) -> AllowList {
     for (key, pointer) in options.event.iter().flat_map(EventMapping::pointers).chain(of_entities) {
         if key == "metadata" {
             list.personal_pointers.push(pointer.clone());
-            list.pointers.push(format!("{pointer}{}", json::step_to(&options.reference_key)));
+            list.pointers.extend(options.all_reference_keys().map(|key| format!("{pointer}{}", json::step_to(key))));
         } else {
             list.pointers.push(pointer.clone());
         }
