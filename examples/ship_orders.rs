@@ -65,9 +65,9 @@ async fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
 fn means_ship(data: &Data, without_checkouts: &[String]) -> bool {
     let (kind, state) =
         if without_checkouts.contains(&data.source) { ("payment", "captured") } else { ("checkout", "paid") };
-    // Such a checkout only saves a card.
-    let is_setup = data.row.as_ref().is_some_and(|row| row.mode.as_deref() == Some("setup"));
-    data.kind == kind && data.first_reached.iter().any(|reached| reached == state) && !is_setup
+    // A checkout of another mode is a signup, or only saves a card.
+    let is_order = data.row.as_ref().and_then(|row| row.mode.as_deref()).is_none_or(|mode| mode == "payment");
+    data.kind == kind && data.first_reached.iter().any(|reached| reached == state) && is_order
 }
 
 /// A change may come twice, so the shipment has a key. Here a file's name stands in for your table's unique index.

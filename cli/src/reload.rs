@@ -102,7 +102,9 @@ impl Reloadable {
             admin.send_modify(|it| {
                 *it = Current { engine: Arc::new(it.engine.with_settings(settings.clone())), tokens }
             });
-            worker.send_modify(|engine| *engine = engine.with_settings(settings));
+            worker.send_modify(|engine| {
+                *engine = engine.with_settings(settings).with_push_options(config.push_options())
+            });
         }
         if let Some((sender, routes)) = self.ingest.as_ref().zip(ingest) {
             sender.send_replace(routes);

@@ -88,7 +88,8 @@ impl Roles {
     }
 
     fn start_engine(&mut self, config: &Config, log: Log) -> Result<()> {
-        let engine = Engine::new(log, config.database()?, config.engine_settings()?);
+        let engine =
+            Engine::new(log, config.database()?, config.engine_settings()?).with_push_options(config.push_options());
         let render_metrics = self.telemetry.render_metrics.clone();
         let stop = self.stop.clone();
         let current =

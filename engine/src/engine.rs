@@ -1,6 +1,9 @@
 //! The handle on a running engine.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use hookfold_log::Log;
 use hookfold_projections::Database;
@@ -9,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     error::Error,
+    feed::PushOptions,
     inspect::{self, DefinitionsWatcher, ProgressWatcher, Readiness},
     operator::Operator,
     projector::Leader,
@@ -22,12 +26,13 @@ use crate::{
 pub struct Engine {
     operator: Operator,
     settings: Arc<Settings>,
+    push_options: Arc<BTreeMap<String, PushOptions>>,
 }
 
 impl Engine {
     pub fn new(log: Log, database: Database, settings: Settings) -> Self {
         let operator = Operator::new(log, database, settings.sources.clone(), settings.batch_size);
-        Self { operator, settings: Arc::new(settings) }
+        Self { operator, settings: Arc::new(settings), push_options: Arc::default() }
     }
 
     /// A handle whose queries use connections of their own.
@@ -41,7 +46,12 @@ impl Engine {
     pub fn with_settings(&self, settings: Settings) -> Self {
         let mut operator = self.operator.clone();
         operator.commands.live = operator.live().with_settings(settings.sources.clone(), settings.batch_size);
-        Self { operator, settings: Arc::new(settings) }
+        Self { operator, settings: Arc::new(settings), push_options: self.push_options.clone() }
+    }
+
+    /// What its destinations have opted into, by their names.
+    pub fn with_push_options(self, options: BTreeMap<String, PushOptions>) -> Self {
+        Self { push_options: Arc::new(options), ..self }
     }
 
     /// Runs until `stop`, and finishes the batch in hand. Fails only if waiting cannot help.
@@ -64,7 +74,7 @@ impl Engine {
         let waiting = leader.start().await?;
         // Only now that this engine's file has had its say, or it would seem to have fallen behind.
         watchers.start(DefinitionsWatcher { live: live.clone(), waiting: Arc::new(Mutex::new(waiting)) });
-        leader.run(|fence| workers::start(&self.operator, &self.settings, fence)).await
+        leader.run(|fence| workers::start(&self.operator, &self.settings, &self.push_options, fence)).await
     }
 
     /// Reads and repairs over this engine's connections.

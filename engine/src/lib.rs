@@ -42,7 +42,10 @@ mod compat;
 pub use compat::{Story, mark_as_heard};
 pub use engine::Engine;
 pub use error::{ApiError, Error};
-pub use feed::{AlertFormat, Alerts, ChangeData, CloudEvent, Destination, Follower, InvalidFilter, Start, check_state};
+pub use feed::{
+    AlertFormat, Alerts, ChangeData, CheckoutMode, CloudEvent, ContentType, Destination, Follower, Include,
+    InvalidFilter, PushOptions, Resend, Start, check_state,
+};
 pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
 #[doc(hidden)]
 pub use fold::InMemory;

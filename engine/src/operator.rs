@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use hookfold_log::{Log, SourceName};
 use hookfold_machines::{Kind, Text};
 use hookfold_projections::{
@@ -13,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     control::Commands,
     error::Error,
-    feed::{Follower, Outbox, Start},
+    feed::{self, CheckoutMode, CloudEvent, Follower, Include, Outbox, Resend, Start},
     fetch::{self, ApiAccess, Backfill, Reconcile, Scope, Swept},
     fold::Cutoff,
     inspect::{Overview, Peek, Vitals},
@@ -78,6 +79,26 @@ impl Operator {
     /// Reads the change feed.
     pub async fn follow(&self, start: Start, filter: ChangeFilter) -> Result<Follower, Error> {
         self.outbox().follow(start, filter).await
+    }
+
+    /// Gives each change these columns of its row as it is now, in `data.current`.
+    pub async fn add_current(&self, changes: &mut [CloudEvent], include: &[Include]) -> Result<(), Error> {
+        Ok(feed::add_current(self.database(), changes, include).await?)
+    }
+
+    /// Finds what a destination with these filters would be sent again.
+    pub async fn plan_resend(
+        &self,
+        since: DateTime<Utc>,
+        filter: ChangeFilter,
+        modes: &[CheckoutMode],
+    ) -> Result<Resend, Error> {
+        Resend::plan(&self.outbox(), since, filter, modes).await
+    }
+
+    /// Asks the active engine, or the next one, to push those changes again.
+    pub async fn resend(&self, destination: &str, resend: &Resend) -> Result<(), Error> {
+        resend.request(self.log(), destination).await
     }
 
     /// Lets the commits of another process wake this one's followers, for as long as the handle lives.

@@ -1,11 +1,11 @@
 //! Which workers the active engine runs beside the projector, and what each is given.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use hookfold_projections::Fence;
 
 use crate::{
-    feed::{Alerter, Alerts, ChangeRetention, Destination, Pusher, Relay},
+    feed::{Alerter, Alerts, ChangeRetention, Destination, PushOptions, Pusher, Relay},
     fetch::{ApiAccess, Refetcher},
     operator::Operator,
     privacy::PayloadRetention,
@@ -30,7 +30,12 @@ pub struct Settings {
     pub apis: Vec<ApiAccess>,
 }
 
-pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> Supervisor {
+pub(crate) fn start(
+    operator: &Operator,
+    settings: &Settings,
+    push_options: &BTreeMap<String, PushOptions>,
+    fence: Fence,
+) -> Supervisor {
     let Tables { log, database, registry, .. } = operator.live();
     let Signals { health, letters_changed, .. } = &operator.signals;
     let destinations: Vec<_> = settings.destinations.iter().map(|destination| destination.name.clone()).collect();
@@ -68,6 +73,7 @@ pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> S
             outbox: operator.outbox(),
             fence: fence.clone(),
             destination: destination.clone(),
+            options: push_options.get(&destination.name).cloned().unwrap_or_default(),
             letters_changed: letters_changed.clone(),
         });
     }

@@ -19,4 +19,5 @@ pub const ALL: &[Migration] = &[
     Migration { version: 4, name: "safety", needs_version: 4, sql: include_str!("../sql/0004_safety.sql") },
     Migration { version: 5, name: "meaning", needs_version: 4, sql: include_str!("../sql/0005_meaning.sql") },
     Migration { version: 6, name: "projections", needs_version: 6, sql: include_str!("../sql/0006_projections.sql") },
+    Migration { version: 7, name: "services", needs_version: 6, sql: include_str!("../sql/0007_services.sql") },
 ];

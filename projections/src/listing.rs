@@ -7,6 +7,7 @@ use hookfold_machines::{
 };
 use itertools::Itertools;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{Columns, Database, EntityId, Error, TransitionRow, query::JsonQuery, rows::as_folded, schema::quoted};
 
@@ -24,18 +25,35 @@ pub enum By {
     SubscriptionId,
     InDoubt,
     AmongPaymentIds,
+    Account,
+    /// Its value is states, with commas between them.
+    AnyState,
+    /// [`By::metadata`] makes its value.
+    Metadata,
 }
 
 impl By {
     /// The filters on a column that links to another entity.
     const LINKS: [Self; 3] = [Self::PaymentId, Self::SubscriptionId, Self::AmongPaymentIds];
 
+    /// Rows whose `metadata` has `value` under `key`: as text, or as the number or boolean that it spells.
+    pub fn metadata(key: &str, value: &str) -> (Self, String) {
+        let is_spelt = |it: &Value| (it.is_number() || it.is_boolean()) && it.to_string().as_str() == value;
+        let forms = [Value::from(value)].into_iter().chain(value.parse().ok().filter(is_spelt));
+        (Self::Metadata, forms.map(|form| json!({key: form})).collect::<Value>().to_string())
+    }
+
     pub fn applies_to(self, kind: Kind) -> bool {
         // A projection may use the name for a number.
         let is_text =
             |column: &Column| matches!(column.column_type, ColumnType::Id | ColumnType::Ids | ColumnType::Text);
         let is_of_kind = self != Self::AmongPaymentIds || !kind.is_declared();
-        is_of_kind && kind.description().column(self.column()).is_some_and(|it| self == Self::InDoubt || is_text(it))
+        let fits = |column: &Column| match self {
+            Self::InDoubt => true,
+            Self::Metadata => column.column_type == ColumnType::Json,
+            _ => is_text(column),
+        };
+        is_of_kind && kind.description().column(self.column()).is_some_and(fits)
     }
 
     /// The filters that find the rows which link to an entity of `target`.
@@ -49,6 +67,7 @@ impl By {
     fn column(self) -> &'static str {
         match self {
             Self::AmongPaymentIds => "payment_ids",
+            Self::AnyState => "state",
             _ => self.into(),
         }
     }
@@ -153,6 +172,8 @@ fn conditions(equal: &[(By, String)]) -> String {
     let condition = |((by, _), place): (&(By, _), usize)| match by {
         By::InDoubt => format!(" and in_doubt = ${place}::boolean"),
         By::AmongPaymentIds => format!(" and payment_ids @> array[${place}]"),
+        By::AnyState => format!(" and state = any(string_to_array(${place}, ','))"),
+        By::Metadata => format!(" and (metadata @> (${place}::jsonb -> 0) or metadata @> (${place}::jsonb -> 1))"),
         _ => format!(" and {by} = ${place}"),
     };
     equal.iter().zip(5..).map(condition).collect()

@@ -5,6 +5,7 @@
 
 use std::{fmt, str::FromStr};
 
+use chrono::{DateTime, Utc};
 use hookfold_machines::Kind;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -155,6 +156,26 @@ impl Database {
     pub async fn oldest_cursor(&self) -> Result<Cursor, Error> {
         let sql = "select to_json(version || '-' || ordinal) from $schema.changes_pruned";
         Ok(self.all(self.select(sql)).await?.pop().unwrap_or_default())
+    }
+
+    /// The cursor before the first change whose cause arrived at `time` or later. Fails with [`Error::Pruned`] if
+    /// that change may be gone.
+    pub async fn cursor_at(&self, time: DateTime<Utc>) -> Result<Cursor, Error> {
+        // `offset 0` keeps Postgres from walking the whole key in search of the least version.
+        let sql = "
+            select json_build_array(
+              coalesce((select min(version) - 1 from (
+                select version from $schema.changes where recorded_at >= $1 offset 0) since), sequence),
+              pruned.version || '-' || pruned.ordinal,
+              exists (select from $schema.events
+                      where sequence = (select max(sequence) from $schema.events where sequence <= pruned.version)
+                        and received_at >= $1))
+            from $schema.checkpoint, $schema.changes_pruned pruned";
+        let found: Option<(u64, Cursor, bool)> = self.all_afresh(self.select(sql).bind(time)).await?.pop();
+        match found.ok_or(Error::NotMigrated)? {
+            (_, oldest, true) => Err(Error::Pruned { oldest }),
+            (before, oldest, false) => Ok(Cursor::after_record(before).max(oldest)),
+        }
     }
 
     /// Removes the changes up to and including `through`.

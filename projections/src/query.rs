@@ -20,6 +20,27 @@ impl Database {
         Ok(rows.into_iter().next().map(|row| as_folded(entity.kind, row)))
     }
 
+    /// Of each entity that has a row, those of these columns that its kind has.
+    pub async fn columns_of(&self, entities: &[EntityId], names: &[&str]) -> Result<Vec<(EntityId, Columns)>, Error> {
+        let mut found = Vec::new();
+        for (kind, entities) in entities.iter().into_group_map_by(|entity| entity.kind) {
+            let columns = names.iter().filter(|name| kind.description().column(name).is_some());
+            let sql = format!(
+                "select json_build_array(source, id, (select to_json(picked) from (select {}) picked))
+                 from unnest($1::text[], $2::text[]) as wanted (source, id) join $schema.{} it using (source, id)",
+                columns.map(|name| format!("it.{}", quoted(name))).join(", "),
+                quoted(kind.table())
+            );
+            let (sources, ids): (Vec<_>, Vec<_>) =
+                entities.iter().map(|it| (it.source.as_str(), it.id.as_str())).unzip();
+            let rows: Vec<(String, Id, Columns)> = self.all_afresh(self.select(&sql).bind(sources).bind(ids)).await?;
+            found.extend(
+                rows.into_iter().map(|(source, id, row)| (EntityId { source, kind, id }, as_folded(kind, row))),
+            );
+        }
+        Ok(found)
+    }
+
     /// The entities that `text` names: by their own id, their reference, or the id of a charge or an event.
     pub async fn find(&self, text: &str) -> Result<Vec<EntityId>, Error> {
         let rows_of = |kind: Kind| {

@@ -1,22 +1,28 @@
-//! The change feed, as pages and as server-sent events.
+//! The change feed: what a subscriber asks for, and the answer as a page.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json,
     extract::State,
     http::{HeaderMap, header::ACCEPT},
-    response::{IntoResponse, Response, Sse, sse::Event},
+    response::{IntoResponse, Response},
 };
-use futures_util::{StreamExt, stream};
-use hookfold_engine::{CloudEvent, Follower, Start};
-use hookfold_projections::{ChangeRow, Cursor};
-use serde::Deserialize;
+use chrono::{DateTime, TimeDelta, Utc};
+use hookfold_engine::{CloudEvent, Engine, Start};
+use hookfold_projections::ChangeFilter;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IntoDeserializer, value},
+};
 use utoipa::IntoParams;
 
-use super::{Page, page_size};
+use super::{
+    Page, page_size,
+    stream::{self, Subscriber},
+};
 use crate::{
-    Admin, access,
+    Admin,
     problem::{Params, Problem},
 };
 
@@ -24,14 +30,22 @@ use crate::{
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct FeedParams {
-    /// A cursor, or `now`. Without it, the feed starts at the oldest change that is kept.
+    /// A cursor, or `now`. Without it or `since`, the feed starts at the oldest change that is kept.
     after: Option<String>,
+    /// Where to start if there is no cursor: an RFC 3339 time, or how long ago, such as `24h`.
+    since: Option<String>,
     /// Sources, with commas between them.
     source: Option<String>,
     /// Kinds, with commas between them.
     kind: Option<String>,
     /// States, with commas between them. A change must have one in `first_reached`.
     reached: Option<String>,
+    /// `payment`, `subscription` or `setup`, with commas between them. Checkouts of other modes are left out.
+    mode: Option<String>,
+    /// `metadata` or `extra`, with commas between them. Today's values come in `data.current`.
+    include: Option<String>,
+    /// A quiet stream sends its cursor as an event of the type `cursor`, for clients that ignore a bare id.
+    cursor_events: Option<bool>,
     /// From 1 to 1000. The default is 100.
     limit: Option<u32>,
 }
@@ -50,56 +64,63 @@ pub(super) async fn changes(
     headers: HeaderMap,
     Params(params): Params<FeedParams>,
 ) -> Result<Response, Problem> {
-    let header = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-    let start = match (header("last-event-id").filter(|id| !id.is_empty()), params.after) {
-        (Some(id), _) => Start::After(id.parse().map_err(|error| Problem::bad("Last-Event-ID", error))?),
-        (None, Some(after)) => after.parse().map_err(|error| Problem::bad("after", error))?,
-        (None, None) => Start::Oldest,
-    };
-    let [sources, kinds, reached] = [params.source, params.kind, params.reached]
-        .map(|list| list.iter().flat_map(|list| list.split(',')).map(|it| it.trim().into()).collect::<Vec<_>>());
-    let filter = admin
-        .engine()
-        .known_sources()
-        .filter(&sources, &kinds, &reached)
-        .map_err(|error| Problem::bad("filter", error))?;
-    let limit = page_size(params.limit)?;
-
-    let mut follower = admin.engine().operator().follow(start, filter).await?;
-    let page = follower.page(limit).await?;
-    if header(ACCEPT.as_str()).is_some_and(|accept| accept.contains("text/event-stream")) {
-        return event_stream(&admin, headers, follower, page.changes, limit);
+    let subscriber = params.subscribe(&admin.engine(), &headers).await;
+    if header(&headers, ACCEPT.as_str()).is_some_and(|accept| accept.contains("text/event-stream")) {
+        return stream::answer(&admin, headers, subscriber).await;
     }
-    let data = page.changes.into_iter().map(CloudEvent::from).collect();
-    Ok(Json(Page { data, next: Some(page.next.to_string()), has_more: page.has_more }).into_response())
+    let mut subscriber = subscriber?;
+    let (data, has_more) = subscriber.page().await?;
+    Ok(Json(Page { data, next: Some(subscriber.follower.cursor().to_string()), has_more }).into_response())
 }
 
-/// A page is read only when the one before has been sent, so a subscriber that stops reading costs one page.
-fn event_stream(
-    admin: &Admin,
-    headers: HeaderMap,
-    follower: Follower,
-    first: Vec<ChangeRow>,
-    limit: u16,
-) -> Result<Response, Problem> {
-    let place = admin.streams.clone().try_acquire_owned();
-    let place = place.map_err(|_| Problem::unavailable("too many streams are open; use pages, or NATS"))?;
-    let first = events(first, follower.cursor());
-    let rest = stream::unfold((follower, place), move |(mut follower, place)| async move {
-        // On an error the stream ends. The subscriber reconnects, and is then told the cause.
-        let changes = follower.next(limit).await.ok()?;
-        Some((events(changes, follower.cursor()), (follower, place)))
-    });
-    let all = stream::iter([first]).chain(rest).flat_map(stream::iter).map(Ok::<_, Infallible>);
-    let end = admin.settings.stop.clone().run_until_cancelled_owned(access::revoked(admin.current.clone(), headers));
-    Ok(Sse::new(all.take_until(end)).into_response())
+impl FeedParams {
+    async fn subscribe(&self, engine: &Arc<Engine>, headers: &HeaderMap) -> Result<Subscriber, Problem> {
+        let (modes, include) = (choices("mode", &self.mode)?, choices("include", &self.include)?);
+        let limit = page_size(self.limit)?;
+        let filter = self.filter(engine).await?;
+        let follower = engine.operator().follow(self.start(engine, headers).await?, filter).await?.with_modes(&modes);
+        let wants_cursor_events = self.cursor_events.unwrap_or_default();
+        Ok(Subscriber { engine: engine.clone(), follower, include, limit, wants_cursor_events })
+    }
+
+    async fn filter(&self, engine: &Engine) -> Result<ChangeFilter, Problem> {
+        let [sources, kinds, reached] =
+            [&self.source, &self.kind, &self.reached].map(|list| words(list).map(String::from).collect::<Vec<_>>());
+        let filter = || engine.known_sources().filter(&sources, &kinds, &reached);
+        if filter().is_err() {
+            // An engine that has just started may not know the log's sources and projections yet.
+            engine.operator().read_definitions().await?;
+        }
+        filter().map_err(|error| Problem::bad("filter", error))
+    }
+
+    async fn start(&self, engine: &Engine, headers: &HeaderMap) -> Result<Start, Problem> {
+        let since = self.since.as_deref().map(time).transpose()?;
+        Ok(match (header(headers, "last-event-id").filter(|id| !id.is_empty()), &self.after, since) {
+            (Some(id), ..) => Start::After(id.parse().map_err(|error| Problem::bad("Last-Event-ID", error))?),
+            (None, Some(after), _) => after.parse().map_err(|error| Problem::bad("after", error))?,
+            (None, None, Some(since)) => Start::After(engine.database().cursor_at(since).await?),
+            (None, None, None) => Start::Oldest,
+        })
+    }
 }
 
-fn events(changes: Vec<ChangeRow>, cursor: Cursor) -> Vec<Event> {
-    if changes.is_empty() {
-        // An id alone is no event. It keeps the connection alive, and a filtered subscriber's cursor fresh.
-        return vec![Event::default().id(cursor.to_string())];
-    }
-    let event = |change: CloudEvent| Event::default().id(change.cursor.to_string()).data(change.to_json());
-    changes.into_iter().map(CloudEvent::from).map(event).collect()
+fn header(headers: &HeaderMap, name: &str) -> Option<String> {
+    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+}
+
+fn words(list: &Option<String>) -> impl Iterator<Item = &str> {
+    list.iter().flat_map(|list| list.split(',')).map(str::trim)
+}
+
+fn choices<T: DeserializeOwned>(parameter: &str, list: &Option<String>) -> Result<Vec<T>, Problem> {
+    let chosen: Result<_, value::Error> = words(list).map(|word| T::deserialize(word.into_deserializer())).collect();
+    chosen.map_err(|error| Problem::bad(parameter, error))
+}
+
+fn time(text: &str) -> Result<DateTime<Utc>, Problem> {
+    let ago = |span: Duration| Utc::now().checked_sub_signed(TimeDelta::from_std(span).ok()?);
+    let time = text.parse().ok().or_else(|| ago(humantime::parse_duration(text).ok()?));
+    let time = time.ok_or_else(|| Problem::bad("since", "write it like 24h or 2026-01-05T14:22:29Z"))?;
+    Ok(time.max(DateTime::UNIX_EPOCH))
 }

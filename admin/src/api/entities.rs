@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Page, page_size};
+use super::{Page, metadata::WithMetadata, page_size};
 use crate::{
     Admin,
     problem::{Params, Problem, Segments},
@@ -33,6 +33,8 @@ pub(super) struct Wait {
     wait_for: Option<String>,
     /// How long to wait, such as `5s`. The default is 10 s, and the limit 60 s.
     timeout: Option<String>,
+    /// The status when the time runs out: 408, which many clients retry by themselves, or 412, which they do not.
+    timeout_status: Option<u16>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -40,7 +42,10 @@ pub(super) struct Wait {
 #[into_params(parameter_in = Query)]
 pub(super) struct ListParams {
     source: Option<String>,
+    /// States, with commas between them.
     state: Option<String>,
+    /// The connected account.
+    account: Option<String>,
     /// The merchant's order id.
     reference: Option<String>,
     customer_id: Option<String>,
@@ -55,6 +60,8 @@ pub(super) struct ListParams {
     wait_for: Option<String>,
     /// How long to wait, such as `5s`. The default is 10 s, and the limit 60 s.
     timeout: Option<String>,
+    /// The status when the time runs out: 408, which many clients retry by themselves, or 412, which they do not.
+    timeout_status: Option<u16>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -79,6 +86,8 @@ pub(super) struct History {
     (status = 200, description = "The row as it is now", body = Row),
     (status = 408, description = "The state was not reached in time",
         body = Problem, content_type = "application/problem+json"),
+    (status = 412, description = "As 408, if `timeout_status` asks for it",
+        body = Problem, content_type = "application/problem+json"),
 ))]
 pub(super) async fn one(
     State(admin): State<Arc<Admin>>,
@@ -95,38 +104,45 @@ pub(super) async fn one(
 }
 
 /// A page of rows, in the order of source and id
-#[utoipa::path(get, path = "/v1/{table}", params(ListParams), responses(
+#[utoipa::path(get, path = "/v1/{table}", params(ListParams,
+    ("metadata" = Option<HashMap<String, String>>, Query, style = DeepObject, explode,
+        description = "Values in `metadata`, as `metadata[KEY]=VALUE` or `metadata.KEY=VALUE`."),
+), responses(
     (status = 200, description = "The rows that match every filter", body = inline(Page<Row>)),
     (status = 408, description = "None reached the state in time", body = Problem, content_type = "application/problem+json"),
+    (status = 412, description = "As 408, if `timeout_status` asks for it",
+        body = Problem, content_type = "application/problem+json"),
 ))]
 pub(super) async fn list(
     State(admin): State<Arc<Admin>>,
     Segments(table): Segments<String>,
-    Params(params): Params<ListParams>,
+    WithMetadata(params, metadata): WithMetadata<ListParams>,
 ) -> Result<Json<Page<Row>>, Problem> {
     let (kind, limit) = (kind_of(&table)?, page_size(params.limit)?);
     if let Some(source) = &params.source {
         admin.engine().known_sources().check_name(source).map_err(|error| Problem::bad("source", error))?;
     }
-    if let Some(state) = &params.state {
+    let states = params.state.iter().flat_map(|states| states.split(',')).map(str::trim).collect_vec();
+    for state in &states {
         check_state(&[kind], state).map_err(|error| Problem::bad("state", error))?;
     }
     let filters = [
         (By::Source, params.source),
-        (By::State, params.state),
+        (By::AnyState, params.state.is_some().then(|| states.join(","))),
+        (By::Account, params.account),
         (By::Reference, params.reference),
         (By::CustomerId, params.customer_id),
         (By::PaymentId, params.payment_id),
         (By::SubscriptionId, params.subscription_id),
         (By::InDoubt, params.in_doubt.map(|it| it.to_string())),
     ];
-    let equal = filters.into_iter().filter_map(|(by, value)| Some((by, value?))).collect_vec();
+    let equal = filters.into_iter().filter_map(|(by, value)| Some((by, value?))).chain(metadata).collect_vec();
     if let Some((by, _)) = equal.iter().find(|(by, _)| !by.applies_to(kind)) {
         return Err(Problem::bad(&by.to_string(), format!("{table} have no such column; leave it out")));
     }
     let after = params.after.map(|cursor| key_in(&cursor).ok_or_else(Problem::not_a_cursor)).transpose()?;
 
-    let wait = Wait { wait_for: params.wait_for, timeout: params.timeout };
+    let wait = Wait { wait_for: params.wait_for, timeout: params.timeout, timeout_status: params.timeout_status };
     let rows = wait.rows(&admin, Listing { kind, equal, reached: None, after, limit: limit + 1 }).await?;
     Ok(Json(Page::of(rows, limit, cursor_of)))
 }
@@ -157,6 +173,12 @@ impl Wait {
         let patience = self.timeout.as_deref().map_or(Some(DEFAULT_WAIT), |text| humantime::parse_duration(text).ok());
         let patience = patience.filter(|patience| *patience <= MAX_WAIT);
         let patience = patience.ok_or_else(|| Problem::bad("timeout", "write it like 5s or 500ms, and at most 60s"))?;
+        let timeout_status = match self.timeout_status {
+            None | Some(408) => StatusCode::REQUEST_TIMEOUT,
+            // No 2xx, or a client that looks only for success would take an unpaid order for paid.
+            Some(412) => StatusCode::PRECONDITION_FAILED,
+            Some(_) => return Err(Problem::bad("timeout_status", "use 408 or 412")),
+        };
         let (kind, engine) = (listing.kind, admin.engine());
         let database = engine.database();
         let rows = match self.wait_for {
@@ -168,7 +190,7 @@ impl Wait {
                 let rows = admin.waiters.rows(database, &listing, patience).await?;
                 if rows.is_empty() {
                     let detail = format!("no such {kind} reached {state} in {patience:?}; it still may, so ask again");
-                    return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
+                    return Err(Problem::new(timeout_status, detail));
                 }
                 rows
             }

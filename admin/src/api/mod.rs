@@ -3,8 +3,12 @@
 mod changes;
 mod dead_letters;
 mod entities;
+mod events;
+mod metadata;
 mod openapi;
 mod resolve;
+mod schemas;
+mod stream;
 
 use std::sync::Arc;
 
@@ -27,6 +31,7 @@ pub(crate) fn routes() -> Router<Arc<Admin>> {
         .route("/v1/dead-letters", get(dead_letters::list))
         .route("/v1/dead-letters/{id}/retry", post(dead_letters::retry))
         .route("/v1/dead-letters/{id}/dismiss", post(dead_letters::dismiss))
+        .route("/v1/events/{source}/{id}/payload", get(events::payload))
         .route("/v1/{table}", get(entities::list))
         // Or the console would take it for a row's page.
         .route("/v1/{table}/{source}", any(async || Problem::no_such_route()))

@@ -4,15 +4,11 @@ use std::{mem, sync::Arc};
 
 use axum::{Json, extract::State};
 use hookfold_engine::CloudEvent;
-use hookfold_machines::{
-    Kind,
-    kind::{Column, ColumnType},
-};
-use hookfold_projections::ColumnInfo;
+use hookfold_machines::Kind;
 use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 
-use super::{changes, dead_letters, entities, resolve};
+use super::{changes, dead_letters, entities, events, resolve, schemas};
 use crate::{Admin, problem::Problem};
 
 #[derive(OpenApi)]
@@ -24,6 +20,7 @@ use crate::{Admin, problem::Problem};
         entities::history,
         resolve::resolve,
         changes::changes,
+        events::payload,
         dead_letters::list,
         dead_letters::retry,
         dead_letters::dismiss
@@ -34,12 +31,20 @@ struct Api;
 
 pub(super) async fn document(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, Problem> {
     let mut document = json!(Api::openapi());
+    open_objects(&mut document);
     let mut schemas = take_object(&mut document, "/components/schemas");
     schemas.remove("Row");
-    for kind in Kind::in_force() {
-        schemas.insert(kind.name().into(), row_schema(kind, &admin.engine().database().columns(kind).await?));
+    let [change, history] = ["ChangeData", "History"].map(|name| schemas.get(name).cloned().unwrap_or_default());
+    let kinds = Kind::in_force();
+    for kind in &kinds {
+        let catalog = admin.engine().database().columns(*kind).await?;
+        schemas.extend(schemas::of_kind(*kind, &catalog, &change, &history));
     }
-    let paths: Map<_, _> = take_object(&mut document, "/paths").into_iter().flat_map(for_each_table).collect();
+    let announced = kinds.iter().filter(|kind| kind.description().is_announced());
+    let changes: Vec<_> = announced.map(|kind| schemas::reference(format!("{kind}.change"))).collect();
+    schemas.insert("ChangeData".into(), json!({"description": "`kind` tells which.", "oneOf": changes}));
+    let paths: Map<_, _> =
+        take_object(&mut document, "/paths").into_iter().flat_map(|it| for_each_table(it, &kinds)).collect();
     let bearer = json!({"bearer": {"type": "http", "scheme": "bearer"}});
     Ok(Json(json!({
         "openapi": document.get("openapi"),
@@ -54,8 +59,23 @@ fn take_object(value: &mut Value, pointer: &str) -> Map<String, Value> {
     value.pointer_mut(pointer).and_then(Value::as_object_mut).map(mem::take).unwrap_or_default()
 }
 
+/// Generators take an object with no properties for one that must be empty.
+fn open_objects(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(open_objects),
+        Value::Object(schema) => {
+            schema.values_mut().for_each(open_objects);
+            let is_object = schema.get("type").is_some_and(|it| it == "object" || *it == json!(["object", "null"]));
+            if is_object && !schema.contains_key("properties") {
+                schema.entry("additionalProperties").or_insert(true.into());
+            }
+        }
+        _ => {}
+    }
+}
+
 /// One handler serves every table. A generated client is better off with an operation for each.
-fn for_each_table((path, mut item): (String, Value)) -> Vec<(String, Value)> {
+fn for_each_table((path, mut item): (String, Value), kinds: &[Kind]) -> Vec<(String, Value)> {
     let problem = json!({"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}});
     for operation in item.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Value::as_object_mut) {
         operation.remove("tags");
@@ -73,38 +93,21 @@ fn for_each_table((path, mut item): (String, Value)) -> Vec<(String, Value)> {
             *name = format!("{}_{name}", kind.table());
         }
         let body = format!("/{method}/responses/200/content/application~1json/schema");
-        let row =
-            if path.ends_with("{id}") || method == "post" { body } else { format!("{body}/properties/data/items") };
-        if let Some(schema) = item.pointer_mut(&row) {
-            *schema = json!({"$ref": format!("#/components/schemas/{kind}")});
+        let (place, name) = match path.rsplit('/').next() {
+            Some("history") => (body, format!("{kind}.history")),
+            Some("{table}") => (format!("{body}/properties/data/items"), kind.to_string()),
+            _ => (body, kind.to_string()),
+        };
+        if let Some(schema) = item.pointer_mut(&place) {
+            *schema = schemas::reference(name);
+        }
+        let parameters = item.pointer_mut(&format!("/{method}/parameters")).and_then(Value::as_array_mut);
+        let wait_for =
+            parameters.into_iter().flatten().find(|it| it.get("name").is_some_and(|name| name == "wait_for"));
+        if let Some(schema) = wait_for.and_then(|parameter| parameter.get_mut("schema")) {
+            *schema = schemas::state(*kind);
         }
         (path.replace("{table}", kind.table()), item)
     };
-    Kind::in_force().iter().map(of_kind).collect()
-}
-
-fn row_schema(kind: Kind, catalog: &[ColumnInfo]) -> Value {
-    let mut properties = Map::new();
-    for column in kind.description().columns() {
-        let comment = catalog.iter().find(|info| info.name == column.name).and_then(|info| info.comment.as_deref());
-        properties.insert(column.name.into(), column_schema(column, comment));
-    }
-    let required: Vec<_> = properties.keys().collect();
-    json!({"title": kind.name(), "type": "object", "required": required, "properties": properties})
-}
-
-fn column_schema(column: &Column, comment: Option<&str>) -> Value {
-    let (json_type, format) = match column.column_type {
-        ColumnType::Number => ("number", None),
-        ColumnType::Money | ColumnType::Count | ColumnType::Integer => ("integer", Some(("format", json!("int64")))),
-        ColumnType::Exponent => ("integer", None),
-        ColumnType::Boolean => ("boolean", None),
-        ColumnType::Time => ("string", Some(("format", json!("date-time")))),
-        ColumnType::Ids => ("array", Some(("items", json!({"type": "string"})))),
-        ColumnType::Items | ColumnType::Json => return json!({"description": comment.unwrap_or_default()}),
-        _ => ("string", None),
-    };
-    let json_type = if column.is_nullable() { json!([json_type, "null"]) } else { json!(json_type) };
-    let about = comment.map(|comment| ("description", json!(comment)));
-    [("type", json_type)].into_iter().chain(format).chain(about).collect()
+    kinds.iter().map(of_kind).collect()
 }

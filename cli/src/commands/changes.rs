@@ -1,6 +1,7 @@
 //! `hookfold changes`
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use hookfold_engine::{CloudEvent, Start};
 use hookfold_projections::{ChangeRow, Error};
 
@@ -17,6 +18,9 @@ pub struct Args {
     /// Start after this cursor, or `now` [default: the oldest change that is kept]
     #[arg(long, value_name = "CURSOR")]
     after: Option<Start>,
+    /// Start at this time, or so long ago, such as 24h
+    #[arg(long, value_name = "TIME", value_parser = crate::time::parse_or_ago, conflicts_with = "after")]
+    since: Option<DateTime<Utc>>,
     /// Only these sources
     #[arg(long, value_delimiter = ',')]
     source: Vec<String>,
@@ -35,7 +39,11 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let operator = config.operator().await?;
     let _listening = operator.listen().await?;
     let filter = operator.known_sources().filter(&args.source, &args.kind, &args.reached)?;
-    let mut follower = operator.follow(args.after.unwrap_or_default(), filter).await?;
+    let start = match args.since {
+        Some(time) => Start::After(operator.database().cursor_at(time).await?),
+        None => args.after.unwrap_or_default(),
+    };
+    let mut follower = operator.follow(start, filter).await?;
     loop {
         let page = match follower.page(500).await {
             // It may be a change of a projection that is newer than this command.

@@ -13,6 +13,7 @@ mod migrate;
 mod presets;
 mod rebuild;
 mod replay;
+mod resend;
 mod resolve;
 mod send;
 mod show;
@@ -73,6 +74,8 @@ enum Command {
     Resolve(resolve::Args),
     /// Print the change feed
     Changes(changes::Args),
+    /// Push changes to a destination again, under their old ids
+    Resend(resend::Args),
     /// Fold the whole log again, and apply the differences
     Rebuild(rebuild::Args),
     /// Decode stored events again with today's code
@@ -115,6 +118,7 @@ impl Cli {
             Command::Presets(args) => presets::run(&args),
             Command::Resolve(args) => resolve::run(args, &config()?).await,
             Command::Changes(args) => changes::run(&args, &config()?).await,
+            Command::Resend(args) => resend::run(&args, &config()?).await,
             Command::Rebuild(args) => rebuild::run(&args, &config()?).await,
             Command::Replay(args) => replay::run(args, &config()?).await,
             Command::DeadLetters(command) => dead_letters::run(command, &config()?).await,

@@ -1,10 +1,12 @@
 //! `[destinations.NAME]`: a service that takes changes as POSTs.
 
-use std::{num::NonZeroU8, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU8, time::Duration};
 
-use anyhow::Result;
-use hookfold_engine::Sources;
+use anyhow::{Context, Result};
+use hookfold_engine::{CheckoutMode, ContentType, Include, PushOptions, Sources};
+use hookfold_projections::ChangeFilter;
 use hookfold_providers::StandardSigner;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Config, Secret};
@@ -20,6 +22,12 @@ pub struct Destination {
     kinds: Vec<String>,
     #[serde(default)]
     reached: Vec<String>,
+    #[serde(default)]
+    modes: Vec<CheckoutMode>,
+    #[serde(default)]
+    include: Vec<Include>,
+    #[serde(default)]
+    content_type: ContentType,
     max_attempts: Option<NonZeroU8>,
     #[serde(default, with = "humantime_serde")]
     first_retry: Option<Duration>,
@@ -28,7 +36,31 @@ pub struct Destination {
     concurrency: Option<NonZeroU8>,
 }
 
+impl Destination {
+    fn options(&self) -> PushOptions {
+        let mut options = PushOptions::default();
+        options.content_type = self.content_type;
+        options.include.clone_from(&self.include);
+        options.modes.clone_from(&self.modes);
+        options
+    }
+}
+
 impl Config {
+    pub fn push_options(&self) -> BTreeMap<String, PushOptions> {
+        self.destinations.iter().map(|(name, it)| (name.to_string(), it.options())).collect()
+    }
+
+    /// What one destination is sent. It reads no secret.
+    pub fn destination(&self, name: &str) -> Result<(ChangeFilter, PushOptions)> {
+        let it = self.destinations.get(name).with_context(|| {
+            let (path, known) = (self.path.display(), self.destinations.keys().join(", "));
+            format!("{path} has no destination `{name}`; use the engines' file, or one of: {known}")
+        })?;
+        let filter = self.engine_sources().filter(&it.sources, &it.kinds, &it.reached);
+        Ok((filter.map_err(|error| self.fault(&format!("destinations.{name}"), error))?, it.options()))
+    }
+
     pub(super) fn destinations(&self, sources: &Sources) -> Result<Vec<hookfold_engine::Destination>> {
         let read = |(name, it): (_, &Destination)| {
             let key = format!("destinations.{name}");

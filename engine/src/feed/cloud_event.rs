@@ -6,7 +6,10 @@ use hookfold_projections::{ChangeRow, Columns, Cursor};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 use utoipa::ToSchema;
 
 /// So that every change fits in a NATS message, a row that is larger loses its largest values.
@@ -61,6 +64,10 @@ pub struct ChangeData {
     /// The old values of the changed columns. Null if the row is new.
     #[schema(value_type = Option<Object>)]
     pub previous: Option<Box<RawValue>>,
+    /// Only with `include`: those columns as they are at delivery. Null if the row is gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub current: Option<Value>,
 }
 
 impl From<ChangeRow> for CloudEvent {
@@ -93,6 +100,7 @@ impl From<ChangeRow> for CloudEvent {
                 event_id,
                 row,
                 previous,
+                current: None,
             },
         }
     }

@@ -2,7 +2,9 @@
 
 mod alerts;
 mod cloud_event;
+mod current;
 mod filter;
+mod modes;
 mod outbox;
 mod published;
 mod push;
@@ -15,12 +17,15 @@ mod trace;
 pub(crate) use alerts::Alerter;
 pub use alerts::{AlertFormat, Alerts};
 pub use cloud_event::{ChangeData, CloudEvent};
+pub use current::Include;
+pub(crate) use current::add_current;
 pub use filter::{InvalidFilter, check_state};
+pub use modes::CheckoutMode;
 pub(crate) use outbox::Outbox;
 pub use outbox::{Follower, Start};
 pub(crate) use published::Published;
-pub use push::Destination;
 pub(crate) use push::Pusher;
+pub use push::{ContentType, Destination, PushOptions, Resend};
 pub(crate) use refill::Refill;
 pub(crate) use relay::Relay;
 pub(crate) use restored::mark_as_announced;

@@ -7,7 +7,10 @@ use hookfold_projections::{self as projections, ChangeFilter, ChangePage, Change
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::restored::announced_through;
+use super::{
+    modes::{self, CheckoutMode},
+    restored::announced_through,
+};
 use crate::error::Error;
 
 /// Bounds the delay when the word of a commit is lost, as it is while NATS is down.
@@ -32,6 +35,7 @@ impl FromStr for Start {
 pub struct Follower {
     database: Database,
     filter: ChangeFilter,
+    modes: Vec<CheckoutMode>,
     cursor: Cursor,
     progress: watch::Receiver<u64>,
     is_at_end: bool,
@@ -62,7 +66,7 @@ impl Outbox {
     pub async fn follow(&self, start: Start, filter: ChangeFilter) -> Result<Follower, Error> {
         let cursor = match start {
             Start::Oldest => self.database.oldest_cursor().await?,
-            Start::Now => Cursor::after_record(self.database.checkpoint().await?.sequence),
+            Start::Now => Cursor::after_record(self.now().await?),
             Start::After(cursor) => {
                 // A database that was restored may be behind a true cursor. The log cannot be.
                 let record = cursor.record();
@@ -74,7 +78,16 @@ impl Outbox {
         };
         let database = self.database.clone();
         let progress = self.checkpoint.subscribe();
-        Ok(Follower { database, filter, cursor, progress, is_at_end: false })
+        Ok(Follower { database, filter, modes: Vec::new(), cursor, progress, is_at_end: false })
+    }
+
+    /// While Postgres is away, the last checkpoint that was heard of. It is no later than the true one.
+    async fn now(&self) -> Result<u64, Error> {
+        let heard = *self.checkpoint.borrow();
+        match self.database.checkpoint().await {
+            Err(projections::Error::Unreachable(_)) if heard > 0 => Ok(heard),
+            checkpoint => Ok(checkpoint?.sequence),
+        }
     }
 
     /// As [`Outbox::follow`], for those who must go on even if what they missed is gone.
@@ -98,6 +111,11 @@ impl Outbox {
 }
 
 impl Follower {
+    /// Leaves out the checkouts of other modes, so a page may have fewer changes than its limit.
+    pub fn with_modes(self, modes: &[CheckoutMode]) -> Self {
+        Self { modes: modes.into(), ..self }
+    }
+
     pub fn cursor(&self) -> Cursor {
         self.cursor
     }
@@ -107,7 +125,8 @@ impl Follower {
         // Before the query, so that a commit during it is not missed.
         self.progress.mark_unchanged();
         self.is_at_end = false;
-        let page = self.database.changes(self.cursor, &self.filter, limit).await?;
+        let mut page = self.database.changes(self.cursor, &self.filter, limit).await?;
+        page.changes.retain(|change| modes::allows(&self.modes, change));
         self.cursor = page.next;
         self.is_at_end = !page.has_more;
         Ok(page)

@@ -22,6 +22,7 @@ async fn ship_orders_ships_each_paid_checkout_once() {
         [checkout(2, "open", 0), checkout(2, "completed", 1), checkout(2, "failed", 2)],
     ];
     node.deliver("generic", shuffled(&events.concat(), 3)).await;
+    node.deliver("generic", [&generic("checkout.paid", 0, json!({"id": "cs_signup", "mode": "subscription"}))]).await;
 
     let program = Path::new(hookfold().get_program()).with_file_name("examples/ship_orders");
     let shipments = system.folder().join("shipments");
@@ -67,7 +68,8 @@ async fn ship_orders_ships_what_was_paid_at_all_seven_providers() {
             false => ("checkouts", &["paid"][..]),
         };
         let is_paid = |row: &&Value| {
-            row["table"] == table && states.iter().any(|it| row["state"] == *it) && row["mode"] != "setup"
+            let is_order = table == "payments" || row["mode"] != "setup" && row["subscription_id"].is_null();
+            row["table"] == table && states.iter().any(|it| row["state"] == *it) && is_order
         };
         let key = |row: &Value| format!("%2Fhookfold%2Fsources%2F{provider}_1 {}", row["id"].as_str().unwrap());
         let before = paid.len();

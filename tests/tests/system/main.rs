@@ -43,5 +43,6 @@ mod refetch;
 mod released;
 mod reload;
 mod repeats;
+mod services;
 mod signed;
 mod telemetry;

@@ -1,19 +1,20 @@
 //! A service that takes changes as POSTs, and one change's way to it.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
 use hookfold_log::TRACEPARENT;
-use hookfold_projections::{ChangeFilter, ChangeRow};
+use hookfold_projections::{self as projections, ChangeFilter, ChangeRow, Database};
 use hookfold_providers::StandardSigner;
 use opentelemetry::{KeyValue, global, metrics::Counter, trace::SpanKind};
 use reqwest::{Client, Url, header::CONTENT_TYPE};
 use tokio::sync::{Semaphore, watch};
 
+use super::options::PushOptions;
 use crate::{
     error::Error,
-    feed::{cloud_event::CloudEvent, trace},
+    feed::{cloud_event::CloudEvent, current::add_current, trace},
     runtime::http::{self, RequestError},
 };
 
@@ -31,8 +32,16 @@ pub struct Destination {
     pub concurrency: usize,
 }
 
+enum Failure {
+    Request(RequestError),
+    /// It is no fault of the destination's, so it must not use up an attempt.
+    Database(projections::Error),
+}
+
 pub(super) struct Courier {
     destination: Destination,
+    options: PushOptions,
+    database: Database,
     client: Client,
     slots: Semaphore,
     attempts: Counter<u64>,
@@ -41,11 +50,13 @@ pub(super) struct Courier {
 }
 
 impl Courier {
-    pub fn new(destination: &Destination) -> Result<Self, Error> {
+    pub fn new(destination: &Destination, options: &PushOptions, database: &Database) -> Result<Self, Error> {
         let meter = global::meter("hookfold");
         let attempts = meter.u64_counter("hookfold.push.attempts");
         let courier = Self {
             destination: destination.clone(),
+            options: options.clone(),
+            database: database.clone(),
             client: http::client(destination.timeout)?,
             slots: Semaphore::new(destination.concurrency),
             attempts: attempts.with_description("Requests to destinations, by result").build(),
@@ -64,30 +75,39 @@ impl Courier {
         self.attempts.add(count, &[destination, KeyValue::new("result", result)]);
     }
 
-    /// Tries until the change is taken, or gives the cause of the last failure.
-    pub async fn deliver(&self, change: ChangeRow) -> Result<(), RequestError> {
+    /// Tries until the change is taken, or gives the cause of the last failure. The outer error is our own.
+    pub async fn deliver(&self, change: ChangeRow) -> Result<Result<(), RequestError>, Error> {
         let Destination { name, first_retry, max_attempts, .. } = &self.destination;
-        let event = CloudEvent::from(change);
+        let id = CloudEvent::from(change.clone()).id;
         let backoff = ExponentialBuilder::new().with_min_delay(*first_retry).with_max_delay(Duration::from_hours(1));
-        (|| self.attempt(&event))
+        let sent = (|| self.attempt(change.clone()))
             .retry(backoff.with_jitter().with_max_times(max_attempts.saturating_sub(1)))
-            .notify(|cause, retry_in| {
-                tracing::warn!(
-                    destination = name,
-                    change = event.id,
-                    cause = cause.to_string(),
-                    ?retry_in,
-                    "push failed"
-                )
-            })
-            .await
+            .when(|failure| matches!(failure, Failure::Request(_)))
+            .notify(|failure, retry_in| {
+                if let Failure::Request(cause) = failure {
+                    tracing::warn!(destination = name, change = id, cause = cause.to_string(), ?retry_in, "push failed")
+                }
+            });
+        match sent.await {
+            Ok(()) => Ok(Ok(())),
+            Err(Failure::Request(cause)) => Ok(Err(cause)),
+            Err(Failure::Database(error)) => Err(error.into()),
+        }
     }
 
-    async fn attempt(&self, event: &CloudEvent) -> Result<(), RequestError> {
+    /// What is included is read each time, so that a retry never sends what has been erased since.
+    async fn attempt(&self, change: ChangeRow) -> Result<(), Failure> {
         let _slot = self.slots.acquire().await;
+        let mut event = CloudEvent::from(change);
+        let added = add_current(&self.database, slice::from_mut(&mut event), &self.options.include).await;
+        added.map_err(Failure::Database)?;
+        self.post(&event).await.map_err(Failure::Request)
+    }
+
+    async fn post(&self, event: &CloudEvent) -> Result<(), RequestError> {
         let Destination { name, url, signer, .. } = &self.destination;
         let body = event.to_json();
-        let mut request = self.client.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        let mut request = self.client.post(url.clone()).header(CONTENT_TYPE, self.options.content_type.header());
         for (header, value) in signer.headers(&event.id, body.as_bytes(), Utc::now()) {
             request = request.header(header, value);
         }

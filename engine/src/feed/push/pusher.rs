@@ -17,7 +17,8 @@ use tokio::{
 use super::{
     destination::{Courier, Destination},
     lanes::{Lanes, Saved},
-    position,
+    options::PushOptions,
+    position, resend,
 };
 use crate::{
     error::Error,
@@ -27,12 +28,14 @@ use crate::{
 
 const PAGE: u16 = 200;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
+const LOOK_FOR_RESEND: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Pusher {
     pub outbox: Outbox,
     pub fence: Fence,
     pub destination: Destination,
+    pub options: PushOptions,
     pub letters_changed: Arc<Notify>,
 }
 
@@ -64,6 +67,8 @@ impl Worker for Pusher {
         let mut session = session?;
         let mut saves = interval(SAVE_EVERY);
         saves.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut looks = interval(LOOK_FOR_RESEND);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             select! {
                 biased;
@@ -76,6 +81,9 @@ impl Worker for Pusher {
                         _ => heartbeat.working(),
                     }
                 }
+                _ = looks.tick() => if resend::take_up(&self.outbox.log, session.name, &mut session.position).await? {
+                    session = Session::resume(&self, &heartbeat).await?;
+                },
                 Some(done) = session.deliveries.join_next() => session.finish(done.map_err(|_| Error::TaskEnded)??),
                 () = session.follower.ready(), if session.lanes.has_room() => session.read().await?,
             }
@@ -86,11 +94,12 @@ impl Worker for Pusher {
 impl<'a> Session<'a> {
     /// Reads the outbox again from the oldest head, to find what waits behind each.
     async fn resume(pusher: &'a Pusher, heartbeat: &Heartbeat) -> Result<Self, Error> {
-        let Pusher { outbox, destination, .. } = pusher;
+        let Pusher { outbox, destination, options, .. } = pusher;
         let name = destination.name.as_str();
         let position = position::register(&outbox.log, name).await?;
         let saved = position.get().cloned().unwrap_or_default();
-        let mut follower = outbox.resume(name, saved.settled(), destination.filter.clone()).await?;
+        let mut follower =
+            outbox.resume(name, saved.settled(), destination.filter.clone()).await?.with_modes(&options.modes);
         let mut lanes = Lanes::default();
         while follower.cursor() < saved.read {
             heartbeat.working();
@@ -108,7 +117,7 @@ impl<'a> Session<'a> {
         let mut session = Self {
             pusher,
             name,
-            courier: Arc::new(Courier::new(destination)?),
+            courier: Arc::new(Courier::new(destination, options, &outbox.database)?),
             position,
             follower,
             lanes,
@@ -141,7 +150,7 @@ impl<'a> Session<'a> {
                 // Only a database that was swapped under us lacks it. Starting again waits for it.
                 None => database.change(head).await?.ok_or(Error::CursorAhead(head))?,
             };
-            let failure = courier.deliver(change.clone()).await.err();
+            let failure = courier.deliver(change.clone()).await?.err();
             Ok((entity, failure.map(|error| DeadLetter::of_push(&name, &change, error.to_string()))))
         });
     }
