@@ -8,6 +8,7 @@ mod backfill;
 mod backup;
 mod bad_input;
 mod cells;
+mod clients;
 mod cluster;
 mod commands;
 mod connections;
