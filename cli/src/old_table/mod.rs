@@ -60,8 +60,8 @@ impl Columns {
         let is_json = matches!(head.trim_ascii_start(), [b'{' | b'[', ..]) && payload.parse::<usize>().is_err();
         let cells = if is_json {
             let rows = event_files::read_from(text, name);
-            let rows =
-                rows.map(|row| row.context("write row_to_json's rows with `psql -At`, since \\copy adds escapes"));
+            let advise = |error| anyhow!("{error:#}. If \\copy wrote it, write it with `psql -At` instead");
+            let rows = rows.map(move |row| row.map_err(advise));
             Either::Left(rows.map(move |row| json_cells(row?, payload, received)))
         } else {
             Either::Right(delimited::read(text, &head, name, payload, received)?)
