@@ -23,7 +23,15 @@ function describe(change: Schemas["ChangeData"]): string {
     const before: Schemas["subscription.state"] | null | undefined = change.previous?.state;
     return `${before} to ${change.row?.state}`;
   }
+  if (change.kind === "parcels") {
+    const state: "placed" | "shipped" | null | undefined = change.state;
+    return `${state} ${JSON.stringify(change.current)}`;
+  }
   return change.kind;
+}
+
+export function wordsIn(note: Schemas["notes"]): number {
+  return note.words ?? 0;
 }
 
 export function waitForNoSuchState(): Promise<unknown> {

@@ -108,13 +108,23 @@ async fn the_cloudevents_sdk_reads_a_push_and_ky_does_not_repeat_a_wait() {
 #[tokio::test]
 #[ignore = "needs Node.js"]
 async fn a_generated_typescript_client_has_typed_rows_and_states() {
-    let system = System::start("").await;
+    let system = System::start(
+        "[projections.notes]
+        types = ['note.*']
+        fields = { words = { at = '/words', type = 'integer', personal = false } }
+        [projections.parcels]
+        types = ['parcel.*']
+        status = '/status'
+        steps = { placed = ['shipped'] }",
+    )
+    .await;
     let server = system.spawn("serve").await;
     let data = json!({"id": "sub_1", "items": [{"price_id": "pro"}], "metadata": {"user_id": "42"}});
     let subscription =
         |state: &str, second| -> Value { generic(&format!("subscription.{state}"), second, data.clone()) };
     let events = [purchase("pay_1", "cus_1", "Ada"), subscription("active", 0), subscription("past_due", 1)];
     server.deliver("generic", &events).await;
+    server.deliver("generic", [&generic("parcel.made", 0, json!({"id": "box_1", "status": "placed"}))]).await;
     system.settle().await;
 
     let document = system.write("openapi.json", server.json("/v1/openapi.json").await.to_string());
@@ -124,6 +134,6 @@ async fn a_generated_typescript_client_has_typed_rows_and_states() {
     printed_by(&["node_modules/typescript/bin/tsc", "--project", "tsconfig.typed.json"]).await;
     assert_eq!(
         printed_by(&["generated/client/typed.mjs", &server.admin]).await,
-        "1000 captured {\"name\":\"Ada\"}\nundefined to active\nactive to past_due\npro active,past_due\n"
+        "1000 captured {\"name\":\"Ada\"}\nundefined to active\nactive to past_due\nplaced {}\npro active,past_due\n"
     );
 }

@@ -56,8 +56,10 @@ async fn ship_orders_ships_what_was_paid_at_all_seven_providers() {
 
     let mut paid = BTreeSet::new();
     for provider in History::PROVIDERS {
+        // Stripe's first checkouts are all signups.
+        let seeds = if provider == "stripe" { 0..40 } else { 0..14 };
         // A GoCardless payment that fails late has rightly shipped, and its last state does not show that.
-        let histories = (0..14).filter_map(|seed| History::generate_at(provider, seed));
+        let histories = seeds.filter_map(|seed| History::generate_at(provider, seed));
         let fails =
             |history: &History| provider == "gocardless" && json!(history.events).to_string().contains("failed");
         let history: History = histories.filter(|history| !fails(history)).collect();

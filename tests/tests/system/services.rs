@@ -140,6 +140,26 @@ async fn a_feed_starts_at_a_time_and_resend_pushes_from_one_under_the_old_ids() 
 }
 
 #[tokio::test]
+async fn a_resend_tries_later_dead_pushes_again_and_leaves_earlier_ones_holding_their_entity() {
+    let receiver = Receiver::start().await;
+    receiver.answer(|_| Some(StatusCode::INTERNAL_SERVER_ERROR));
+    let system = System::start(&destination("shop", &receiver, "max_attempts = 1")).await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", [&payment("pay_1", "authorized", 0)]).await;
+    let since = Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true);
+    node.deliver("generic", &[payment("pay_1", "captured", 1), payment("pay_2", "captured", 0)]).await;
+    let letters = async || system.column("select id from hookfold.dead_letters order by 1").await;
+    until("both are dead", async || letters().await == ["push-shop-2-1", "push-shop-4-1"]).await;
+
+    receiver.answer(|_| Some(()));
+    system.run(&["resend", "--destination", "shop", "--since", &since, "--yes"]).await;
+    until("one letter is left", async || letters().await == ["push-shop-2-1"] && !receiver.taken().is_empty()).await;
+    system.run(&["dead-letters", "retry", "push-shop-2-1"]).await;
+    until("the rest follows", async || receiver.taken().len() >= 3).await;
+    assert_eq!(each(&receiver.taken(), "cursor"), ["4-1", "2-1", "3-1"]);
+}
+
+#[tokio::test]
 async fn a_time_whose_changes_were_pruned_is_an_error() {
     let receiver = Receiver::start().await;
     let system = System::start(&format!("changes.retention = '1s'\n{}", destination("shop", &receiver, ""))).await;
