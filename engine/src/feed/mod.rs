@@ -2,8 +2,10 @@
 
 mod alert;
 mod cloud_event;
+mod current;
 mod filter;
 mod letter_alerts;
+mod modes;
 mod outbox;
 mod published;
 mod push;
@@ -16,13 +18,16 @@ mod trace;
 pub(crate) use alert::Alert;
 pub use alert::{AlertFormat, Alerts};
 pub use cloud_event::{ChangeData, CloudEvent};
+pub use current::Include;
+pub(crate) use current::add_current;
 pub use filter::{InvalidFilter, check_state};
 pub(crate) use letter_alerts::Alerter;
+pub use modes::CheckoutMode;
 pub(crate) use outbox::Outbox;
 pub use outbox::{Follower, Start};
 pub(crate) use published::Published;
-pub use push::Destination;
 pub(crate) use push::Pusher;
+pub use push::{ContentType, Destination, PushOptions, Resend};
 pub(crate) use refill::Refill;
 pub(crate) use relay::Relay;
 pub(crate) use restored::mark_as_announced;
