@@ -59,7 +59,7 @@ pub use own_tables::{Made, OwnTable};
 pub use repair::{Counts, EventFilter};
 pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow};
 pub use schema::{InvalidSchema, Schema};
-pub use traffic::Traffic;
+pub use traffic::{Habit, Traffic};
 pub use transaction::Transaction;
 pub use vitals::Server;
 pub use write::{EntityWrite, Writes};

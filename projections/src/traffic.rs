@@ -28,6 +28,16 @@ pub struct Traffic {
     pub last_at: DateTime<Utc>,
 }
 
+/// How a source has been sending.
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Habit {
+    pub source: String,
+    /// The most hours from one with events to the next.
+    pub longest_pause: u32,
+    pub last_at: DateTime<Utc>,
+}
+
 impl Database {
     /// This hour and those before it, `slices` in all. Returns when the first began.
     pub async fn traffic(&self, slices: u8) -> Result<(DateTime<Utc>, Vec<Traffic>), Error> {
@@ -77,11 +87,13 @@ impl Database {
         Ok(has_more)
     }
 
-    /// For each source that had events in twelve hours or more: the most hours from one of those to the next.
-    pub async fn longest_pauses(&self, sources: &[&str]) -> Result<Vec<(String, u32)>, Error> {
+    /// Of those of the sources that had events in twelve hours or more.
+    pub async fn habits(&self, sources: &[&str]) -> Result<Vec<Habit>, Error> {
         let sql = "
-            select json_build_array(source, (date_part('epoch', max(pause)) / 3600)::int) from (
-              select source, hour - lag(hour) over (partition by source order by hour) as pause
+            select json_build_object(
+              'source', source, 'longest_pause', (date_part('epoch', max(pause)) / 3600)::int, 'last_at', max(last_at))
+            from (
+              select source, last_at, hour - lag(hour) over (partition by source order by hour) as pause
               from $schema.traffic where source = any($1)) it
             group by source having count(*) >= 12";
         self.all_afresh(self.select(sql).bind(sources)).await

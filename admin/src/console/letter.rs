@@ -35,7 +35,7 @@ pub(super) async fn page(
     let is_waiting = open.as_ref().is_some_and(|letter| letter.state != LetterState::Open);
     let said = match (done, &open) {
         (Some(Action::Retry), Some(_)) if !is_waiting => "It has failed again.",
-        (Some(Action::Retry), None) if id.starts_with("event-") => "It is folded now.",
+        (Some(Action::Retry), None) if id.starts_with("event-") && dismissed.is_none() => "It is folded now.",
         (Some(Action::Retry), _) => "If it fails again, it comes back.",
         (None, None) if dismissed.is_none() => return Err(Problem::no_such_letter()),
         _ => "",
@@ -60,10 +60,13 @@ pub(super) async fn act(
     State(admin): State<Arc<Admin>>,
     Segments((id, action)): Segments<(String, Action)>,
 ) -> Result<Redirect, Problem> {
-    // A second click finds none, and its page shows how things stand.
-    let letter = admin.engine().database().letter_in(action.tray(), &id).await?;
-    admin.act_on(letter.as_slice(), action).await?;
-    Ok(Redirect::to(&with_query(&path(["dead-letters", &id]), [("done", &*action.to_string())])))
+    let page = path(["dead-letters", &id]);
+    // After a second click, or one on a stale page, nothing is done and the page shows how things stand.
+    let Some(letter) = admin.engine().database().letter_in(action.tray(), &id).await? else {
+        return Ok(Redirect::to(&page));
+    };
+    admin.act_on(&[letter], action).await?;
+    Ok(Redirect::to(&with_query(&page, [("done", &*action.to_string())])))
 }
 
 fn facts(letter: &DeadLetter) -> Markup {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::{extract::State, response::Redirect};
 use hookfold_engine::Mentions;
-use hookfold_projections::{LetterCause, LetterGroup, LetterKind, Tray};
+use hookfold_projections::{LetterCause, LetterGroup, LetterKind, LetterState, Tray};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -55,6 +55,7 @@ pub(super) async fn of_cause(
     let mut letters = engine.database().letters_in(Tray::Open, Some(&cause), after, PAGE + 1).await?;
     let has_more = letters.len() > PAGE.into();
     letters.truncate(PAGE.into());
+    let is_any_open = has_more || letters.iter().any(|letter| letter.state == LetterState::Open);
     let has_dismissed = !engine.database().letters_in(Tray::Dismissed, Some(&cause), None, 1).await?.is_empty();
 
     let target = |action: Action| with_query(&format!("{ADDRESS}/{action}"), pairs_of(&cause));
@@ -73,15 +74,15 @@ pub(super) async fn of_cause(
         @if let Some(action) = place.done {
             p.notice role="status" {
                 (action.past()) " " (place.count) " of this cause. "
-                @match (action, letters.is_empty()) {
+                @match (action, is_any_open) {
                     (Action::Reopen, _) => {}
                     (Action::Retry, _) if cause.kind != LetterKind::Event => "Any that fail again come back here.",
-                    (_, true) => "None of it is left.",
-                    (_, false) => "Those below are still dead.",
+                    (_, false) => "None of it is left.",
+                    (_, true) => "Those below are still dead.",
                 }
             }
         }
-        @if !letters.is_empty() {
+        @if is_any_open {
             (buttons(cause.kind, " all", target))
             (table("Dead letters", &["letter", "since", "event"], rows))
         }

@@ -2,11 +2,11 @@
 //!
 //! Invariant: it is empty only if every question was answered. One that is not becomes a concern itself.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use hookfold_log::{Log, Report, Room, SourceName};
-use hookfold_projections::Database;
+use hookfold_projections::{Database, Habit};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio::{join, time::timeout};
@@ -111,13 +111,19 @@ pub(crate) async fn cause_of_delay(database: &Database) -> String {
 }
 
 async fn silences(overview: &Overview, database: &Database) -> Result<Vec<Silence>, Error> {
-    let ages =
-        overview.sources.iter().filter_map(|it| Some((&it.source, (Utc::now() - it.last_event_at?).num_hours())));
-    let quiet = ages.filter(|(_, hours)| *hours >= PAUSES).collect_vec();
-    let pauses = database.longest_pauses(&quiet.iter().map(|(source, _)| source.as_str()).collect_vec()).await?;
-    let silence = |(source, hours): (&SourceName, i64)| {
-        let &(_, usual_hours) = pauses.iter().find(|(name, _)| name == source.as_str())?;
-        (hours >= PAUSES * i64::from(usual_hours)).then(|| Silence { source: source.clone(), hours, usual_hours })
+    let hours_since = |at: DateTime<Utc>| (Utc::now() - at).num_hours();
+    let quiet = overview.sources.iter().filter(|it| it.last_event_at.is_some_and(|at| hours_since(at) >= PAUSES));
+    let quiet: BTreeMap<_, _> = quiet.map(|it| (it.source.as_str(), it)).collect();
+    let silence = |habit: Habit| {
+        let source = quiet.get(habit.source.as_str())?;
+        // An import may have put an old event last in the log.
+        let hours = hours_since(source.last_event_at?.max(habit.last_at));
+        let usual_hours = habit.longest_pause;
+        (hours >= PAUSES * i64::from(usual_hours)).then(|| Silence {
+            source: source.source.clone(),
+            hours,
+            usual_hours,
+        })
     };
-    Ok(quiet.into_iter().filter_map(silence).collect())
+    Ok(database.habits(&quiet.keys().copied().collect_vec()).await?.into_iter().filter_map(silence).collect())
 }

@@ -113,7 +113,8 @@ async fn a_stalled_fold_is_told_with_its_cause_and_no_page_hangs() {
 #[tokio::test]
 async fn a_source_is_silent_only_by_its_own_habit_and_keeps_its_day_beside_a_busy_one() {
     let mut system = System::start(&System::source("generic_daily", "generic")).await;
-    let hourly = (9..40).rev().map(|hours| ("generic", hours));
+    // The oldest comes last, as after an import.
+    let hourly = (9..40).rev().chain([40]).map(|hours| ("generic", hours));
     let daily = (0..13).rev().map(|days| ("generic_daily", 9 + 24 * days));
     let arrivals = Vec::from_iter(hourly.chain(daily));
     let node = system.spawn("serve").await;

@@ -130,8 +130,10 @@ async fn letters_are_decided_by_cause_and_a_dismissal_is_undone() {
     assert!(post(&node, &on_all("dismiss"), "").await.contains("Dismissed 300 of this cause. None of it is left"));
     assert_eq!(open().await, 1);
     assert!(post(&node, &on_all("reopen"), "").await.contains("Reopened 300"));
-    for _click in 0..2 {
-        assert!(post(&node, "/dead-letters/event-7/dismiss", "").await.contains("Dismissed event-7."));
+    assert!(post(&node, "/dead-letters/event-7/dismiss", "").await.contains("Dismissed event-7."));
+    for late_click in ["dismiss", "retry"] {
+        let said = post(&node, &format!("/dead-letters/event-7/{late_click}"), "").await;
+        assert!(said.contains("It is dismissed.") && !said.contains("Retried"), "{said}");
         assert_eq!(open().await, 300);
     }
     assert!(post(&node, "/dead-letters/event-7/reopen", "").await.contains("Reopened event-7."));
