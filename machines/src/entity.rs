@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 
 use crate::{
-    Amount, Common, Currency, Doubt, Entry, Id, Text, Time,
+    Amount, Common, Currency, Doubt, Entry, Id, Line, Text, Time,
     collections::SharedList,
     kind::{Presence, Values},
     lifecycle::StateInfo,
@@ -42,6 +42,16 @@ impl Entity {
         self.history.monthly_amounts.iter()
     }
 
+    /// Empty unless it is a subscription.
+    pub fn pauses(&self) -> impl Iterator<Item = &Pause> {
+        self.history.pauses.iter()
+    }
+
+    /// Empty unless it is an invoice.
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.history.lines.iter()
+    }
+
     /// Each state that the entity has been in, also those that a skip implies.
     pub fn reached(&self) -> Vec<&'static str> {
         self.history.reached.iter().map(|reached| reached.state).collect()
@@ -64,6 +74,18 @@ impl<'a> Edits<'a, Movement> {
 impl<'a> Edits<'a, MonthlyAmount> {
     pub fn of_monthly_amounts(before: Option<&Entity>, after: Option<&'a Entity>) -> Self {
         Self::between(before, after, |history| &history.monthly_amounts)
+    }
+}
+
+impl<'a> Edits<'a, Pause> {
+    pub fn of_pauses(before: Option<&Entity>, after: Option<&'a Entity>) -> Self {
+        Self::between(before, after, |history| &history.pauses)
+    }
+}
+
+impl<'a> Edits<'a, Line> {
+    pub fn of_lines(before: Option<&Entity>, after: Option<&'a Entity>) -> Self {
+        Self::between(before, after, |history| &history.lines)
     }
 }
 
@@ -171,6 +193,9 @@ pub struct Movement {
     pub livemode: Option<bool>,
     /// The refund or the dispute, if it is known by id.
     pub object_id: Option<Id>,
+    pub account: Option<Id>,
+    /// The first event that shows it.
+    pub event_id: Id,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -194,6 +219,14 @@ pub struct MonthlyAmount {
     pub event_id: Id,
 }
 
+/// A time in which a subscription's invoices were not collected.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Pause {
+    pub paused_at: Time,
+    pub resumed_at: Option<Time>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct History {
     transitions: SharedList<Transition>,
@@ -203,6 +236,8 @@ pub(crate) struct History {
     pub plausible: Vec<&'static str>,
     pub movements: SharedList<Movement>,
     pub monthly_amounts: SharedList<MonthlyAmount>,
+    pub pauses: SharedList<Pause>,
+    pub lines: SharedList<Line>,
     pub is_announced_on_request: bool,
 }
 

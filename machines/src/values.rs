@@ -128,6 +128,12 @@ impl TryFrom<i128> for Amount {
     }
 }
 
+impl From<u8> for Amount {
+    fn from(count: u8) -> Self {
+        Self(count.into())
+    }
+}
+
 impl From<Amount> for i128 {
     fn from(amount: Amount) -> Self {
         amount.0.into()

@@ -1,4 +1,4 @@
-//! Every state against every input, for all six machines, and the diagrams that follow from that.
+//! Every state against every input, for each built-in machine, and the diagrams that follow from that.
 //!
 //! `HOOKFOLD_UPDATE_DOCS=1` rewrites the generated parts of `docs/lifecycles.md`.
 
@@ -9,7 +9,8 @@ use std::{collections::BTreeSet, env, fs, path::Path};
 use hookfold_machines::{
     Rejection,
     lifecycle::{
-        CheckoutMachine, DisputeMachine, InvoiceMachine, Lifecycle, PaymentMachine, RefundMachine, SubscriptionMachine,
+        BalanceEntryMachine, CheckoutMachine, DisputeMachine, InvoiceMachine, Lifecycle, PaymentMachine, PayoutMachine,
+        RefundMachine, SubscriptionMachine,
     },
 };
 use strum::VariantArray;
@@ -58,7 +59,7 @@ fn enumerate<L: Lifecycle>(name: Name) -> Machine {
     }
 }
 
-fn machines() -> [Machine; 6] {
+fn machines() -> [Machine; 8] {
     [
         enumerate::<PaymentMachine>("payment"),
         enumerate::<RefundMachine>("refund"),
@@ -66,12 +67,14 @@ fn machines() -> [Machine; 6] {
         enumerate::<SubscriptionMachine>("subscription"),
         enumerate::<InvoiceMachine>("invoice"),
         enumerate::<CheckoutMachine>("checkout"),
+        enumerate::<PayoutMachine>("payout"),
+        enumerate::<BalanceEntryMachine>("balance_entry"),
     ]
 }
 
 /// For each machine, a row per state and a column per input. `+` enters the state that the input
 /// claims, `=` stays, and a number is a rejection, counted from 1 in the list that follows.
-const EXPECTED: [(&str, &[Rejection]); 6] = [
+const EXPECTED: [(&str, &[Rejection]); 8] = [
     (
         "                    pending authorized shows_hold captured shows_capture partially_refunded refunded failed canceled released
          pending             +       +          +          +        +             +                  +        +      +        +
@@ -137,6 +140,21 @@ const EXPECTED: [(&str, &[Rejection]); 6] = [
          failed     2    2         2    +      2
          expired    2    2         2    2      +",
         &[Rejection::CheckoutAlreadyCompleted, Rejection::CheckoutAlreadyEnded],
+    ),
+    (
+        "            pending in_transit paid failed canceled
+         pending     +       +          +    +      +
+         in_transit  1       +          +    +      +
+         paid        2       2          +    +      2
+         failed      3       3          3    +      3
+         canceled    3       3          3    3      +",
+        &[Rejection::PayoutAlreadySent, Rejection::PayoutAlreadyPaid, Rejection::PayoutAlreadyEnded],
+    ),
+    (
+        "           pending available
+         pending    +       +
+         available  1       +",
+        &[Rejection::EntryAlreadyAvailable],
     ),
 ];
 

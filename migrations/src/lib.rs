@@ -21,4 +21,6 @@ pub const ALL: &[Migration] = &[
     Migration { version: 6, name: "projections", needs_version: 6, sql: include_str!("../sql/0006_projections.sql") },
     Migration { version: 7, name: "services", needs_version: 6, sql: include_str!("../sql/0007_services.sql") },
     Migration { version: 8, name: "on_call", needs_version: 6, sql: include_str!("../sql/0008_on_call.sql") },
+    Migration { version: 9, name: "money", needs_version: 9, sql: include_str!("../sql/0009_money.sql") },
+    Migration { version: 10, name: "reports", needs_version: 9, sql: include_str!("../sql/0010_reports.sql") },
 ];

@@ -11,10 +11,26 @@ use crate::{Error, Transaction, schema::quoted};
 impl Transaction<'_> {
     /// Leaves alone a row that is already as given.
     pub(crate) async fn upsert(&mut self, table: &str, key: &[&str], rows: &[impl Serialize]) -> Result<(), Error> {
-        let columns = columns_of(rows)?;
+        self.upsert_with(table, key, rows, None).await
+    }
+
+    /// `looked_up` is one more column, and the SQL for its value in the row `given`.
+    pub(crate) async fn upsert_with(
+        &mut self,
+        table: &str,
+        key: &[&str],
+        rows: &[impl Serialize],
+        looked_up: Option<(&str, &str)>,
+    ) -> Result<(), Error> {
+        let mut columns = columns_of(rows)?;
+        let mut values = list("", &columns);
+        if let Some((column, sql)) = looked_up {
+            columns.push(column.into());
+            values = format!("{values}, {sql}");
+        }
         let others = columns.iter().filter(|column| !key.contains(&column.as_str()));
         let sql = format!(
-            "insert into $schema.{} as stored ({all}) select {all} from {}
+            "insert into $schema.{} as stored ({all}) select {values} from {} given
              on conflict ({}) do update set ({}) = row({new}) where row({}) is distinct from row({new})",
             quoted(table),
             typed(table),

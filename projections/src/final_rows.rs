@@ -1,9 +1,13 @@
 //! Rows that will not change again, written into a copy's bare tables by `COPY`.
 
-use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt::Write,
+    sync::Arc,
+};
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use hookfold_machines::{Entity, Kind, kind::ColumnType};
+use hookfold_machines::{Entity, Kind, Movement, kind::ColumnType};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
@@ -11,7 +15,7 @@ use serde_json::Value;
 use crate::{
     Database, DeadLetter, EntityId, Error, EventRow, Fence, StoredFact,
     bulk::list,
-    histories::{HistoryTable, MOVEMENTS, SUBSCRIPTION_HISTORY},
+    histories::{COLLECTION_PAUSES, HistoryTable, INVOICE_LINES, MOVEMENTS, SUBSCRIPTION_HISTORY},
     schema::quoted,
 };
 
@@ -32,17 +36,32 @@ pub struct EncodedRows {
     dead_letters: Vec<DeadLetter>,
 }
 
+#[derive(Serialize)]
+struct ReceivedMovement<'a> {
+    #[serde(flatten)]
+    movement: &'a Movement,
+    received_at: Option<DateTime<Utc>>,
+}
+
 impl FinalRows {
     pub fn encode(self) -> Result<EncodedRows, Error> {
         let mut encoded = EncodedRows::default();
         encoded.dead_letters.extend(self.events.iter().filter_map(DeadLetter::of_event));
         self.events.iter().for_each(|event| encoded.add_event(event));
         self.facts.iter().for_each(|fact| encoded.add_fact(fact));
+        let arrivals: HashMap<_, _> =
+            self.events.iter().map(|it| ((&it.source, &it.event_id), it.received_at)).collect();
         for (id, entity) in &self.entities {
+            let received = |movement| ReceivedMovement {
+                movement,
+                received_at: arrivals.get(&(&id.source, &movement.event_id)).copied(),
+            };
             encoded.add_row(id, entity);
             encoded.add_states(id, entity);
-            encoded.add_history(&MOVEMENTS, id, entity.movements())?;
+            encoded.add_history(&MOVEMENTS, id, entity.movements().map(received))?;
             encoded.add_history(&SUBSCRIPTION_HISTORY, id, entity.monthly_amounts())?;
+            encoded.add_history(&COLLECTION_PAUSES, id, entity.pauses())?;
+            encoded.add_history(&INVOICE_LINES, id, entity.lines())?;
         }
         Ok(encoded)
     }

@@ -15,23 +15,75 @@ pub(crate) struct HistoryTable {
     pub kind: Option<Kind>,
     /// The columns beside the key.
     pub values: &'static [&'static str],
+    /// One of them that Postgres works out from the `given` row, with its SQL.
+    looked_up: Option<(&'static str, &'static str)>,
 }
 
-const TRANSITIONS: HistoryTable =
-    HistoryTable { name: "transitions", id: "id", kind: None, values: &["state", "occurred_at", "event_id"] };
+const TRANSITIONS: HistoryTable = HistoryTable {
+    name: "transitions",
+    id: "id",
+    kind: None,
+    values: &["state", "occurred_at", "event_id"],
+    looked_up: None,
+};
 pub(crate) const MOVEMENTS: HistoryTable = HistoryTable {
     name: "movements",
     id: "payment_id",
     kind: Some(Kind::Payment),
-    values: &["kind", "amount", "currency", "exponent", "moved_at", "livemode", "object_id"],
+    values: &[
+        "kind",
+        "amount",
+        "currency",
+        "exponent",
+        "moved_at",
+        "livemode",
+        "object_id",
+        "account",
+        "event_id",
+        "received_at",
+    ],
+    looked_up: Some((
+        "received_at",
+        "(select received_at from $schema.events where (source, event_id) = (given.source, given.event_id))",
+    )),
 };
 pub(crate) const SUBSCRIPTION_HISTORY: HistoryTable = HistoryTable {
     name: "subscription_history",
     id: "subscription_id",
     kind: Some(Kind::Subscription),
     values: &["state", "monthly_amount", "since", "event_id"],
+    looked_up: None,
 };
-pub(crate) const HISTORY_TABLES: [HistoryTable; 3] = [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY];
+pub(crate) const COLLECTION_PAUSES: HistoryTable = HistoryTable {
+    name: "collection_pauses",
+    id: "subscription_id",
+    kind: Some(Kind::Subscription),
+    values: &["paused_at", "resumed_at"],
+    looked_up: None,
+};
+pub(crate) const INVOICE_LINES: HistoryTable = HistoryTable {
+    name: "invoice_lines",
+    id: "invoice_id",
+    kind: Some(Kind::Invoice),
+    values: &[
+        "id",
+        "product_id",
+        "price_id",
+        "subscription_id",
+        "quantity",
+        "amount",
+        "discount",
+        "tax",
+        "tax_included",
+        "period_start",
+        "period_end",
+        "recurring",
+        "proration",
+    ],
+    looked_up: None,
+};
+pub(crate) const HISTORY_TABLES: [HistoryTable; 5] =
+    [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY, COLLECTION_PAUSES, INVOICE_LINES];
 
 impl HistoryTable {
     pub fn key(&self) -> Vec<&'static str> {
@@ -55,7 +107,9 @@ impl Transaction<'_> {
     pub(crate) async fn write_histories(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
         self.write_history(TRANSITIONS, entities, Edits::of_transitions).await?;
         self.write_history(MOVEMENTS, entities, Edits::of_movements).await?;
-        self.write_history(SUBSCRIPTION_HISTORY, entities, Edits::of_monthly_amounts).await
+        self.write_history(SUBSCRIPTION_HISTORY, entities, Edits::of_monthly_amounts).await?;
+        self.write_history(COLLECTION_PAUSES, entities, Edits::of_pauses).await?;
+        self.write_history(INVOICE_LINES, entities, Edits::of_lines).await
     }
 
     async fn write_history<'a, T: Serialize + Sync>(
@@ -80,7 +134,7 @@ impl Transaction<'_> {
                 shortened.push(row(edits.length, None));
             }
         }
-        self.upsert(table.name, &table.key(), &changed).await?;
+        self.upsert_with(table.name, &table.key(), &changed, table.looked_up).await?;
 
         let HistoryTable { name, id, .. } = table;
         let kind = if table.kind.is_none() { "and stored.kind = last.kind" } else { "" };

@@ -30,11 +30,12 @@ pub enum By {
     AnyState,
     /// [`By::metadata`] makes its value.
     Metadata,
+    PayoutId,
 }
 
 impl By {
     /// The filters on a column that links to another entity.
-    const LINKS: [Self; 3] = [Self::PaymentId, Self::SubscriptionId, Self::AmongPaymentIds];
+    const LINKS: [Self; 4] = [Self::PaymentId, Self::SubscriptionId, Self::PayoutId, Self::AmongPaymentIds];
 
     /// Rows whose `metadata` has `value` under `key`: as text, or as the number or boolean that it spells.
     pub fn metadata(key: &str, value: &str) -> (Self, String) {

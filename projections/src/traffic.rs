@@ -2,9 +2,12 @@
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use sqlx::query;
+use sqlx::{query, types::Json};
 
-use crate::{Database, Error};
+use crate::{
+    Database, Error,
+    transaction::{BEGIN, BY_KEY},
+};
 
 /// The most records that one statement reads.
 const STEP: i64 = 100_000;
@@ -81,10 +84,13 @@ impl Database {
                  failed = it.failed + excluded.failed, last_at = greatest(it.last_at, excluded.last_at))
              select to_json(last - after = $1) from claimed"
         );
-        let has_more = self.all_afresh(self.select(&sql).bind(STEP)).await?.pop() == Some(true);
+        // Statistics from when the table was small must not make it read all events.
+        let mut tx = self.pool.begin_with(self.schema.sql(&format!("{BEGIN}; {BY_KEY}"))).await?;
+        let has_more = self.select::<bool>(&sql).bind(STEP).fetch_optional(&mut *tx).await?;
         let forget = "delete from $schema.traffic where hour < now() - interval '15 days'";
-        query(self.schema.sql(forget)).execute(&self.pool).await?;
-        Ok(has_more)
+        query(self.schema.sql(forget)).execute(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(has_more.is_some_and(|Json(has_more)| has_more))
     }
 
     /// Of those of the sources that had events in twelve hours or more.

@@ -14,8 +14,10 @@ const RESOURCE: &str = "resource";
 const ACCOUNT: &str = "account";
 const VERSION: &str = "version";
 const ANSWERS: &str = "answers";
+const OWNER: &str = "owner";
+const AFTER: &str = "after";
 
-/// One object to ask for.
+/// One object to ask for, or a list that belongs to it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lookup {
     /// The provider's name for its kind of object. It is stored.
@@ -52,6 +54,19 @@ pub struct ApiRequest {
     pub(crate) resource: String,
     pub(crate) account: Option<Id>,
     pub(crate) answers: Option<String>,
+    /// For a list that belongs to one object: that object, and the cursor.
+    pub(crate) owner: Option<Id>,
+    pub(crate) after: Option<String>,
+    /// The answer is stored as it is, and not object by object.
+    pub(crate) keeps_page: bool,
+}
+
+impl ApiRequest {
+    /// Whether it asks for a list that belongs to one object. Such a list does not change back, so it needs no
+    /// [`Piece::dated`], and is stored once however often it is fetched.
+    pub fn has_owner(&self) -> bool {
+        self.owner.is_some()
+    }
 }
 
 pub struct Page<'a> {
@@ -72,8 +87,18 @@ pub(crate) trait Routes: Sync {
 
     fn get(&self, lookup: &Lookup) -> ApiRequest;
 
+    /// `None` unless `lookup` is for a list that belongs to its object, such as an invoice's lines.
+    fn list_under(&self, _lookup: &Lookup, _after: Option<&str>) -> Option<ApiRequest> {
+        None
+    }
+
     /// The resources that a backfill lists. [`Api::EVENTS`] and [`Api::ACCOUNTS`] are not among them.
     fn lists(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Those of payouts and balance entries.
+    fn lists_of_balance(&self) -> &'static [&'static str] {
         &[]
     }
 
@@ -131,9 +156,26 @@ impl Api {
         ApiRequest { resource, account, answers: Some(lookup.to_string()), ..self.routes.get(lookup) }
     }
 
+    /// A page of the list that `lookup` is for. `None` if it is for a single object.
+    pub fn list_under(self, lookup: &Lookup, after: Option<&str>) -> Option<ApiRequest> {
+        Some(ApiRequest {
+            resource: lookup.resource.clone(),
+            account: lookup.account.clone(),
+            answers: Some(lookup.to_string()),
+            owner: Some(lookup.id.clone()),
+            after: after.map(Into::into),
+            ..self.routes.list_under(lookup, after)?
+        })
+    }
+
     /// The kinds of object that can be listed. Empty if the provider has no backfill.
     pub fn lists(self) -> &'static [&'static str] {
         self.routes.lists()
+    }
+
+    /// More lists that a backfill reads. A reconciliation leaves them out, since no webhook tells of a balance entry.
+    pub fn lists_of_balance(self) -> &'static [&'static str] {
+        self.routes.lists_of_balance()
     }
 
     /// More lists, which a backfill reads if a projection has `fetched.` and their name among its types.
@@ -155,7 +197,8 @@ impl Api {
         headers: &http::HeaderMap,
         body: &'a [u8],
     ) -> Result<Page<'a>, DecodeError> {
-        let (objects, has_more) = self.routes.objects(request, crate::json::text_of(body)?)?;
+        let text = crate::json::text_of(body)?;
+        let (objects, has_more) = self.routes.objects(request, text)?;
         let header = |name| headers.get(name)?.to_str().ok();
         let mut context = Context::from_iter(request.account.iter().map(|id| (ACCOUNT.into(), id.as_str().into())));
         if request.resource != Self::EVENTS {
@@ -166,11 +209,17 @@ impl Api {
                 (FETCHED_AT, Some(at.to_rfc3339())),
                 (RESOURCE, Some(request.resource.clone())),
                 (VERSION, self.routes.version_header().and_then(header).map(Into::into)),
-                (ANSWERS, request.answers.clone()),
+                (OWNER, request.owner.as_ref().map(|id| id.as_str().into())),
+                (AFTER, request.after.clone().filter(|_| request.keeps_page)),
             ];
             context.extend(fields.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         }
 
+        // An object counts once by itself, and once in its owner's list.
+        let hash = |body: &str| {
+            let place = [OWNER, AFTER].into_iter().filter_map(|name| context.get(name));
+            Id::from_sha256(place.fold(Sha256::new(), Digest::chain_update).chain_update(body).finalize().into())
+        };
         let (options, mut pieces, mut last) = (Options::default(), Vec::new(), None);
         for body in objects.into_iter().map(RawValue::get) {
             let id = match request.resource.as_str() {
@@ -178,9 +227,21 @@ impl Api {
                 _ => crate::json::parse(body, "").ok().map(|it: crate::json::Identity| it.id),
             };
             let own = id.clone().filter(|_| [Self::EVENTS, Self::ACCOUNTS].contains(&request.resource.as_str()));
-            let hash = || Id::from_sha256(Sha256::digest(body).into());
-            pieces.push(Piece { id: own.unwrap_or_else(hash), body: body.as_bytes(), context: context.clone() });
+            pieces.push(Piece {
+                id: own.unwrap_or_else(|| hash(body)),
+                body: body.as_bytes(),
+                context: context.clone(),
+            });
             last = id.or(last);
+        }
+        if request.keeps_page {
+            pieces = vec![Piece { id: hash(text), body: text.as_bytes(), context: context.clone() }];
+        }
+        // Only with the last piece is the whole answer in the log.
+        if let Some((piece, lookup)) = pieces.last_mut().zip(request.answers.clone())
+            && !(has_more && request.has_owner())
+        {
+            piece.context.insert(ANSWERS.into(), lookup);
         }
         let next =
             has_more.then(|| last.ok_or_else(|| DecodeError::new("a page has nothing, and says that more follows")));
@@ -203,7 +264,18 @@ pub(crate) struct Fetched<'a> {
     pub version: Option<&'a str>,
 }
 
+/// Where in which object's list something was fetched.
+pub(crate) struct Listing {
+    pub owner: Id,
+    pub after: Option<Id>,
+}
+
 impl<'a> Input<'a> {
+    pub fn listing(&self) -> Option<Listing> {
+        let id = |name| Id::new(self.beside(name)?).ok();
+        Some(Listing { owner: id(OWNER)?, after: id(AFTER) })
+    }
+
     pub fn fetched(&self) -> Option<Fetched<'a>> {
         let at = serde_json::Value::from(self.beside(FETCHED_AT)?).try_into().ok()?;
         Some(Fetched { at, resource: self.beside(RESOURCE)?, version: self.beside(VERSION) })

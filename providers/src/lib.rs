@@ -34,7 +34,7 @@ mod stripe;
 
 use std::{fmt, str::FromStr};
 
-use hookfold_machines::{Currency, Fact, Id, Kind};
+use hookfold_machines::{Currency, Fact, Id, Kind, kind::Payment};
 use http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 
@@ -219,7 +219,11 @@ impl Provider {
                 shared.common.extra = extra.take();
             }
             for observation in event.facts_mut().iter_mut().filter_map(Fact::observation_mut) {
-                observation.is_announced_on_request = self.kinds_on_request().contains(&observation.now.kind());
+                let kind = observation.now.kind();
+                observation.is_announced_on_request = kind == Kind::Payout || self.kinds_on_request().contains(&kind);
+                let values = &mut observation.now.values;
+                let fee_exponent = values.get(Payment::FEE_CURRENCY).map(|currency| self.0.exponent(currency).into());
+                values.set(Payment::FEE_EXPONENT, fee_exponent);
             }
             Ok(event)
         });

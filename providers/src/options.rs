@@ -25,6 +25,8 @@ pub struct Options {
     pub signature: Option<Scheme>,
     pub event: Option<EventMapping>,
     pub entities: Vec<EntityMapping>,
+    /// A completed checkout asks for its line items.
+    pub line_items: bool,
 }
 
 /// When the merchant's account takes the money, where events do not say.
@@ -63,6 +65,7 @@ impl Default for Options {
             signature: None,
             event: None,
             entities: Vec::new(),
+            line_items: false,
         }
     }
 }
@@ -76,6 +79,7 @@ impl Options {
             ("signature", self.signature.is_some()),
             ("event", self.event.is_some()),
             ("entities", !self.entities.is_empty()),
+            ("line_items", self.line_items),
         ];
         keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
     }

@@ -51,6 +51,8 @@ pub(super) struct ListParams {
     customer_id: Option<String>,
     payment_id: Option<String>,
     subscription_id: Option<String>,
+    /// For balance entries.
+    payout_id: Option<String>,
     in_doubt: Option<bool>,
     /// The `next` of the previous page.
     after: Option<String>,
@@ -134,6 +136,7 @@ pub(super) async fn list(
         (By::CustomerId, params.customer_id),
         (By::PaymentId, params.payment_id),
         (By::SubscriptionId, params.subscription_id),
+        (By::PayoutId, params.payout_id),
         (By::InDoubt, params.in_doubt.map(|it| it.to_string())),
     ];
     let equal = filters.into_iter().filter_map(|(by, value)| Some((by, value?))).chain(metadata).collect_vec();

@@ -84,7 +84,7 @@ fn column_schema(kind: Kind, column: &Column, catalog: &[ColumnInfo]) -> Value {
     let schema = match column.column_type {
         _ if column.name == "state" && kind.description().has_states() => or_null(state(kind)),
         ColumnType::Number => json!({"type": typed("number")}),
-        ColumnType::Money | ColumnType::Count | ColumnType::Integer => {
+        ColumnType::Money | ColumnType::SignedMoney | ColumnType::Count | ColumnType::Integer => {
             json!({"type": typed("integer"), "format": "int64"})
         }
         ColumnType::Exponent => json!({"type": typed("integer")}),

@@ -19,7 +19,8 @@ use crate::{
     problem::{Params, Problem, Segments},
 };
 
-const TYPED: [By; 5] = [By::Reference, By::CustomerId, By::PaymentId, By::SubscriptionId, By::AmongPaymentIds];
+const TYPED: [By; 6] =
+    [By::Reference, By::CustomerId, By::PaymentId, By::SubscriptionId, By::PayoutId, By::AmongPaymentIds];
 
 pub(super) async fn table(
     State(admin): State<Arc<Admin>>,

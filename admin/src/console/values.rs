@@ -34,13 +34,19 @@ pub(super) fn cell(kind: Kind, row: &Columns, name: &str) -> Markup {
         (Value::String(id), _) if column_link == Some(Link::Customer) || name == "reference" => {
             html! { a.id href=(with_query("/search", [("q", &**id)])) { (id) } }
         }
-        (Value::Number(number), _) if column_type == Some(ColumnType::Money) => {
+        (Value::Number(number), _) if kind == Kind::Payment && name == "fee" => {
+            let unit = ["currency", "exponent"].map(|key| (key.into(), row.get(&format!("fee_{key}")).cloned().into()));
+            html! { span.figure { (money(number.as_i64().unwrap_or_default(), &Columns::from_iter(unit))) } }
+        }
+        (Value::Number(number), _) if matches!(column_type, Some(ColumnType::Money | ColumnType::SignedMoney)) => {
             html! { span.figure { (money(number.as_i64().unwrap_or_default(), row)) } }
         }
         (Value::String(text), _) if column_type == Some(ColumnType::Time) => {
             text.parse().map_or_else(|_| html! { (text) }, time)
         }
-        (Value::Array(items), _) if column_type == Some(ColumnType::Items) => {
+        (Value::Array(items), _)
+            if column_type == Some(ColumnType::Items) || (kind, name) == (Kind::Checkout, "line_items") =>
+        {
             html! { @for it in items { div { (item(it, row)) } } }
         }
         (Value::Object(pairs), _) if !pairs.is_empty() => {
@@ -81,7 +87,7 @@ pub(super) fn time(at: DateTime<Utc>) -> Markup {
     html! { time datetime=(at.to_rfc3339()) { span { (at.format("%F")) } " " span { (at.format("%T UTC")) } } }
 }
 
-/// One line of a subscription.
+/// One line of a subscription or a checkout.
 fn item(item: &Value, row: &Columns) -> Markup {
     let number = |key| item.get(key).and_then(Value::as_i64);
     let word = |key| item.get(key).and_then(Value::as_str);
@@ -98,7 +104,7 @@ fn item(item: &Value, row: &Columns) -> Markup {
 }
 
 /// The decimals are the provider's, which for a few currencies are not ISO's.
-fn money(minor: i64, row: &Columns) -> String {
+pub(super) fn money(minor: i64, row: &Columns) -> String {
     let exponent = row.get("exponent").and_then(Value::as_u64).and_then(|it| it.try_into().ok());
     match exponent.and_then(|exponent| Decimal::try_new(minor, exponent).ok()) {
         Some(amount) => format!("{amount} {}", text(row, "currency")),

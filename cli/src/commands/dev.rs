@@ -4,12 +4,14 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use hookfold_sandbox::{Nats, Postgres, Process, free_port, port_or_free};
 use itertools::Itertools;
 use secrecy::ExposeSecret;
+use tokio::time::timeout;
 use toml::{Table, Value, toml};
 
 use super::{demo, init::write_private, migrate::migrate};
@@ -76,6 +78,7 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     // The demo's rows are easier to read without a log line for each delivery.
     telemetry::start_logs(if args.demo { "warn" } else { "info" }, config.telemetry.log_format);
     let roles = Roles::start(&config, &[Role::Ingest, Role::Engine], stop).await?;
+    wait_for_engine(&config).await?;
     if args.demo {
         demo::run(&config).await?;
     }
@@ -96,6 +99,15 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
         Config::load(&path)
     };
     roles.finish(triggers, reload).await
+}
+
+/// An event that overtook the definitions would be missing from the projections.
+async fn wait_for_engine(config: &Config) -> Result<()> {
+    let log = config.log().await?;
+    let mut checkpoint = log.watch_checkpoint().await?;
+    let is_active = timeout(Duration::from_secs(30), checkpoint.wait_for(|sequence| *sequence > 0)).await.is_ok();
+    ensure!(is_active, "the engine did not start; its log lines above say why");
+    Ok(())
 }
 
 async fn make_own_tables(config: &Config) -> Result<()> {

@@ -37,6 +37,8 @@ pub struct Source {
     basic_auth: Option<Secret>,
     pub(super) api: Option<Api>,
     refetch: Option<Refetch>,
+    #[serde(default)]
+    line_items: bool,
     pub(super) accounts: Option<Accounts>,
     public_url: Option<String>,
     capture: Option<Capture>,
@@ -72,6 +74,7 @@ impl Source {
         let mut options = Options::default();
         options.livemode = self.livemode;
         options.capture = self.capture;
+        options.line_items = self.line_items;
         options.reference_keys.clone_from(&self.reference_keys);
         options.extra.clone_from(&self.extra);
         options.public_url.clone_from(&self.public_url);
@@ -173,6 +176,9 @@ impl Config {
         }
         if source.api.is_none() && source.refetch.is_some_and(|it| it != Refetch::Never) {
             return fault("refetch", "it needs api.url and api.key; add them");
+        }
+        if source.line_items && source.for_engine().refetch == Refetch::Never {
+            return fault("line_items", "it needs api.url and api.key, and a refetch other than \"never\"; set them");
         }
         source.provider.check(&source.options()).or_else(|wrong| fault(&wrong.key, &wrong.advice))
     }

@@ -40,7 +40,8 @@ pub(crate) async fn backfill(
     let projections = definitions.projections.current_of(access.source.as_str(), access.api.provider());
     let asked_for =
         access.api.lists_on_request().iter().filter(|list| projections.iter().any(|it| it.takes_list(list)));
-    let objects = access.api.lists().iter().chain(asked_for).filter(|_| how.objects);
+    let objects =
+        access.api.lists().iter().chain(access.api.lists_of_balance()).chain(asked_for).filter(|_| how.objects);
     let to_read = [Api::EVENTS].into_iter().chain(objects.copied());
     let place = match position.get() {
         Some(interrupted) if !how.restart => interrupted.clone(),

@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use futures_util::future::try_join_all;
 use hookfold_log::{self as log, Log, Origin, SourceName};
 use hookfold_projections::{Answer, Database, Fence, PendingFetch};
-use hookfold_providers::{DecodeError, Lookup};
+use hookfold_providers::{ApiRequest, DecodeError, Lookup};
 use opentelemetry::{KeyValue, global};
 use tokio::{sync::Notify, time::sleep};
 
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const AT_ONCE: u16 = 8;
+/// Of one object's list.
+const MAX_PAGES: usize = 10_000;
 const IDLE: Duration = Duration::from_millis(250);
 
 /// A provider's trouble is no trouble of the engine's: it only delays a fetch, or makes a dead letter of it.
@@ -89,19 +91,43 @@ impl Refetcher {
     async fn fetch_into_log(&self, client: &Client<'_>, fetch: &PendingFetch) -> Result<Answer, Error> {
         let lookup =
             Lookup { resource: fetch.resource.clone(), id: fetch.object_id.clone(), account: fetch.account.clone() };
-        let request = client.access.api.get(&lookup);
-        let reply = client.get(&request).await?;
-        for piece in client.page(&request, &reply)?.pieces {
-            let record = client.record(Origin::Fetched, &reply, piece.dated(reply.sent_at));
-            match self.log.append(&record).await {
-                Err(error @ log::Error::TooLarge) => {
-                    return Err(ApiError::from(DecodeError::new(error.to_string())).into());
-                }
+        let api = client.access.api;
+        let first = api.list_under(&lookup, None).unwrap_or_else(|| api.get(&lookup));
+        let (sent_at, mut next) = self.append_answer(client, &first).await?;
+        for _ in 1..MAX_PAGES {
+            let Some(request) = next.as_deref().and_then(|after| api.list_under(&lookup, Some(after))) else {
+                return Ok(Answer { id: fetch.id.clone(), sent_at });
+            };
+            let (_, following) = self.append_answer(client, &request).await?;
+            if following == next {
+                return Err(unreadable("the same page came twice"));
+            }
+            next = following;
+        }
+        Err(unreadable(format!("the list has over {MAX_PAGES} pages")))
+    }
+
+    /// Returns when the request was sent, and the cursor of the next page.
+    async fn append_answer(
+        &self,
+        client: &Client<'_>,
+        request: &ApiRequest,
+    ) -> Result<(DateTime<Utc>, Option<String>), Error> {
+        let reply = client.get(request).await?;
+        let page = client.page(request, &reply)?;
+        for piece in page.pieces {
+            let piece = if request.has_owner() { piece } else { piece.dated(reply.sent_at) };
+            match self.log.append(&client.record(Origin::Fetched, &reply, piece)).await {
+                Err(error @ log::Error::TooLarge) => return Err(unreadable(error.to_string())),
                 appended => appended?,
             };
         }
-        Ok(Answer { id: fetch.id.clone(), sent_at: reply.sent_at })
+        Ok((reply.sent_at, page.next))
     }
+}
+
+fn unreadable(reason: impl Into<String>) -> Error {
+    ApiError::from(DecodeError::new(reason)).into()
 }
 
 fn count_attempts(source: &SourceName, result: &'static str, count: u64) {

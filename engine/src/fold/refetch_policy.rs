@@ -27,14 +27,16 @@ pub(super) fn note_answer(event: &Decoded, writes: &mut Writes) {
 
 /// `store` has the event already.
 pub(super) fn note_fetches(policy: Refetch, event: &Decoded, store: &mut FactStore, writes: &mut Writes) {
-    // An answer never asks for another, or a status that we do not know would be fetched for ever.
-    if policy == Refetch::Never || event.origin == Origin::Fetched {
+    if policy == Refetch::Never {
         return;
     }
     let Some(api) = event.api else { return };
 
     let mut lookups = Vec::from_iter(event.event.lookup.clone());
-    if let Some(own) = event.facts().first() {
+    // An answer asks only for its object's lists, or a status that we do not know would be fetched for ever.
+    if event.origin != Origin::Fetched
+        && let Some(own) = event.facts().first()
+    {
         lookups.extend(store.unsettled(own).into_iter().flat_map(|fact| api.lookups(fact)));
         if policy == Refetch::Always && event.origin == Origin::Webhook {
             lookups.extend(api.lookups(own));

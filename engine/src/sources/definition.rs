@@ -29,6 +29,8 @@ pub(crate) struct Definition {
     capture: Option<Capture>,
     event: Option<EventMapping>,
     entities: Vec<EntityMapping>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    line_items: bool,
 }
 
 impl Definition {
@@ -38,7 +40,7 @@ impl Definition {
     }
 
     fn new(file: &Sources, name: &SourceName, source: &Source) -> Self {
-        let Options { livemode, reference_key, reference_keys, extra, capture, event, entities, .. } =
+        let Options { livemode, reference_key, reference_keys, extra, capture, event, entities, line_items, .. } =
             source.options.clone();
         Self {
             provider: file.provider_name(name.as_str()).map(Into::into),
@@ -51,6 +53,7 @@ impl Definition {
             capture,
             event,
             entities,
+            line_items,
         }
     }
 
@@ -63,6 +66,7 @@ impl Definition {
         options.capture = self.capture;
         options.event.clone_from(&self.event);
         options.entities.clone_from(&self.entities);
+        options.line_items = self.line_items;
         options
     }
 }

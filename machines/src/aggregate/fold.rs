@@ -12,8 +12,10 @@ use std::{
 use super::{
     Place,
     doubts::Grounds,
+    fees::add_fee,
     links::Links,
     newest::Newest,
+    pages::add_lines,
     payments::Payments,
     verdicts::{Judge, Verdicts},
 };
@@ -48,7 +50,10 @@ impl Fold {
         let key = entry.fact.key();
         match entry.fact.observation() {
             Some(observation) => {
-                self.newest.note(&entry.fact.id, entry.fact.at);
+                // An entry is dated by its fetch, which makes no webhook late.
+                if key.kind != Kind::BalanceEntry {
+                    self.newest.note(&entry.fact.id, entry.fact.at);
+                }
                 self.payments.note_parent(&key, observation.parent.as_ref());
                 self.objects.entry(key.clone()).or_default().add(entry, observation);
             }
@@ -171,11 +176,18 @@ impl Fold {
             row.values.set(Dispute::AMOUNT_LOST, self.payments.loss_of(key, self.objects.get(key)?));
         }
         self.links.complete(key, row);
+        if key.kind == Kind::Payment {
+            let entries = self.payments.entries_of(&key.id).filter_map(|entry| self.object(entry)?.steps().last());
+            add_fee(row, entries.map(Arc::as_ref));
+        }
         if self.links.is_resolved(key) {
             row.set_doubts(self.grounds_of(key, row).doubts_after_resolution(facts));
         }
         if self.is_incomplete {
             row.set_doubts(vec![Doubt::TooManyEvents]);
+        }
+        if matches!(key.kind, Kind::Invoice | Kind::Checkout) {
+            add_lines(&mut entity, self.object(key)?.lines(), self.links.pages_of(key));
         }
         Some(entity)
     }

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use super::pages::Pages;
 use crate::{Entry, Id, Key, Row, Statement, Time, kind::FieldSet};
 
 #[derive(Default)]
@@ -15,6 +16,7 @@ pub(super) struct Links {
     ids: BTreeMap<Key, BTreeSet<Id>>,
     /// For each object, the newest that has each set of columns.
     supplements: BTreeMap<Key, BTreeMap<FieldSet, Arc<Entry>>>,
+    pages: BTreeMap<Key, Pages>,
     resolved: BTreeSet<Key>,
 }
 
@@ -32,6 +34,7 @@ impl Links {
                 let stated = values.iter().map(|(_, value)| value.is_some()).chain([reference.is_some()]);
                 keep_newest(self.supplements.entry(key).or_default(), FieldSet::of(stated), &link);
             }
+            Statement::Page { after, .. } => self.pages.entry(key).or_default().add(after.clone(), &link),
             _ => keep_newest(&mut self.references, key, &link),
         }
     }
@@ -40,6 +43,7 @@ impl Links {
         self.references.extend(other.references);
         self.ids.extend(other.ids);
         self.supplements.extend(other.supplements);
+        self.pages.extend(other.pages);
         self.resolved.extend(other.resolved);
     }
 
@@ -57,6 +61,10 @@ impl Links {
         }
     }
 
+    pub fn pages_of(&self, key: &Key) -> Option<&Pages> {
+        self.pages.get(key)
+    }
+
     pub fn is_resolved(&self, key: &Key) -> bool {
         self.resolved.contains(key)
     }
@@ -66,7 +74,7 @@ impl Links {
     }
 }
 
-fn keep_newest<K: Ord>(links: &mut BTreeMap<K, Arc<Entry>>, key: K, link: &Arc<Entry>) {
+pub(super) fn keep_newest<K: Ord>(links: &mut BTreeMap<K, Arc<Entry>>, key: K, link: &Arc<Entry>) {
     if links.get(&key).is_none_or(|known| age_of(link) >= age_of(known)) {
         links.insert(key, link.clone());
     }

@@ -2,9 +2,11 @@
 //! of another kind.
 
 mod doubts;
+mod fees;
 mod fold;
 mod links;
 mod newest;
+mod pages;
 mod payments;
 mod verdicts;
 

@@ -1,5 +1,5 @@
-//! Which payment each charge, refund and dispute belongs to. That can change: a charge is a payment of its own until
-//! an event names its intent, and its refunds go with it.
+//! Which payment each charge, refund, dispute and balance entry belongs to. That can change: a charge is a payment of
+//! its own until an event names its intent, and its refunds go with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,9 @@ type Objects = BTreeMap<Key, Box<ObjectHistory>>;
 pub(super) struct Payments {
     by_id: BTreeMap<Id, Box<Payment>>,
     payment_of: BTreeMap<Key, Id>,
-    /// The refunds and disputes that have named each charge.
+    /// By payment. They tell its fee, and are no members.
+    entries: BTreeMap<Id, BTreeSet<Key>>,
+    /// The objects that have named each charge.
     children_of_charge: BTreeMap<Id, BTreeSet<Key>>,
 }
 
@@ -30,6 +32,7 @@ impl Payments {
     pub fn absorb(&mut self, other: Self) {
         self.by_id.extend(other.by_id);
         self.payment_of.extend(other.payment_of);
+        self.entries.extend(other.entries);
         self.children_of_charge.extend(other.children_of_charge);
     }
 
@@ -74,6 +77,10 @@ impl Payments {
         self.payment_of.get(member)
     }
 
+    pub fn entries_of(&self, id: &Id) -> impl Iterator<Item = &Key> {
+        self.entries.get(id).into_iter().flatten()
+    }
+
     pub fn is_hold(&self, key: &Key) -> bool {
         self.payment_of(key).and_then(|id| self.by_id.get(id)).is_some_and(|payment| payment.is_hold(key))
     }
@@ -85,6 +92,15 @@ impl Payments {
             Some(id) => self.payment_of.insert(key.clone(), id.clone()),
             None => self.payment_of.remove(key),
         };
+        if key.kind == Kind::BalanceEntry {
+            if let Some(entries) = before.as_ref().and_then(|id| self.entries.get_mut(id)) {
+                entries.remove(key);
+            }
+            if let Some(id) = &now {
+                self.entries.entry(id.clone()).or_default().insert(key.clone());
+            }
+            return [before, now];
+        }
         if before != now
             && let Some(payment) = before.as_ref().and_then(|id| self.by_id.get_mut(id))
         {
@@ -98,7 +114,7 @@ impl Payments {
     }
 }
 
-/// A charge's payment is the one that it last named, or else itself. That of a refund or a dispute is the one that it
+/// A charge's payment is the one that it last named, or else itself. That of any other object is the one that it
 /// last named, or that of a charge which it named and which was seen.
 fn find_payment<'a>(key: &Key, objects: &'a Objects) -> Option<&'a Id> {
     let (key, object) = objects.get_key_value(key)?;

@@ -50,7 +50,7 @@ pub(crate) fn is_false(flag: &bool) -> bool {
 pub(crate) fn kind_in(statement: &Statement) -> Kind {
     match statement {
         Statement::Observed(observation) => observation.now.kind(),
-        Statement::Reference { kind, .. } | Statement::Accepted { kind, .. } => *kind,
+        Statement::Reference { kind, .. } | Statement::Accepted { kind, .. } | Statement::Page { kind, .. } => *kind,
         Statement::Supplement { values, .. } => values.kind(),
         Statement::Payment(_) | Statement::Charge { .. } => Kind::Payment,
         Statement::Refund { .. } => Kind::Refund,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use observation::{Common, Coverage, Observation, Occasion, Parent, Subject};
 
 use crate::{
-    Currency, Id, Image, Key, Kind, Text, Time, compat,
+    Currency, Id, Image, Key, Kind, Lines, Text, Time, compat,
     kind::{ColumnValue, Link, Values},
 };
 
@@ -61,6 +61,13 @@ pub enum Statement {
     Accepted {
         kind: Kind,
         note: Text,
+    },
+    /// A link: one page of this object's lines, as the provider's API lists them.
+    Page {
+        kind: Kind,
+        /// The last line of the page before.
+        after: Option<Id>,
+        lines: Lines,
     },
 
     // The rest are the observations of format 1. Only `compat` looks inside them.
@@ -151,7 +158,9 @@ impl Fact {
     pub fn key(&self) -> Key {
         let kind = match &self.says {
             Statement::Observed(observation) => observation.now.kind(),
-            Statement::Reference { kind, .. } | Statement::Accepted { kind, .. } => *kind,
+            Statement::Reference { kind, .. } | Statement::Accepted { kind, .. } | Statement::Page { kind, .. } => {
+                *kind
+            }
             Statement::Supplement { values, .. } => values.kind(),
             Statement::InvoicePayment { .. } => Kind::Invoice,
             other => compat::kind_in(other),
@@ -201,7 +210,10 @@ impl Fact {
     }
 
     pub fn is_link(&self) -> bool {
-        use Statement::{Accepted, InvoicePayment, Reference, Supplement};
-        matches!(self.says, Reference { .. } | InvoicePayment { .. } | Supplement { .. } | Accepted { .. })
+        use Statement::{Accepted, InvoicePayment, Page, Reference, Supplement};
+        matches!(
+            self.says,
+            Reference { .. } | InvoicePayment { .. } | Supplement { .. } | Accepted { .. } | Page { .. }
+        )
     }
 }

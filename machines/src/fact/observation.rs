@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Image, Metadata, Text, Time, compat::is_false, kind::FieldSet};
+use crate::{Id, Image, Lines, Metadata, Text, Time, compat::is_false, kind::FieldSet};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -32,6 +32,9 @@ pub struct Observation {
     /// Its time is only that of its arrival.
     #[serde(default, skip_serializing_if = "is_false")]
     pub is_undated: bool,
+    /// For an invoice. They take no part in ordering.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<Lines>,
 }
 
 /// Why the provider sent an observation.
@@ -114,12 +117,17 @@ impl Observation {
             is_announced_on_request: false,
             unfit: Vec::new(),
             is_undated: false,
+            lines: None,
         }
     }
 
     /// For a refund or a dispute.
     pub fn of(self, parent: Option<Parent>) -> Self {
         Self { parent, ..self }
+    }
+
+    pub fn with_lines(self, lines: Option<Lines>) -> Self {
+        Self { lines, ..self }
     }
 
     pub fn as_charge_of(self, payment_id: Option<Id>) -> Self {

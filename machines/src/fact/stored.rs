@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::{Common, Coverage, Fact, Observation, Occasion, Parent, Statement, Subject};
 use crate::{
-    Id, Image, Kind, Metadata, Text, Time,
+    Amount, Id, Image, Kind, Line, Lines, Metadata, Text, Time,
     compat::is_false,
     evidence::Evidence,
     kind::{Values, ValuesOver},
@@ -69,6 +69,45 @@ struct Rest<V> {
     unfit: Vec<String>,
     #[serde(default, skip_serializing_if = "is_false")]
     is_undated: bool,
+    /// With whether more follow.
+    #[serde(rename = "i", skip_serializing_if = "Option::is_none")]
+    lines: Option<(Vec<ListedLine>, bool)>,
+}
+
+/// A [`Line`]: its ids, its quantity, its amounts, its period, and whether it recurs or is a proration.
+#[derive(Serialize, Deserialize)]
+struct ListedLine([Option<Id>; 4], Option<Amount>, [Option<i64>; 4], [Option<Seconds>; 2], Option<bool>, bool);
+
+impl From<Line> for ListedLine {
+    fn from(line: Line) -> Self {
+        let ids = [line.id, line.product_id, line.price_id, line.subscription_id];
+        let amounts = [line.amount, line.discount, line.tax, line.tax_included];
+        let period = [line.period_start.map(Seconds), line.period_end.map(Seconds)];
+        Self(ids, line.quantity, amounts, period, line.recurring, line.proration)
+    }
+}
+
+impl From<ListedLine> for Line {
+    fn from(ListedLine(ids, quantity, amounts, period, recurring, proration): ListedLine) -> Self {
+        let [id, product_id, price_id, subscription_id] = ids;
+        let [amount, discount, tax, tax_included] = amounts;
+        let [period_start, period_end] = period.map(|time| time.map(|Seconds(time)| time));
+        Self {
+            id,
+            product_id,
+            price_id,
+            subscription_id,
+            quantity,
+            amount,
+            discount,
+            tax,
+            tax_included,
+            period_start,
+            period_end,
+            recurring,
+            proration,
+        }
+    }
 }
 
 /// A number, unless it has a fraction.
@@ -120,6 +159,7 @@ impl Fact {
             is_announced_on_request: observation.is_announced_on_request,
             unfit: observation.unfit.clone(),
             is_undated: observation.is_undated,
+            lines: observation.lines.clone().map(|it| (it.listed.into_iter().map(Into::into).collect(), it.has_more)),
         };
         serde_json::to_string(&(Seconds(self.at), occasion, looks_of(now, None), rest))
     }
@@ -151,6 +191,9 @@ impl Fact {
             is_announced_on_request: rest.is_announced_on_request,
             unfit: rest.unfit,
             is_undated: rest.is_undated,
+            lines: rest
+                .lines
+                .map(|(listed, has_more)| Lines { listed: listed.into_iter().map(Into::into).collect(), has_more }),
         };
         Some(Self { id, at, sequence: rest.sequence, says: Statement::Observed(Arc::new(observation)) })
     }

@@ -21,6 +21,9 @@ kinds! {
         dispute_state: Text .derived(),
         subscription_id: Id .added().lasting().links(Owner(Kind::Subscription)),
         source_transfer_id: Id .added().lasting(),
+        fee: SignedMoney .added().lasting(),
+        fee_currency: Currency .added().lasting(),
+        fee_exponent: Exponent .added().lasting(),
     }
     + evidence { capture: Capture, refund_total: RefundTotal, reversal: Reversal, remark: Remark }
 
@@ -70,6 +73,13 @@ kinds! {
         paid_at: Time .compared(),
         period_start: Time .compared(),
         period_end: Time .compared(),
+        subtotal: SignedMoney .added().lasting(),
+        discount: SignedMoney .added().lasting(),
+        tax: SignedMoney .added().lasting(),
+        total: SignedMoney .added().lasting(),
+        country: Text .added().lasting(),
+        payment_failed: Boolean .added().lasting(),
+        lines_complete: Boolean .added().derived(),
     }
     + evidence { reversal: Reversal }
 
@@ -80,5 +90,31 @@ kinds! {
         currency: Currency .compared(),
         amount: Money .compared().headline().lasting(),
         mode: Text .added().lasting(),
+        line_items: Json .added().derived(),
     }
+
+    /// Money that the provider sends to the merchant's bank.
+    Payout in "payouts" follows lifecycle::PayoutMachine {
+        currency: Currency .compared().expected().lasting(),
+        amount: SignedMoney .compared().headline().lasting(),
+        arrives_at: Time .compared().lasting(),
+        failure_code: Text .compared(),
+        bank_reference: Text .lasting(),
+    }
+
+    /// One change of the merchant's balance at the provider.
+    BalanceEntry in "balance_entries" follows lifecycle::BalanceEntryMachine {
+        category: Text .lasting(),
+        provider_type: Text .lasting(),
+        currency: Currency .compared().lasting(),
+        gross: SignedMoney .compared().lasting(),
+        fee: SignedMoney .compared().lasting(),
+        net: SignedMoney .compared().headline().lasting(),
+        payment_id: Id .derived().links(Parent(Kind::Payment)),
+        charge_id: Id .lasting(),
+        refund_id: Id .lasting().links(Owner(Kind::Refund)),
+        dispute_id: Id .lasting().links(Owner(Kind::Dispute)),
+        payout_id: Id .lasting().links(Owner(Kind::Payout)),
+    }
+    .unannounced()
 }

@@ -42,6 +42,8 @@ pub enum ColumnType {
     /// It may be negative.
     Integer,
     Number,
+    /// As `Money`, and it may be negative.
+    SignedMoney,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -65,6 +65,10 @@ impl Description {
     pub(super) const OF_EVERY_MACHINE: &[Column] =
         &[SOURCE, ID, STATE, PROVIDER_STATUS, STATE_SINCE, IN_DOUBT, DOUBT, LIVEMODE, ACCOUNT, UPDATED_AT];
 
+    pub(super) fn unannounced(self) -> Self {
+        Self { is_announced: false, ..self }
+    }
+
     /// Every column of its table.
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
         self.own_columns.iter().chain(self.common_columns)

@@ -12,6 +12,7 @@ macro_rules! kinds {
         $kind:ident in $table:literal follows $machine:ty {
             $($column:ident: $type:ident $(.$property:ident($($argument:expr)?))*,)+
         }
+        $(.$kind_property:ident())*
         $(+ evidence { $($evidence:ident: $evidence_type:ty),+ })?
     )+) => { pastey::paste! {
         // A kind can be cast to a number, so a declared one has a slot and no field.
@@ -53,6 +54,7 @@ macro_rules! kinds {
                     ),+],
                     lifecycle: crate::lifecycle::StepTable::of::<$machine>(),
                 }
+                $(.$kind_property())*
             });
 
             /// Numbers the columns.

@@ -7,6 +7,7 @@
 mod generate;
 
 mod built_in;
+mod category;
 mod column;
 mod declaration;
 mod declared;
@@ -15,9 +16,10 @@ mod image;
 mod name;
 mod stored;
 mod values;
-mod whole;
+pub(crate) mod whole;
 
 pub use built_in::*;
+pub use category::EntryCategory;
 pub use column::{Column, ColumnType, InTies, Link};
 pub(crate) use column::{Omission, Origin, Presence, Privacy, Prominence};
 pub use declaration::{Declaration, DeclaredColumn, InvalidDeclaration};

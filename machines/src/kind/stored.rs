@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use super::{
     ColumnType, ColumnValue, Image, Kind, Values,
     values::ValueType,
-    whole::{Whole, WrittenItem},
+    whole::{self, Whole, WrittenItem},
 };
 use crate::{Currency, Id, Item, Metadata, Text, Time, evidence::Evidence};
 
@@ -188,6 +188,7 @@ impl<'de> DeserializeSeed<'de> for CellOf {
             ColumnType::Money | ColumnType::Count | ColumnType::Exponent => {
                 Ok(Option::deserialize(input)?.map(|Whole(amount)| amount.wrap()))
             }
+            ColumnType::SignedMoney => Ok(whole::signed(input)?.map(i64::wrap)),
             ColumnType::Boolean => cell::<bool, D>(input),
             ColumnType::Time => cell::<Time, D>(input),
             ColumnType::Items => {

@@ -54,6 +54,7 @@ value_types! {
     Text(Text),
     Currency(Currency),
     Amount(Amount),
+    Signed(i64),
     Boolean(bool),
     Time(Time),
     Items(Vec<Item>),
@@ -62,11 +63,12 @@ value_types! {
 
 /// The Rust type for each [`ColumnType`], under its name.
 pub(super) mod types {
-    pub use crate::{Amount as Count, Amount as Money, Currency, Id, Text, Time};
+    pub use crate::{Amount as Count, Amount as Exponent, Amount as Money, Currency, Id, Metadata as Json, Text, Time};
 
     pub type Boolean = bool;
     pub type Ids = Vec<Id>;
     pub type Items = Vec<crate::Item>;
+    pub type SignedMoney = i64;
 }
 
 impl<T> Field<T> {

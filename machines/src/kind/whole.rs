@@ -16,18 +16,27 @@ impl<'de> Deserialize<'de> for Whole {
     }
 }
 
+pub(crate) fn count<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Amount>, D::Error> {
+    Ok(Option::deserialize(input)?.map(|Whole(amount)| amount))
+}
+
+pub(crate) fn signed<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
+    let Some(json) = Option::<Box<RawValue>>::deserialize(input)? else { return Ok(None) };
+    let number = number_in(json.get().trim_matches('"'));
+    number.map(Some).ok_or_else(|| D::Error::custom("an amount must be a whole number between -2^63 and 2^63"))
+}
+
 impl Amount {
     /// Reads `1000`, `1000.0` or `1e3`. A fraction is refused.
     pub fn from_decimal(text: &str) -> Result<Self, InvalidValue> {
-        let number = match text.parse::<i64>() {
-            Ok(number) => Some(number),
-            Err(_) => whole_part_if_all(text),
-        };
-        number.ok_or(InvalidValue::Amount)?.try_into()
+        number_in(text).ok_or(InvalidValue::Amount)?.try_into()
     }
 }
 
-fn whole_part_if_all(text: &str) -> Option<i64> {
+fn number_in(text: &str) -> Option<i64> {
+    if let Ok(number) = text.parse() {
+        return Some(number);
+    }
     let number = if text.contains(['e', 'E']) { Decimal::from_scientific(text) } else { Decimal::from_str_exact(text) };
     number.ok().filter(Decimal::is_integer)?.try_into().ok()
 }

@@ -111,19 +111,23 @@ macro_rules! lifecycle {
     };
 }
 
+mod balance_entry;
 mod checkout;
 mod dispute;
 mod invoice;
 mod payment;
+mod payout;
 mod refund;
 mod rejection;
 mod subscription;
 mod table;
 
+pub use balance_entry::{BalanceEntryMachine, BalanceEntryState};
 pub use checkout::{CheckoutMachine, CheckoutState};
 pub use dispute::{DisputeMachine, DisputeState};
 pub use invoice::{InvoiceMachine, InvoiceState};
 pub(crate) use payment::{CaptureStep, Stage};
 pub use payment::{PaymentInput, PaymentMachine, PaymentState};
+pub use payout::{PayoutMachine, PayoutState};
 pub use refund::{RefundMachine, RefundState};
 pub use subscription::{SubscriptionMachine, SubscriptionState};

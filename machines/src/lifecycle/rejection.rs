@@ -42,6 +42,14 @@ pub enum Rejection {
     CheckoutAlreadyEnded,
     #[error("a later event names a state that no declared step leads to")]
     StepNotAllowed,
+    #[error("the payout was sent, and a later event says that it is pending")]
+    PayoutAlreadySent,
+    #[error("the payout was paid, and a later event says that it is under way or canceled")]
+    PayoutAlreadyPaid,
+    #[error("the payout had failed or was canceled, and a later event says otherwise")]
+    PayoutAlreadyEnded,
+    #[error("the balance entry was available, and a later event says that it is pending")]
+    EntryAlreadyAvailable,
 }
 
 impl Rejection {

@@ -1,14 +1,14 @@
 //! The entity of an object that stands alone, as all but payments do.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use rpds::RedBlackTreeSetSync;
 
 use super::{ObjectHistory, Step};
 use crate::{
-    Coverage, Doubt, Entity, Id, MonthlyAmount, Row,
+    Coverage, Doubt, Entity, Id, Lines, MonthlyAmount, Observation, Pause, Row,
     entity::History,
-    kind::{Column, ColumnValue, Link, Origin, Prominence},
+    kind::{Column, ColumnValue, Link, Origin, Prominence, Subscription},
 };
 
 /// What an object's steps leave behind, besides the values of the last one.
@@ -17,6 +17,7 @@ pub(super) struct Past {
     history: History,
     /// For the kind's accumulated column, if it has one.
     ids: RedBlackTreeSetSync<Id>,
+    last_with_lines: Option<Arc<Observation>>,
 }
 
 impl ObjectHistory {
@@ -52,6 +53,11 @@ impl ObjectHistory {
         row.set_doubts(last.doubt.into_iter().chain(contradiction).chain(last.lasting_doubts()).collect());
         Some(Entity { row, history: past.history.clone() })
     }
+
+    /// Those of the latest event that has any, as of the last [`ObjectHistory::entity`].
+    pub fn lines(&self) -> Option<&Lines> {
+        self.past.state().last_with_lines.as_ref()?.lines.as_ref()
+    }
 }
 
 impl Past {
@@ -71,6 +77,23 @@ impl Past {
         }
         if step.values().iter().any(|(column, _)| is_monthly(column)) {
             self.note_monthly_amount(step);
+            self.note_pause(step);
+        }
+        if step.observation.lines.is_some() {
+            self.last_with_lines = Some(step.observation.clone());
+        }
+    }
+
+    fn note_pause(&mut self, step: &Step) {
+        let is_paused = step.values().get(Subscription::COLLECTION_PAUSED) == Some(&true);
+        let pauses = &mut self.history.pauses;
+        match pauses.last().filter(|pause| pause.resumed_at.is_none()).cloned() {
+            None if is_paused => pauses.push(Pause { paused_at: step.moment.0, resumed_at: None }),
+            Some(open) if !is_paused => {
+                pauses.truncate(pauses.len() - 1);
+                pauses.push(Pause { resumed_at: Some(step.moment.0), ..open });
+            }
+            _ => {}
         }
     }
 

@@ -6,16 +6,25 @@ use crate::{Id, Time, collections::SharedList};
 pub(super) struct Flows {
     pub captures: SharedList<Capture>,
     /// Changes of the refunded amount that a running total showed before any refund did. A fall is negative.
-    pub rises_of_total: SharedList<(Time, i64)>,
+    pub rises_of_total: SharedList<Rise>,
     /// The last change of the refunded amount, whatever showed it.
-    pub refunds_changed_at: Option<Time>,
+    pub last_rise: Option<Rise>,
     /// The events that have changed either total.
     pub events: SharedList<Id>,
 }
 
-#[derive(Clone, Copy)]
+/// A change of the refunded amount.
+#[derive(Clone)]
+pub(super) struct Rise {
+    pub at: Time,
+    pub amount: i64,
+    pub event_id: Id,
+}
+
+#[derive(Clone)]
 pub(super) struct Capture {
     pub at: Time,
+    pub event_id: Id,
     /// Negative if the captured amount fell.
     pub amount: i64,
     /// An event said that it had just happened. Otherwise `at` is only when we first knew.
@@ -26,7 +35,7 @@ impl Flows {
     /// A fall corrects the captures before it: their amounts were assumed too high, and no money went back.
     pub fn capture(&mut self, mut new: Capture) {
         while new.amount < 0 {
-            let Some(&last) = self.captures.last() else { return };
+            let Some(last) = self.captures.last().cloned() else { return };
             self.captures.truncate(self.captures.len() - 1);
             new = Capture { amount: last.amount.saturating_add(new.amount), ..last };
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use statig::blocking::StateMachine;
 
 use super::{
-    flows::{Capture, Flows},
+    flows::{Capture, Flows, Rise},
     input::Input,
     machine::{PaymentRules, State, Totals},
 };
@@ -107,12 +107,15 @@ impl PaymentHistory {
         let is_charge = step.values().kind() == Kind::Payment;
 
         let captured = |totals: Totals| totals.captured.map_or(0, Amount::get);
+        let event_id = || step.entry.event_id.clone();
+        let more_captured = captured(after) - captured(before);
         let capture = Capture {
             at: step.at(),
-            amount: captured(after) - captured(before),
+            event_id: event_id(),
+            amount: more_captured,
             is_dated: witnessed == Some(PaymentState::Captured),
         };
-        if capture.amount < 0 && is_charge && step.evidence().reversal.is_some() {
+        if more_captured < 0 && is_charge && step.evidence().reversal.is_some() {
             self.flows.reverse_capture(capture);
         } else {
             self.flows.capture(capture);
@@ -120,14 +123,15 @@ impl PaymentHistory {
 
         let more_refunded = after.refunded.get() - before.refunded.get();
         let has_new_word = is_charge && after.state != before.state;
-        if more_refunded != 0 || capture.amount != 0 || has_new_word {
-            self.flows.events.push(step.entry.event_id.clone());
+        if more_refunded != 0 || more_captured != 0 || has_new_word {
+            self.flows.events.push(event_id());
         }
         if more_refunded != 0 {
-            self.flows.refunds_changed_at = Some(step.at());
+            let rise = Rise { at: step.at(), amount: more_refunded, event_id: event_id() };
             if is_charge {
-                self.flows.rises_of_total.push((step.at(), more_refunded));
+                self.flows.rises_of_total.push(rise.clone());
             }
+            self.flows.last_rise = Some(rise);
         }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     input::{Proof, counts_released_hold, is_paid},
 };
 use crate::{
-    Currency, Kind, Time,
+    Currency, Id, Kind, Time,
     evidence::Repayment,
     lifecycle::{PaymentInput, PaymentState, RefundState},
     object::{ObjectHistory, Step},
@@ -68,6 +68,12 @@ impl Member {
 
     pub fn last(&self) -> Option<&Step> {
         self.steps.last().map(|(step, _)| step.as_ref())
+    }
+
+    /// Its first event from `time` on.
+    pub fn event_at(&self, time: Time) -> Option<&Id> {
+        let earlier = self.steps.partition_point(|(step, _)| step.moment.0 < time);
+        self.steps.get(earlier).or(self.steps.last()).map(|(step, _)| &step.entry.event_id)
     }
 
     /// That of a capture or of a refund which stands. A dispute may be settled in another.

@@ -5,12 +5,17 @@
 
 use std::{collections::BTreeMap, mem};
 
-use super::{disputes::Stakes, flows::Capture, history::PaymentHistory, member::Member, unnamed::UnnamedRefunds};
+use super::{
+    disputes::Stakes,
+    flows::{Capture, Rise},
+    history::PaymentHistory,
+    member::Member,
+    unnamed::UnnamedRefunds,
+};
 use crate::{
     Amount, Currency, Id, Movement, MovementKind, Row, Time,
     collections::{Replay, SharedList},
     kind,
-    object::Step,
 };
 
 #[derive(Default)]
@@ -43,6 +48,7 @@ struct Defaults {
     currency: Option<Currency>,
     exponent: Option<u8>,
     livemode: Option<bool>,
+    account: Option<Id>,
 }
 
 impl Movements {
@@ -70,6 +76,7 @@ impl Movements {
             currency: payment.values.currency().cloned(),
             exponent: payment.common.exponent,
             livemode: payment.common.livemode,
+            account: payment.common.account.clone(),
         };
         if self.defaults != defaults {
             self.defaults = defaults;
@@ -88,7 +95,7 @@ impl Movements {
                 // Found rather than witnessed, it is as old as the payment.
                 let is_undated_first = index == 0 && !capture.is_dated;
                 let at = if is_undated_first { created_at.unwrap_or(capture.at) } else { capture.at };
-                of_payment(MovementKind::Capture, capture.amount, at)
+                of_payment(MovementKind::Capture, capture.amount, at, &capture.event_id)
             });
             self.replace(Origin::Capture(index), Vec::from_iter(movement));
         }
@@ -104,14 +111,15 @@ impl Movements {
             changed.extend(self.unnamed.all());
         }
         for index in changed {
-            let rise = if are_listed { self.unnamed.get(index) } else { None };
-            self.replace(Origin::UnnamedRefund(index), Vec::from_iter(rise.map(of_rise)));
+            let rise = if are_listed { self.unnamed.get(index).map(of_rise) } else { None };
+            self.replace(Origin::UnnamedRefund(index), Vec::from_iter(rise));
         }
 
-        let last_change = self.unnamed.last_time().or(history.flows.refunds_changed_at);
+        let last_change = self.unnamed.last().or(history.flows.last_rise.as_ref());
         let missing = i64::try_from(missing).unwrap_or(i64::MIN);
-        let remainder = if are_listed { None } else { last_change.map(|at| (at, missing)) };
-        self.replace(Origin::Remainder, Vec::from_iter(remainder.map(of_rise)));
+        let remainder =
+            if are_listed { None } else { last_change.map(|last| Rise { amount: missing, ..last.clone() }) };
+        self.replace(Origin::Remainder, Vec::from_iter(remainder.as_ref().map(of_rise)));
     }
 
     /// Returns the movements that it had.
@@ -138,6 +146,7 @@ impl Defaults {
             currency: movement.currency.clone().or_else(|| self.currency.clone()),
             exponent: movement.exponent.or(self.exponent),
             livemode: self.livemode,
+            account: self.account.clone(),
             ..movement.clone()
         }
     }
@@ -151,8 +160,8 @@ fn of_refund(refund: &Member) -> Option<Vec<Movement>> {
         return None;
     }
     let amount = step.values().get(kind::Refund::AMOUNT).copied().map(Amount::get).filter(|amount| *amount > 0)?;
-    let made = of_object(MovementKind::Refund, -amount, summary.made_at?, step);
-    let reversed = summary.ended_at.map(|at| of_object(MovementKind::RefundReversal, amount, at, step));
+    let made = of_object(MovementKind::Refund, -amount, summary.made_at?, refund)?;
+    let reversed = summary.ended_at.and_then(|at| of_object(MovementKind::RefundReversal, amount, at, refund));
     Some([made].into_iter().chain(reversed).collect())
 }
 
@@ -166,24 +175,34 @@ fn of_dispute((dispute, stakes): (&Member, Stakes)) -> Option<Vec<Movement>> {
         let sum = sums.entry((at, kind)).or_default();
         *sum = sum.saturating_add(amount);
     }
-    let step = dispute.last()?;
-    Some(sums.into_iter().map(|((at, kind), amount)| of_object(kind, amount, at, step)).collect())
+    sums.into_iter().map(|((at, kind), amount)| of_object(kind, amount, at, dispute)).collect()
 }
 
-fn of_rise((at, more_refunded): (Time, i64)) -> Movement {
-    let kind = if more_refunded > 0 { MovementKind::Refund } else { MovementKind::RefundReversal };
-    of_payment(kind, more_refunded.saturating_neg(), at)
+fn of_rise(rise: &Rise) -> Movement {
+    let kind = if rise.amount > 0 { MovementKind::Refund } else { MovementKind::RefundReversal };
+    of_payment(kind, rise.amount.saturating_neg(), rise.at, &rise.event_id)
 }
 
-fn of_payment(kind: MovementKind, amount: i64, moved_at: Time) -> Movement {
-    Movement { kind, amount, currency: None, exponent: None, moved_at, livemode: None, object_id: None }
-}
-
-fn of_object(kind: MovementKind, amount: i64, moved_at: Time, object: &Step) -> Movement {
+fn of_payment(kind: MovementKind, amount: i64, moved_at: Time, event_id: &Id) -> Movement {
     Movement {
-        currency: object.values().currency().cloned(),
-        exponent: object.common().exponent,
-        object_id: Some(object.id().clone()),
-        ..of_payment(kind, amount, moved_at)
+        kind,
+        amount,
+        currency: None,
+        exponent: None,
+        moved_at,
+        livemode: None,
+        object_id: None,
+        account: None,
+        event_id: event_id.clone(),
     }
+}
+
+fn of_object(kind: MovementKind, amount: i64, moved_at: Time, object: &Member) -> Option<Movement> {
+    let step = object.last()?;
+    Some(Movement {
+        currency: step.values().currency().cloned(),
+        exponent: step.common().exponent,
+        object_id: Some(step.id().clone()),
+        ..of_payment(kind, amount, moved_at, object.event_at(moved_at)?)
+    })
 }

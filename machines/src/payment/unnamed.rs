@@ -8,11 +8,12 @@ use std::{
     mem,
 };
 
-use crate::{Time, collections::SharedList};
+use super::flows::Rise;
+use crate::collections::SharedList;
 
 #[derive(Default)]
 pub(super) struct UnnamedRefunds {
-    rises: SharedList<(Time, i64)>,
+    rises: SharedList<Rise>,
     by_amount: BTreeMap<i64, SameAmount>,
     /// Indexes into `rises`, as are those of `changed`.
     unexplained: BTreeSet<usize>,
@@ -29,14 +30,14 @@ struct SameAmount {
 }
 
 impl UnnamedRefunds {
-    pub fn follow(&mut self, rises: &SharedList<(Time, i64)>) {
+    pub fn follow(&mut self, rises: &SharedList<Rise>) {
         let kept = self.rises.shared_with(rises);
         let before = mem::replace(&mut self.rises, rises.clone());
-        for (index, &(_, amount)) in before.iter_from(kept) {
+        for (index, &Rise { amount, .. }) in before.iter_from(kept) {
             self.by_amount.entry(amount).or_default().rises.pop();
             self.mark_explained(index, amount);
         }
-        for (index, &(_, amount)) in rises.iter_from(kept) {
+        for (index, &Rise { amount, .. }) in rises.iter_from(kept) {
             let same = self.by_amount.entry(amount).or_default();
             same.rises.push(index);
             if same.rises.len() > same.explanations {
@@ -62,17 +63,17 @@ impl UnnamedRefunds {
         }
     }
 
-    /// The time and the amount of a rise, unless it is explained.
-    pub fn get(&self, index: usize) -> Option<(Time, i64)> {
-        if self.unexplained.contains(&index) { self.rises.get(index).copied() } else { None }
+    /// `None` if it is explained.
+    pub fn get(&self, index: usize) -> Option<&Rise> {
+        if self.unexplained.contains(&index) { self.rises.get(index) } else { None }
     }
 
     pub fn all(&self) -> impl Iterator<Item = usize> {
         self.unexplained.iter().copied()
     }
 
-    pub fn last_time(&self) -> Option<Time> {
-        self.get(*self.unexplained.last()?).map(|(at, _)| at)
+    pub fn last(&self) -> Option<&Rise> {
+        self.get(*self.unexplained.last()?)
     }
 
     pub fn sum(&self) -> i128 {

@@ -159,6 +159,7 @@ impl Dice {
         match column.column_type {
             _ if self.one_in(4) => Value::Null,
             ColumnType::Money | ColumnType::Count => json!(self.pick(&[0, 30, 70, 100, 100])),
+            ColumnType::SignedMoney => json!(self.pick(&[-30, 0, 70, 100])),
             ColumnType::Currency => json!("EUR"),
             ColumnType::Id | ColumnType::Text => json!(self.pick(&["a", "a", "a", "b"])),
             ColumnType::Ids => json!([self.pick(&["a", "b"])]),

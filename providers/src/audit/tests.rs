@@ -55,7 +55,8 @@ fn check_page(provider: &str, tables: &str) {
 #[test]
 fn stripe() {
     use stripe::tables::*;
-    let statuses: [&dyn Display; 7] = [&INTENT, &CHARGE, &REFUND, &DISPUTE, &SUBSCRIPTION, &INVOICE, &SESSION];
+    let statuses: [&dyn Display; 9] =
+        [&INTENT, &CHARGE, &REFUND, &DISPUTE, &SUBSCRIPTION, &INVOICE, &SESSION, &PAYOUT, &BALANCE_TRANSACTION];
     check("stripe", &EVENTS, &statuses, |event_type| {
         let object = json!({"id": "ch_1", "object": "charge", "status": "pending"});
         json!({"id": "evt_1", "type": event_type, "created": TIME, "data": {"object": object}})

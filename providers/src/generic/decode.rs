@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use hookfold_machines::{
-    Amount, Common, Coverage, Fact, Id, Image, Kind, Parent, Text, Time,
+    Amount, Common, Coverage, Fact, Id, Image, Kind, Line, Lines, Parent, Text, Time,
     evidence::DisputeStage,
-    kind::{Checkout, Payment, Subscription, Values, ValuesOf},
+    kind::{BalanceEntry, Checkout, EntryCategory, Payment, Subscription, Values, ValuesOf},
     lifecycle::PaymentState,
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -39,6 +39,11 @@ struct Names {
 #[derive(Deserialize)]
 struct DisputeFields {
     inquiry: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct InvoiceFields {
+    lines: Vec<Line>,
 }
 
 pub(super) fn event_id(body: &str) -> Result<Id, DecodeError> {
@@ -108,12 +113,14 @@ pub(crate) fn facts(
         Kind::Dispute => image.evidence.dispute_stage = dispute_stage(json)?,
         Kind::Subscription => read_items(&mut image.values, &mut cleared)?,
         Kind::Checkout => read_mode(&mut image.values),
+        Kind::BalanceEntry => read_entry(&mut image.values, names.payment_id.as_ref()),
         _ => {}
     }
 
     let stamp = Stamp { common, coverage: Coverage::Part { cleared }, ..stamp };
     let parent = kind.description().parent().and(names.payment_id).map(Parent::Payment);
-    let observation = stamp.observe(image).of(parent);
+    let observation =
+        stamp.observe(image).of(parent).with_lines(if kind == Kind::Invoice { lines_in(json) } else { None });
     let links = stamp.common.reference.as_ref().map(|reference| Fact::links_from(&observation, reference, stamp.at));
     Ok(Meaning::Facts([stamp.fact(names.id, observation)].into_iter().chain(links.unwrap_or_default()).collect()))
 }
@@ -146,6 +153,29 @@ fn read_amounts(payment: &mut Image) {
 fn read_mode(checkout: &mut Values) {
     let mode = checkout.get(Checkout::MODE).and_then(Mode::named);
     checkout.set(Checkout::MODE, mode.and_then(Mode::text));
+}
+
+/// A sender may have used the name for something else before it was read.
+fn lines_in(json: &str) -> Option<Lines> {
+    let InvoiceFields { lines } = json::parse(json, "data").ok()?;
+    lines.iter().all(|line| line.amount.is_some()).then(|| Lines::all(lines))
+}
+
+/// Fills the columns that follow from the others, unless the sender gave them.
+fn read_entry(entry: &mut Values, payment_id: Option<&Id>) {
+    if entry.get(BalanceEntry::NET).is_none() {
+        let parts = entry.get(BalanceEntry::GROSS).zip(entry.get(BalanceEntry::FEE));
+        entry.set(BalanceEntry::NET, parts.and_then(|(gross, fee)| gross.checked_sub(*fee)));
+    }
+    if entry.get(BalanceEntry::CATEGORY).is_none() {
+        let named = [
+            (entry.get(BalanceEntry::REFUND_ID), EntryCategory::Refund),
+            (entry.get(BalanceEntry::DISPUTE_ID), EntryCategory::Dispute),
+            (payment_id, EntryCategory::Payment),
+        ];
+        let category = named.into_iter().find_map(|(id, category)| id.and(category.text()));
+        entry.set(BalanceEntry::CATEGORY, category);
+    }
 }
 
 fn dispute_stage(json: &str) -> Result<Option<DisputeStage>, DecodeError> {

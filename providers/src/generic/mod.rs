@@ -16,12 +16,13 @@ pub(crate) use decode::{facts, fields_of};
 const TIMESTAMP: &str = "X-Timestamp";
 const SIGNATURE: &str = "X-Signature";
 
-/// The envelope, the fields of an item, and each kind's fields but for the personal `metadata`.
+/// The envelope, the fields of an item and of a line, and each kind's fields but for the personal `metadata`.
 static KEPT: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let envelope = "id event_id type created sequence data provider_status";
     let item = "price_id quantity unit_amount interval interval_count";
+    let line = "lines product_id tax_included recurring proration";
     let fields = Kind::ALL.iter().flat_map(|&kind| fields_of(kind)).filter(|name| *name != METADATA);
-    Vec::from_iter([envelope, item].into_iter().chain(fields))
+    Vec::from_iter([envelope, item, line].into_iter().chain(fields))
 });
 const METADATA: &str = "metadata";
 
@@ -66,5 +67,9 @@ impl Dialect for Generic {
 
     fn allow_list(&self, _: &Input) -> AllowList {
         AllowList::new(&KEPT, &[METADATA])
+    }
+
+    fn kinds_on_request(&self) -> &'static [Kind] {
+        &[Kind::Payout]
     }
 }

@@ -23,6 +23,7 @@ impl Routes for Paddle {
             Kind::Refund => ADJUSTMENT,
             Kind::Dispute => ADJUSTMENTS_OF_TRANSACTION,
             Kind::Subscription => "subscriptions",
+            Kind::Payout => return Vec::new(),
             _ => "transactions",
         };
         vec![Lookup::new(resource, &fact.id, None)]

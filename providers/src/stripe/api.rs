@@ -6,7 +6,7 @@ use super::Stripe;
 use crate::{ApiRequest, DecodeError, Lookup, api::Routes, json};
 
 /// Each object's tag, and its path under `/v1`.
-const RESOURCES: [(&str, &str); 7] = [
+const RESOURCES: [(&str, &str); 8] = [
     ("payment_intent", "payment_intents"),
     ("charge", "charges"),
     ("refund", "refunds"),
@@ -14,7 +14,15 @@ const RESOURCES: [(&str, &str); 7] = [
     ("subscription", "subscriptions"),
     ("invoice", "invoices"),
     ("checkout.session", "checkout/sessions"),
+    ("payout", "payouts"),
 ];
+
+pub(super) const ENTRIES: &str = "balance_transactions";
+
+/// The lists that belong to one object, whose id is the lookup's.
+pub(super) const INVOICE_LINES: &str = "invoices/lines";
+pub(super) const SESSION_LINES: &str = "checkout/sessions/line_items";
+pub(super) const PAYOUT_ENTRIES: &str = "payouts/balance_transactions";
 
 /// Starts the resource of a lookup whose `account` is a thin event's `context`, which has a header of its own.
 const IN_CONTEXT: &str = "context.";
@@ -27,6 +35,14 @@ pub(super) fn related(tag: &str, id: &Id, context: Option<&Id>) -> Option<Lookup
     let (_, resource) = RESOURCES.iter().find(|(known, _)| *known == tag.trim_start_matches("v1."))?;
     let prefix = if context.is_some() { IN_CONTEXT } else { "" };
     Some(Lookup::new(&format!("{prefix}{resource}"), id, context))
+}
+
+pub(super) fn owner_of_lines(resource: &str) -> Option<Kind> {
+    match resource {
+        INVOICE_LINES => Some(Kind::Invoice),
+        SESSION_LINES => Some(Kind::Checkout),
+        _ => None,
+    }
 }
 
 fn request(resource: &str, account: Option<&Id>) -> ApiRequest {
@@ -62,6 +78,7 @@ impl Routes for Stripe {
             Kind::Subscription => "subscriptions",
             Kind::Invoice if object.now.state() != Some(InvoiceState::Deleted.into()) => "invoices",
             Kind::Checkout => "checkout/sessions",
+            Kind::Payout => "payouts",
             _ => return Vec::new(),
         };
         vec![lookup(resource, &fact.id)]
@@ -73,8 +90,25 @@ impl Routes for Stripe {
         request
     }
 
+    fn list_under(&self, lookup: &Lookup, after: Option<&str>) -> Option<ApiRequest> {
+        let (id, account) = (lookup.id.as_str(), lookup.account.as_ref());
+        if lookup.resource == PAYOUT_ENTRIES {
+            let mut request = self.list(ENTRIES, account, after)?;
+            request.query.push(("payout", id.into()));
+            return Some(request);
+        }
+        owner_of_lines(&lookup.resource)?;
+        let mut request = self.list(&lookup.resource, account, after)?;
+        request.path.insert(request.path.len() - 1, id.into());
+        Some(ApiRequest { keeps_page: true, ..request })
+    }
+
     fn lists(&self) -> &'static [&'static str] {
         &["payment_intents", "charges", "refunds", "disputes", "subscriptions", "invoices", "checkout/sessions"]
+    }
+
+    fn lists_of_balance(&self) -> &'static [&'static str] {
+        &["payouts", ENTRIES]
     }
 
     fn lists_on_request(&self) -> &'static [&'static str] {
@@ -98,10 +132,10 @@ impl Routes for Stripe {
             has_more: bool,
         }
 
-        match request.answers {
-            Some(_) => Ok((vec![json::parse(body, "")?], false)),
-            None => json::parse(body, "").map(|list: List| (list.data, list.has_more)),
+        if request.answers.is_some() && request.owner.is_none() {
+            return Ok((vec![json::parse(body, "")?], false));
         }
+        json::parse(body, "").map(|list: List| (list.data, list.has_more))
     }
 
     fn version_header(&self) -> Option<&'static str> {

@@ -6,6 +6,7 @@ use hookfold_machines::{
 use serde::Deserialize;
 
 use super::{
+    api::SESSION_LINES,
     object::{Context, Link, Object},
     tables::SESSION,
 };
@@ -21,6 +22,9 @@ pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
     // A session whose payment failed still looks like this, so only its own events may speak for it.
     if checkout.occasion == Occasion::Fetched && checkout.now.state() == Some(CheckoutState::Completed.into()) {
         checkout.occasion = Occasion::Copy;
+    }
+    if event.options.line_items && checkout.now.state().is_some_and(|state| ["completed", "paid"].contains(&state)) {
+        event.ask_for(SESSION_LINES, &session.id);
     }
     let mut links = Vec::new();
     if let Some(reference) = session.client_reference_id.filter(|reference| !reference.as_str().is_empty()) {

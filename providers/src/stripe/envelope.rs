@@ -1,12 +1,16 @@
 //! Stripe's event object, and which decoder gets the object inside it.
 
+use std::cell::Cell;
+
 use hookfold_machines::{Id, Occasion, Text, Time};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{api, checkout, dispute, invoice, object::Context, payment, refund, subscription, tables::EVENTS};
+use super::{
+    api, checkout, dispute, invoice, lines, object::Context, payment, payout, refund, subscription, tables::EVENTS,
+};
 use crate::{
-    DecodeError, Event, Ignored, Input, Meaning, Options, api::Fetched, audit::Handling, fields::Fields, json,
+    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, api::Fetched, audit::Handling, fields::Fields, json,
 };
 
 pub(super) const KEPT: &str = "
@@ -15,6 +19,8 @@ pub(super) const KEPT: &str = "
 /// Before this version, releasing a hold made a Refund and counted in `amount_refunded`.
 const BASIL: &str = "2025-03-31";
 const BASIL_SECONDS: i64 = 1_743_379_200;
+
+const BALANCE_TRANSACTION: &str = "balance_transaction";
 
 const NO_OBJECT: &str = "data.object.object is missing, or names no object that has a table";
 
@@ -61,13 +67,15 @@ struct Tag {
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let mut envelope: Envelope = input.parse()?;
     envelope.account = envelope.account.or_else(|| input.account());
-    let meaning = meaning(&envelope, input.options);
+    let wanted = Cell::default();
+    let meaning = meaning(&envelope, input.options, &wanted);
     let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
     let lookup = related.and_then(|it| api::related(it.kind.as_str(), &it.id, envelope.context.as_ref()));
+    let lookup = lookup.or(wanted.take());
     Ok(Event { lookup, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 
-/// The body is a bare object.
+/// The body is a bare object, or a page of lines.
 pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, DecodeError> {
     #[derive(Deserialize)]
     struct Head {
@@ -76,8 +84,15 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
         created: Option<Time>,
     }
 
+    let listing = input.listing();
+    if let Some(kind) = api::owner_of_lines(fetched.resource)
+        && let Some(listing) = listing
+    {
+        return Ok(Event::of(fetched.kind(), Some(fetched.at), lines::page(input.body, kind, listing, fetched.at)));
+    }
     let object: Fields = input.parse()?;
     let head: Head = object.parse("")?;
+    let wanted = Cell::default();
     let is_old = head.created.is_some_and(|created| created.get().timestamp() < BASIL_SECONDS);
     let meaning = match decoder_of(head.object.as_str()) {
         None => Ok(Meaning::UNTRACKED),
@@ -86,15 +101,18 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
             event_type: "",
             occasion: Occasion::Fetched,
             at: fetched.at,
-            livemode: head.livemode,
+            // A balance transaction does not tell its mode.
+            livemode: head.livemode.or(input.options.livemode.filter(|_| head.object.as_str() == BALANCE_TRANSACTION)),
             account: input.account().as_ref(),
             holds_are_refunds: is_old || fetched.version.is_none_or(|version| version < BASIL),
             object: &object,
             previous_attributes: None,
             options: input.options,
+            listed_under: listing.as_ref().map(|listing| &listing.owner),
+            wanted: &wanted,
         }),
     };
-    Ok(Event::of(fetched.kind(), Some(fetched.at), meaning))
+    Ok(Event { lookup: wanted.take(), ..Event::of(fetched.kind(), Some(fetched.at), meaning) })
 }
 
 type Decoder = fn(&Context) -> Result<Meaning, DecodeError>;
@@ -109,11 +127,13 @@ fn decoder_of(tag: &str) -> Option<Decoder> {
         "invoice" => invoice::decode,
         "invoice_payment" => invoice::payment,
         "checkout.session" => checkout::decode,
+        "payout" => payout::decode,
+        BALANCE_TRANSACTION => payout::entry,
         _ => return None,
     })
 }
 
-fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeError> {
+fn meaning(envelope: &Envelope, options: &Options, wanted: &Cell<Option<Lookup>>) -> Result<Meaning, DecodeError> {
     if options.excludes(envelope.livemode) {
         return Ok(Meaning::Ignored(Ignored::OtherMode));
     }
@@ -138,6 +158,8 @@ fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeErro
             object,
             previous_attributes: envelope.data.as_ref().and_then(|data| data.previous_attributes),
             options,
+            listed_under: None,
+            wanted,
         })
     })
 }

@@ -4,19 +4,30 @@ use hookfold_machines::{Amount, Currency, Id, Image, Metadata, Statement, Text, 
 use serde::Deserialize;
 
 use super::{
+    api::INVOICE_LINES,
+    lines::{self, Part},
     object::{Context, Link, List, Object},
     tables::INVOICE,
 };
-use crate::{DecodeError, Meaning};
+use crate::{DecodeError, Meaning, json};
 
 pub(super) const KEPT: &str = "
     id created status paid forgiven currency amount_due amount_paid customer invoice charge payment_intent
     subscription payment payments billing_reason attempt_count next_payment_attempt status_transitions paid_at
-    period_start period_end date parent subscription_details";
+    period_start period_end date parent subscription_details subtotal total tax total_taxes total_tax_amounts
+    total_discount_amounts customer_address country";
+
+const LINES: &str = "lines";
 
 pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
     let invoice: Invoice = event.parse()?;
-    let says = event.observe(&invoice)?;
+    let lines = event.object.get(LINES).and_then(|list| lines::of_invoice(list.get()));
+    // A draft's lines can still change, so its pages might not fit together.
+    let is_draft = invoice.status.as_ref().is_some_and(|status| matches!(status.as_str(), "draft" | "deleted"));
+    if !is_draft && lines.as_ref().is_some_and(|lines| lines.has_more) {
+        event.ask_for(INVOICE_LINES, &invoice.id);
+    }
+    let says = event.observe(&invoice)?.with_lines(lines);
     let mut facts = vec![event.fact(invoice.id.clone(), says)];
 
     // No payment names its subscription.
@@ -89,6 +100,27 @@ struct Invoice {
     metadata: Option<Metadata>,
     created: Option<Time>,
     date: Option<Time>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    subtotal: Option<i64>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    total: Option<i64>,
+    /// Missing before mid-2020.
+    #[serde(default, deserialize_with = "json::lenient")]
+    total_discount_amounts: Option<Vec<Part>>,
+    /// The total tax has had these three forms, in this order.
+    #[serde(default, deserialize_with = "json::lenient")]
+    tax: Option<i64>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    total_tax_amounts: Option<Vec<Part>>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    total_taxes: Option<Vec<Part>>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    customer_address: Option<Address>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    country: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -112,6 +144,26 @@ impl Invoice {
         self.subscription.id().or_else(|| self.parent.as_ref()?.subscription_details.as_ref()?.subscription.id())
     }
 
+    fn taxes(&self) -> &[Part] {
+        self.total_taxes.as_deref().or(self.total_tax_amounts.as_deref()).unwrap_or_default()
+    }
+
+    /// An invoice with no tax has a null or an empty list. But so has one that release 0.1.0 reduced, without its lines.
+    fn tax(&self, context: &Context) -> Option<i64> {
+        match self.taxes() {
+            [] => self.tax.or(context.object.get(LINES).map(|_| 0)),
+            taxes => Part::sum(taxes),
+        }
+    }
+
+    fn discount(&self, context: &Context) -> Option<i64> {
+        if let Some(discounts) = &self.total_discount_amounts {
+            return Part::sum(discounts);
+        }
+        let added_tax = self.tax(context)?.checked_sub(Part::sum_included(self.taxes())?)?;
+        self.subtotal?.checked_add(added_tax)?.checked_sub(self.total?)
+    }
+
     fn payment_ids(&self) -> Vec<Id> {
         let listed = self.payments.iter().flat_map(|list| &list.data).filter_map(|link| link.payment.id());
         listed.chain(self.payment_intent.id().or(self.charge.id())).collect()
@@ -119,7 +171,7 @@ impl Invoice {
 }
 
 impl Object for Invoice {
-    fn image(&self, event_type: &str, _: &Context) -> Result<Image, DecodeError> {
+    fn image(&self, event_type: &str, context: &Context) -> Result<Image, DecodeError> {
         let input = match self.status.as_ref().map(Text::as_str) {
             // A deleted invoice still says `draft`.
             Some("draft" | "deleted") | None if event_type == "invoice.deleted" => Some(InvoiceState::Deleted),
@@ -128,6 +180,8 @@ impl Object for Invoice {
             None if self.forgiven == Some(true) => Some(InvoiceState::Uncollectible),
             None => self.paid.map(|_| InvoiceState::Open),
         };
+        let has_failed =
+            event_type == "invoice.payment_failed" || self.attempt_count.is_some_and(|count| count.get() > 1);
         let invoice = kind::Invoice::new(input, self.status.as_ref())
             .customer_id(self.customer.id())
             .subscription_id(self.subscription_id())
@@ -140,7 +194,13 @@ impl Object for Invoice {
             .next_attempt_at(self.next_payment_attempt)
             .paid_at(self.status_transitions.as_ref().and_then(|times| times.paid_at))
             .period_start(self.period_start)
-            .period_end(self.period_end);
+            .period_end(self.period_end)
+            .subtotal(self.subtotal)
+            .discount(self.discount(context))
+            .tax(self.tax(context))
+            .total(self.total)
+            .country(self.customer_address.as_ref().and_then(|address| address.country.clone()))
+            .payment_failed(has_failed.then_some(true));
         Ok(invoice.into())
     }
 

@@ -5,13 +5,15 @@ mod checkout;
 mod dispute;
 mod envelope;
 mod invoice;
+mod lines;
 mod object;
 mod payment;
+mod payout;
 mod refund;
 mod subscription;
 pub(crate) mod tables;
 
-use hookfold_machines::{Currency, Id};
+use hookfold_machines::{Currency, Id, Kind};
 
 use crate::{
     AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
@@ -22,16 +24,17 @@ use crate::{
 const SIGNATURE: &str = "Stripe-Signature";
 
 /// What retention spares, besides the fields that each decoder lists.
-const ALSO_KEPT: &str = "
-    disputed total subtotal latest_charge balance_transaction capture_method collection_method product";
+const ALSO_KEPT: &str = "disputed latest_charge balance_transaction capture_method collection_method";
 
 const KEPT: &[&str] = &[
     checkout::KEPT,
     dispute::KEPT,
     envelope::KEPT,
     invoice::KEPT,
+    lines::KEPT,
     object::KEPT,
     payment::KEPT,
+    payout::KEPT,
     refund::KEPT,
     subscription::KEPT,
     ALSO_KEPT,
@@ -81,8 +84,20 @@ impl Dialect for Stripe {
         }
     }
 
-    fn allow_list(&self, _: &Input) -> AllowList {
-        AllowList::new(KEPT, &["metadata"])
+    fn allow_list(&self, input: &Input) -> AllowList {
+        let mut list = AllowList::new(KEPT, &["metadata"]);
+        if input.fetched().is_some_and(|fetched| fetched.resource.ends_with(api::ENTRIES)) {
+            list.pointers.push(payout::KEPT_OF_ENTRY.into());
+        }
+        list
+    }
+
+    fn own_options(&self) -> &'static [&'static str] {
+        &["line_items"]
+    }
+
+    fn kinds_on_request(&self) -> &'static [Kind] {
+        &[Kind::Payout]
     }
 
     fn api(&self) -> Option<&'static dyn Routes> {

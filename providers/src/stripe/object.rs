@@ -1,6 +1,6 @@
 //! What the decoders of Stripe's objects share.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, cell::Cell, collections::BTreeMap};
 
 use hookfold_machines::{
     Common, Coverage, Fact, Id, Image, InvalidValue, Metadata, Observation, Occasion, Parent, Statement, Time,
@@ -8,7 +8,7 @@ use hookfold_machines::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use crate::{DecodeError, Options, fields::Fields};
+use crate::{DecodeError, Lookup, Options, fields::Fields};
 
 pub(super) const KEPT: &str = "data has_more";
 
@@ -24,6 +24,10 @@ pub(super) struct Context<'a> {
     pub object: &'a Fields<'a>,
     pub previous_attributes: Option<&'a RawValue>,
     pub options: &'a Options,
+    /// The payout in whose list the object was fetched.
+    pub listed_under: Option<&'a Id>,
+    /// A list that belongs to the object, and that only the API has.
+    pub wanted: &'a Cell<Option<Lookup>>,
 }
 
 /// A Stripe object that has a lifecycle.
@@ -43,6 +47,10 @@ impl Context<'_> {
 
     pub fn fact(&self, id: Id, says: impl Into<Statement>) -> Fact {
         Fact { id, at: self.at, sequence: None, says: says.into() }
+    }
+
+    pub fn ask_for(&self, list: &str, owner: &Id) {
+        self.wanted.set(Some(Lookup::new(list, owner, self.account)));
     }
 
     /// For the event's own object.
@@ -127,6 +135,8 @@ pub(super) struct List<T> {
     pub data: Vec<T>,
     #[serde(default)]
     pub has_more: bool,
+    #[serde(default, deserialize_with = "crate::json::lenient")]
+    pub total_count: Option<usize>,
 }
 
 pub(super) fn parent(payment_intent: Option<Id>, charge: Option<Id>) -> Option<Parent> {

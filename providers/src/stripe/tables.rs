@@ -2,7 +2,10 @@
 
 use hookfold_machines::{
     Occasion::{self, Created, Step, Update},
-    lifecycle::{CheckoutState, DisputeState, InvoiceState, PaymentInput, RefundState, SubscriptionState},
+    lifecycle::{
+        BalanceEntryState, CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState,
+        SubscriptionState,
+    },
 };
 
 use crate::{
@@ -61,6 +64,10 @@ pub(crate) const EVENTS: EventTypes<Occasion> = EventTypes(&[
         "Checkout, a step",
     ),
     unknown("checkout.session.", Update),
+    read("payout.", "created", Created, "Payout, new"),
+    read("payout.", "paid failed canceled", Step, "Payout, a step"),
+    read("payout.", "updated reconciliation_completed", Update, "Payout, an update"),
+    unknown("payout.", Update),
     untracked(
         "",
         "credit_note. invoiceitem. quote. subscription_schedule. review. radar. source. terminal. three_d_secure.",
@@ -69,7 +76,7 @@ pub(crate) const EVENTS: EventTypes<Occasion> = EventTypes(&[
     untracked("", "setup_intent. payment_method. mandate.", "It saves a way to pay, and takes nothing"),
     untracked(
         "",
-        "payout. transfer. topup. application_fee. balance. balance_settings. reserve.",
+        "transfer. topup. application_fee. balance. balance_settings. reserve.",
         "It is the merchant's money, after the sale",
     ),
     untracked("", "cash_balance. customer_cash_balance_transaction. billing.", "A customer's balance is no sale yet"),
@@ -177,4 +184,20 @@ pub(crate) const SESSION: Statuses<CheckoutState> = Statuses {
             "While its `payment_status` is `unpaid`, `completed`; or `failed` on `async_payment_failed`",
         ),
     ],
+};
+
+pub(crate) const PAYOUT: Statuses<PayoutState> = Statuses {
+    object: "Payout",
+    rows: &[
+        ("pending", PayoutState::Pending, ""),
+        ("in_transit", PayoutState::InTransit, ""),
+        ("paid", PayoutState::Paid, "It can still fail"),
+        ("failed", PayoutState::Failed, ""),
+        ("canceled", PayoutState::Canceled, ""),
+    ],
+};
+
+pub(crate) const BALANCE_TRANSACTION: Statuses<BalanceEntryState> = Statuses {
+    object: "Balance transaction",
+    rows: &[("pending", BalanceEntryState::Pending, ""), ("available", BalanceEntryState::Available, "")],
 };
