@@ -2,6 +2,7 @@
 //!
 //! Invariant: a server listens on loopback only, and does not outlive the process that started it.
 
+pub mod business;
 mod cluster;
 pub mod deliveries;
 mod disk;
