@@ -1,5 +1,8 @@
 -- The views behind `hookfold report`. docs/money.md defines each figure.
 
+-- One row is too few for Postgres to count by itself, and it would plan for a thousand.
+analyze report_settings;
+
 -- An unknown amount, as of a tiered price, leaves the last known one standing.
 create or replace view mrr_by_month as
 with closing as (
@@ -159,7 +162,7 @@ with closing as (
   select source, subscription_id, date_trunc('month', since at time zone time_zone) as month, mrr as amount,
     lag(mrr, 1, 0::numeric) over so_far as was,
     max(mrr) over so_far > 0 and max(mrr) over (so_far rows between unbounded preceding and 1 preceding) > 0 as had_mrr
-  from billed_amounts, (select time_zone from report_settings limit 1) as settings
+  from billed_amounts, report_settings
   where date_trunc('month', until at time zone time_zone) is distinct from date_trunc('month', since at time zone time_zone)
   window so_far as (partition by subscription_id, source order by since)
 ), owners as materialized (

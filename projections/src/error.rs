@@ -25,6 +25,8 @@ pub enum Error {
     UnknownTimeZone,
     #[error("Postgres has no such role; create it first, as in `create role NAME login password '…'`")]
     UnknownRole,
+    #[error("the report has over {} rows; ask for a shorter period, or for one source", crate::ReportTable::MAX_ROWS)]
+    ReportTooLong,
     #[error("hookfold's tables are missing or out of date; run `hookfold migrate`")]
     NotMigrated,
     #[error("projections.{0}: its table is missing, or lacks a column; run `hookfold migrate`")]

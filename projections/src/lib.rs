@@ -5,6 +5,7 @@
 //! Nothing outlives a transaction on its connection, so a pooler may stand in between.
 
 mod amendments;
+mod analysts;
 mod append;
 mod bulk;
 mod checkpoint;
@@ -24,13 +25,13 @@ mod listing;
 mod load;
 mod merge;
 mod migrate;
+mod money;
 mod outbox;
 mod overlap;
 mod overwrites;
 mod own_tables;
 mod query;
 mod repair;
-mod reports;
 mod rows;
 mod schema;
 mod traffic;
@@ -52,6 +53,7 @@ pub use indexes::Indexes;
 pub use letter_causes::{LetterCause, Tray};
 pub use listing::{By, ColumnInfo, Listing};
 pub use load::StoredFact;
+pub use money::{CellType, Report, ReportScope, ReportTable};
 pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};
 pub use overlap::SharedEvents;
 pub use overwrites::Overwrite;

@@ -156,6 +156,12 @@ impl Database {
         self.all(self.select(sql).bind(source).bind(kind.name()).bind(id.as_str())).await
     }
 
+    /// The first lines of an invoice.
+    pub async fn invoice_lines(&self, invoice: &EntityId, limit: u16) -> Result<Vec<Columns>, Error> {
+        let sql = "select to_json(it) from $schema.invoice_lines it where (source, invoice_id) = ($1, $2) order by position limit $3";
+        self.all(self.select(sql).bind(&invoice.source).bind(invoice.id.as_str()).bind(i64::from(limit))).await
+    }
+
     pub async fn columns(&self, kind: Kind) -> Result<Vec<ColumnInfo>, Error> {
         let sql = format!(
             "select json_build_object(

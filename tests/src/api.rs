@@ -7,14 +7,24 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use hookfold_sandbox::business::Year;
 use serde_json::{Value, json};
 
 use crate::{Received, Receiver, events::START};
 
 pub const API_KEY: &str = "key_for_the_stand_in";
 
-/// Lists by path, such as `/v1/charges`. A connected account's start with its id.
+/// Lists by path, such as `/v1/charges`. A connected account's start with its id, and a payout's ends in
+/// `?payout=` and its id.
 pub type Objects = BTreeMap<&'static str, Vec<Value>>;
+
+/// What Stripe's API has of a generated year.
+pub fn objects_of(year: &Year) -> Objects {
+    let lines = year.invoice_lines.iter().map(|(id, lines)| (format!("/v1/invoices/{id}/lines"), lines));
+    let entries =
+        year.balance_transactions.iter().map(|(id, it)| (format!("/v1/balance_transactions?payout={id}"), it));
+    lines.chain(entries).map(|(path, listed)| (&*path.leak(), listed.clone())).collect()
+}
 
 /// Points a source at the stand-in. It has been live since a day after [`START`].
 pub fn settings(source: &str, api: &Receiver) -> String {
@@ -50,7 +60,8 @@ pub fn answer(objects: &Objects, request: &Received) -> Response {
             None => StatusCode::NOT_FOUND.into_response(),
         };
     }
-    let mut listed = objects.get(path.as_str()).cloned().unwrap_or_default();
+    let of_payout = parameter(request, "payout").map(|id| format!("{path}?payout={id}"));
+    let mut listed = objects.get(of_payout.as_deref().unwrap_or(&path)).cloned().unwrap_or_default();
     if is_stripe && path.ends_with("/subscriptions") && parameter(request, "status").as_deref() != Some("all") {
         listed.retain(|it| it["status"] != "canceled");
     }
@@ -63,7 +74,7 @@ pub fn answer(objects: &Objects, request: &Received) -> Response {
     let has_more = !listed.split_off(listed.len().min(2)).is_empty();
     let pagination = json!({"has_more": has_more, "next": "http://127.0.0.1:1/never-followed"});
     Json(if is_stripe {
-        json!({"data": listed, "has_more": has_more})
+        json!({"object": "list", "data": listed, "has_more": has_more})
     } else {
         json!({"data": listed, "meta": {"pagination": pagination}})
     })

@@ -194,6 +194,16 @@ impl System {
         until("the engine has caught up", async || self.value(&sql).await == true).await;
     }
 
+    /// Waits until the provider has been asked for all that is wanted, and its answers are in the tables.
+    pub async fn settle_fetches(&self) {
+        until("nothing is left to fetch", async || {
+            self.settle().await;
+            let idle_at = "select sequence from hookfold.checkpoint where not exists (select from hookfold.fetches)";
+            self.value(idle_at).await == self.last_sequence().await
+        })
+        .await;
+    }
+
     pub async fn connect(&self) -> PgConnection {
         within_patience("Postgres answers", PgConnection::connect(&self.postgres.url())).await.unwrap()
     }

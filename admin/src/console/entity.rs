@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{Form, extract::State, response::Redirect};
 use hookfold_engine::{DoubtExplained, Error, RowChange, Timeline};
 use hookfold_machines::{Id, Kind};
-use hookfold_projections::{By, Columns, EntityId, EventRow};
+use hookfold_projections::{By, Columns, Database, EntityId, EventRow, Report, ReportScope};
 use itertools::Itertools;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -14,6 +14,8 @@ use super::{
     diagram,
     events::{self, MAX_EVENTS},
     letters,
+    lines::{self, MAX_LINES},
+    money,
     page::{self, Page, path, with_code},
     story,
     values::{cell, state},
@@ -25,7 +27,7 @@ use crate::{
 };
 
 const IN_HEADING: [&str; 4] = ["id", "state", "in_doubt", "doubt"];
-const IN_AMOUNTS: [&str; 2] = ["currency", "exponent"];
+const IN_AMOUNTS: [&str; 4] = ["currency", "exponent", "fee_currency", "fee_exponent"];
 
 type Address = Segments<(String, String, Id)>;
 
@@ -53,6 +55,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, address: Address, Para
     let states = database.transitions(&entity).await?.into_iter().map(|it| it.state).collect_vec();
     let related = admin.pointing_at(&By::linking_to(kind), id, Some(&entity.source)).await?;
     let dead = engine.operator().dead_events_naming(id, Some(&entity.source)).await?;
+    let parts = parts_of(&entity, &row, database).await?;
 
     let effect = |event: &EventRow| story::tell(kind, changes.get(&event.event_id));
     let content = html! {
@@ -67,6 +70,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, address: Address, Para
             section { h2 { "Row" } (columns(kind, &row)) }
             @if kind.description().has_states() { section { h2 { "Lifecycle" } (diagram::draw(kind, &states)) } }
         }
+        (parts)
         h2 { "Events, in their true order" }
         (events::table(&engine, &events, &explanation, effect).await)
         @for found in &related { (found.section()) }
@@ -87,6 +91,20 @@ pub(super) async fn resolve(
     }
     admin.resolve(&entity, Some(state).filter(|state| !state.is_empty()), &note).await?;
     Ok(here)
+}
+
+/// An invoice's lines, or whether a payout's entries add up.
+async fn parts_of(entity: &EntityId, row: &Columns, database: &Database) -> Result<Markup, Problem> {
+    Ok(match entity.kind {
+        Kind::Invoice => lines::section(row, &database.invoice_lines(entity, MAX_LINES + 1).await?),
+        Kind::Payout => {
+            let mut scope = ReportScope::default();
+            scope.source = Some(entity.source.clone());
+            scope.payout_id = Some(entity.id.as_str().into());
+            money::unbalanced(&database.report(Report::Payouts, &scope).await?)
+        }
+        _ => html! {},
+    })
 }
 
 fn columns(kind: Kind, row: &Columns) -> Markup {

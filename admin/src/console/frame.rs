@@ -41,7 +41,7 @@ pub(super) async fn frame(State(admin): State<Arc<Admin>>, request: Request, nex
         _ => "bad",
     };
     let tab = |target: &str| {
-        html! { a href=(path([target])) aria-current=[(section == target).then_some("page")] { (target.replace('-', " ")) } }
+        html! { a href=(path([target])) aria-current=[(section == target).then_some("page")] { (target.replace(['-', '_'], " ")) } }
     };
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
@@ -56,7 +56,7 @@ pub(super) async fn frame(State(admin): State<Arc<Admin>>, request: Request, nex
                 a class={ "intake " (tone) } href="/" { (acceptance) }
                 @if admin.tokens().are_set() { form method="post" action="/sign-out" { button { "Sign out" } } }
             }
-            nav.bar aria-label="Tables" { @for kind in Kind::in_force() { (tab(kind.table())) } (tab("dead-letters")) }
+            nav.bar aria-label="Tables" { @for kind in Kind::in_force() { (tab(kind.table())) } (tab("money")) (tab("dead-letters")) }
         }
         main #main { (main) }
     };

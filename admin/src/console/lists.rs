@@ -55,7 +55,7 @@ pub(super) async fn table(
         }
     };
     let content = html! {
-        h1.table { (kind.table()) }
+        h1.table { (kind.table().replace('_', " ")) }
         // Or Back would bring what was typed for the next list.
         form.filters autocomplete="off" {
             (choice("source", engine.known_sources().names().map(|name| name.as_str()).collect()))

@@ -2,6 +2,7 @@
 //!
 //! Invariant: all text goes through `html!`, which escapes it, and into a link only through `page::path`.
 
+mod bars;
 mod chart;
 mod diagram;
 mod entity;
@@ -9,7 +10,9 @@ mod events;
 mod frame;
 mod letter;
 mod letters;
+mod lines;
 mod lists;
+mod money;
 mod overview;
 mod page;
 mod rows;
@@ -44,6 +47,7 @@ pub(crate) fn routes(admin: &Arc<Admin>) -> Router<Arc<Admin>> {
         .route_layer(from_fn_with_state(admin.clone(), require_table_or_browser));
     Router::new()
         .route("/", get(overview::page))
+        .route("/money", get(money::page))
         .route("/search", get(search::page))
         .route("/records/{sequence}", get(events::record))
         .route("/dead-letters", get(letters::causes))

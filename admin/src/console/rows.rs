@@ -51,7 +51,7 @@ impl Found {
     pub fn section(&self) -> Markup {
         let name = self.kind.table();
         html! {
-            h2.table { (name) }
+            h2.table { (name.replace('_', " ")) }
             (table(name, &self.rows))
             @if let Some(more) = &self.more {
                 p { "These are the " (PAGE) " that changed last. " a href=(more) { "All " (name) } }
@@ -64,6 +64,8 @@ pub(super) fn table(name: &str, rows: &[(Kind, Columns)]) -> Markup {
     let only_kind = rows.iter().map(|(kind, _)| *kind).all_equal_value().ok();
     let columns = match only_kind {
         Some(kind) if kind.is_declared() => own_columns(kind),
+        Some(Kind::Payout) => vec!["amount", "arrives_at", "bank_reference", "source", "updated_at"],
+        Some(Kind::BalanceEntry) => vec!["category", "gross", "fee", "net", "payment_id", "payout_id", "created_at"],
         _ => vec!["amount", "reference", "customer_id", "source", "created_at", "updated_at"],
     };
     let label = |column: &str| column.trim_end_matches("_at").trim_end_matches("_id").replace('_', " ");

@@ -9,8 +9,18 @@ use serde_json::Value;
 use super::values::{badge, cell};
 
 /// These follow from others, or say nothing of the entity.
-const UNTOLD: [&str; 8] =
-    ["state", "updated_at", "state_since", "provider_status", "in_doubt", "doubt", "exponent", "created_at"];
+const UNTOLD: [&str; 10] = [
+    "state",
+    "updated_at",
+    "state_since",
+    "provider_status",
+    "in_doubt",
+    "doubt",
+    "exponent",
+    "created_at",
+    "fee_currency",
+    "fee_exponent",
+];
 
 pub(super) fn tell(kind: Kind, change: Option<&RowChange>) -> Markup {
     let lines = change.map(|change| lines(kind, change)).unwrap_or_default();
@@ -32,7 +42,8 @@ fn lines(kind: Kind, RowChange { before, after, .. }: &RowChange) -> Vec<Markup>
     for column in kind.description().columns().filter(|column| !UNTOLD.contains(&column.name)) {
         let [old, new] = [before, after].map(|row| row.get(column.name).filter(|value| !value.is_null()));
         // A new row's other columns are above, and would drown its story.
-        let is_money = column.column_type == ColumnType::Money && new != Some(&0.into());
+        let is_money =
+            matches!(column.column_type, ColumnType::Money | ColumnType::SignedMoney) && new != Some(&0.into());
         if old == new || is_first && !is_money && !kind.is_declared() {
             continue;
         }

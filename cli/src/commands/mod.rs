@@ -13,6 +13,7 @@ mod migrate;
 mod presets;
 mod rebuild;
 mod replay;
+mod report;
 mod resend;
 mod resolve;
 mod send;
@@ -76,6 +77,8 @@ enum Command {
     Changes(changes::Args),
     /// Push changes to a destination again, under their old ids
     Resend(resend::Args),
+    /// Print money, MRR, payouts and the recovery of failed payments for a period
+    Report(report::Args),
     /// Fold the whole log again, and apply the differences
     Rebuild(rebuild::Args),
     /// Decode stored events again with today's code
@@ -119,6 +122,7 @@ impl Cli {
             Command::Resolve(args) => resolve::run(args, &config()?).await,
             Command::Changes(args) => changes::run(&args, &config()?).await,
             Command::Resend(args) => resend::run(&args, &config()?).await,
+            Command::Report(args) => report::run(&args, &config()?).await,
             Command::Rebuild(args) => rebuild::run(&args, &config()?).await,
             Command::Replay(args) => replay::run(args, &config()?).await,
             Command::DeadLetters(command) => dead_letters::run(command, &config()?).await,

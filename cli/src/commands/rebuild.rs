@@ -5,7 +5,6 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use hookfold_engine::{Cutoff, Rebuilt, UndefinedSources};
-use hookfold_projections::Database;
 
 use super::{differences, migrate::tell_of_retention};
 use crate::{
@@ -49,11 +48,7 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
     let started = Instant::now();
     let progress = |done, total| bar.show(done, total);
     let outcome = if let Some(target) = &args.into {
-        let database = if target.contains("://") {
-            Database::new(&target.as_str().into(), config.postgres.schema.clone())?
-        } else {
-            Database::new(&config.postgres_url()?, target.parse()?)?
-        };
+        let database = config.database_at(target)?;
         let cutoff = args.until.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
         let operator = config.operator_on(database.clone()).await?;
         if !config.declared.is_empty() {

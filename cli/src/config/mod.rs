@@ -201,6 +201,14 @@ impl Config {
         Ok(hookfold_ingest::Routes::new(self.ingest_settings()?.into(), paths))
     }
 
+    /// `target` is another schema, or the URL of another database.
+    pub fn database_at(&self, target: &str) -> Result<Database> {
+        if target.contains("://") {
+            return Ok(Database::new(&target.into(), self.postgres.schema.clone())?);
+        }
+        Ok(Database::new(&self.postgres_url()?, target.parse()?)?)
+    }
+
     pub async fn operator(&self) -> Result<Operator> {
         self.operator_on(self.database()?).await
     }

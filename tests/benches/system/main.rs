@@ -14,6 +14,7 @@ mod measure;
 mod peer;
 mod projections;
 mod rebuild;
+mod reports;
 mod scale;
 mod speed;
 mod subscribers;
@@ -23,6 +24,7 @@ scripts/bench speed [RUNS]        hookfold, the peer and the servers' ceilings; 
 scripts/bench flood [CONNECTIONS] only hookfold, from webhook to row: the one to profile
 scripts/bench rebuild [EVENTS]    each kind of rebuild beside pg_restore; bytes, memory and the offline fold
 scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
+scripts/bench reports [EVENTS]    each report on money, with the rows of so many events
 scripts/bench burst               ten times the traffic with the engine away; then failover
 scripts/bench isolation           another source's row, through a huge payment, an import or an erasure
 scripts/bench aggregate           the engine's CPU as one payment or invoice grows
@@ -44,6 +46,7 @@ async fn main() {
         Some("isolation") => isolation::run().await,
         Some("projections") => projections::run(number(3)).await,
         Some("rebuild") => rebuild::run(number(100_000)).await,
+        Some("reports") => reports::run(number(1_000_000)).await,
         Some("scale") => scale::run(number(1_000_000)).await,
         Some("speed") => speed::run(number(3)).await,
         Some("subscribers") => subscribers::run().await,

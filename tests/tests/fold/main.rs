@@ -7,6 +7,7 @@ mod cases;
 mod fetched;
 mod generic;
 mod histories;
+mod invoices;
 mod limit;
 mod meaning;
 mod other_histories;

@@ -134,6 +134,7 @@ fn expected_row(sample: &Value) -> Option<Value> {
         "refund" => json!({"table": "refunds", "amount": amount, "payment_id": intent}),
         "dispute" => json!({"table": "disputes", "amount": amount, "payment_id": intent}),
         "invoice" => json!({"table": "invoices", "amount_due": amount, "subscription_id": sample["subscription"]}),
+        "payout" => json!({"table": "payouts", "amount": amount}),
         "checkout.session" => json!({"table": "checkouts", "amount": amount, "payment_id": intent}),
         "subscription" => {
             let end = sample["current_period_end"].as_i64().and_then(|end| DateTime::from_timestamp(end, 0));

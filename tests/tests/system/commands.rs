@@ -72,7 +72,7 @@ async fn each_kinds_table_is_as_its_description_says() {
 
 fn sql_definition(column: &Column) -> String {
     let sql_type = match column.column_type {
-        ColumnType::Money | ColumnType::Count => "bigint",
+        ColumnType::Money | ColumnType::SignedMoney | ColumnType::Count => "bigint",
         ColumnType::Exponent => "smallint",
         ColumnType::Boolean => "boolean",
         ColumnType::Time => "timestamp with time zone",

@@ -1,0 +1,175 @@
+//! The reports on money. Each reads a view, and gives its amounts in whole units.
+
+use chrono::NaiveDate;
+use itertools::Itertools;
+use sqlx::types::Json;
+
+use crate::{Database, Error};
+
+/// These statements read whole tables once. Compiling them would take longer than running them.
+const BEGIN: &str = "begin read only; set local jit = off; set local work_mem = '128MB'";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Report {
+    MoneyByDay,
+    MoneyByMonth,
+    Mrr,
+    Payouts,
+    Recovery,
+    Movements,
+}
+
+/// What a report covers. A report by month has each month that the days touch.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ReportScope {
+    pub first_day: Option<NaiveDate>,
+    pub last_day: Option<NaiveDate>,
+    pub source: Option<String>,
+    /// An empty one means no connected account.
+    pub account: Option<String>,
+    /// Only for [`Report::Payouts`].
+    pub payout_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CellType {
+    /// A day, a month or a time.
+    Date,
+    Text,
+    /// A decimal number in whole units of the row's currency.
+    Money,
+    Count,
+    Boolean,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ReportTable {
+    pub columns: Vec<(&'static str, CellType)>,
+    /// `None` is unknown.
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+impl ReportTable {
+    pub const MAX_ROWS: usize = 500_000;
+
+    pub fn cell<'a>(&self, row: &'a [Option<String>], column: &str) -> Option<&'a str> {
+        row.get(self.columns.iter().position(|(name, _)| *name == column)?)?.as_deref()
+    }
+}
+
+impl Report {
+    /// The first is its day or month.
+    fn columns(self) -> Vec<(&'static str, CellType)> {
+        use CellType::{Boolean, Count, Date, Money, Text};
+        let money = [(Money, "captured refunded disputed net fees known_fees"), (Count, "payments_without_fee")];
+        let (period, own): (_, &[_]) = match self {
+            Self::MoneyByDay => ("day", &money),
+            Self::MoneyByMonth => ("month", &money),
+            Self::Mrr => (
+                "month",
+                &[
+                    (Money, "mrr"),
+                    (Count, "subscriptions"),
+                    (Money, "new_mrr expansion_mrr contraction_mrr churned_mrr reactivated_mrr known_mrr"),
+                    (Count, "unknown_subscriptions"),
+                ],
+            ),
+            Self::Payouts => (
+                "day",
+                &[
+                    (Text, "id state reference bank_reference"),
+                    (Money, "amount gross fees difference"),
+                    (Count, "entries"),
+                    (Boolean, "adds_up"),
+                ],
+            ),
+            Self::Recovery => (
+                "month",
+                &[(Count, "failed_invoices recovered_invoices"), (Money, "failed recovered outstanding lost")],
+            ),
+            Self::Movements => {
+                ("day", &[(Text, "payment_id kind object_id reference"), (Money, "amount"), (Date, "received_at")])
+            }
+        };
+        let groups = [(Date, period), (Text, "source account currency")].into_iter().chain(own.iter().copied());
+        groups.flat_map(|(cell_type, names)| names.split(' ').map(move |name| (name, cell_type))).collect()
+    }
+
+    /// `$1` and `$2` are the first day and the last.
+    fn rows(self) -> &'static str {
+        match self {
+            Self::MoneyByDay => "select * from $schema.money_by_account where day between $1 and $2",
+            Self::MoneyByMonth => {
+                "select *,
+                   case when sum(payments_without_fee) over (partition by month, source, account) = 0 then known_fees end as fees
+                 from (
+                   select to_char(day, 'YYYY-MM') as month, source, account, currency, exponent,
+                     sum(captured) as captured, sum(refunded) as refunded, sum(disputed) as disputed, sum(net) as net,
+                     sum(known_fees) as known_fees, sum(payments_without_fee) as payments_without_fee
+                   from $schema.money_by_account where day between $1 and $2 group by 1, 2, 3, 4, 5) as months"
+            }
+            Self::Mrr => "select * from $schema.billed_mrr_by_month where month between date_trunc('month', $1::timestamp) and $2",
+            Self::Payouts => "select * from $schema.payout_checks where day between $1 and $2 and id = coalesce($5, id)",
+            Self::Recovery => {
+                "select * from $schema.recovery_by_month where month between date_trunc('month', $1::timestamp) and $2"
+            }
+            Self::Movements => {
+                "select day, m.source, m.account, m.currency, m.exponent, payment_id, kind, object_id, reference, m.amount,
+                   to_char(received_at at time zone time_zone, 'YYYY-MM-DD HH24:MI:SS') as received_at
+                 from $schema.movements m join $schema.payments p on (p.source, p.id) = (m.source, payment_id),
+                   $schema.report_settings, lateral (select (moved_at at time zone time_zone)::date as day) as dated
+                 where day between $1 and $2 and m.livemode is not false and source_transfer_id is null"
+            }
+        }
+    }
+}
+
+impl Database {
+    /// Live rows only, in the order of their columns. Fails if there are more than [`ReportTable::MAX_ROWS`].
+    pub async fn report(&self, report: Report, scope: &ReportScope) -> Result<ReportTable, Error> {
+        let columns = report.columns();
+        let as_text = |(name, cell_type): &(&str, CellType)| match cell_type {
+            CellType::Money => format!("round({name} * 0.1 ^ exponent::numeric, exponent)::text"),
+            CellType::Date if *name == "month" => format!("left(to_json({name}) #>> '{{}}', 7)"),
+            CellType::Date => format!("to_json({name}) #>> '{{}}'"),
+            _ => format!("{name}::text"),
+        };
+        let sql = format!(
+            "select to_json(array[{cells}]) from ({rows}) it
+             where source = coalesce($3, source) and coalesce(account, '') = coalesce($4, account, '')
+             order by {order} limit {limit}",
+            cells = columns.iter().map(as_text).join(", "),
+            rows = report.rows(),
+            order = columns.iter().take(6).map(|(name, _)| format!("{name} nulls first")).join(", "),
+            limit = ReportTable::MAX_ROWS + 1,
+        );
+        // hookfold keeps no time outside these years.
+        let [earliest, latest] = [1969, 10_000].map(|year| NaiveDate::from_yo_opt(year, 365));
+        let query = self.select(&sql).bind(scope.first_day.or(earliest)).bind(scope.last_day.or(latest));
+        let query = query.bind(&scope.source).bind(&scope.account).bind(&scope.payout_id);
+
+        let mut tx = self.pool.begin_with(BEGIN).await?;
+        let rows = query.persistent(false).fetch_all(&mut *tx).await?;
+        tx.commit().await?;
+        if rows.len() > ReportTable::MAX_ROWS {
+            return Err(Error::ReportTooLong);
+        }
+        Ok(ReportTable { columns, rows: rows.into_iter().map(|Json(row)| row).collect() })
+    }
+
+    /// In the zone in which reports count days.
+    pub async fn today(&self) -> Result<NaiveDate, Error> {
+        let sql = "select to_json((now() at time zone time_zone)::date) from $schema.report_settings";
+        self.all(self.select(sql)).await?.pop().ok_or(Error::NotMigrated)
+    }
+
+    /// Of the built-in tables, in one source or in all.
+    pub async fn live_rows_in_doubt(&self, source: Option<&str>) -> Result<u64, Error> {
+        let sql = "select to_json(count(*)) from $schema.rows_in_doubt where source = coalesce($1, source)";
+        Ok(self.all(self.select(sql).bind(source)).await?.pop().unwrap_or_default())
+    }
+}
