@@ -6,7 +6,8 @@ declare
 begin
   create schema if not exists all_cells;
   foreach relation in array array[
-    'payments', 'refunds', 'disputes', 'subscriptions', 'invoices', 'checkouts', 'movements', 'rows_in_doubt', 'dead_letters'
+    'payments', 'refunds', 'disputes', 'subscriptions', 'invoices', 'checkouts', 'payouts', 'movements',
+    'money_by_account', 'billed_mrr_by_month', 'rows_in_doubt', 'dead_letters'
   ] loop
     execute format('create or replace view all_cells.%I as %s', relation, (
       select string_agg(format('select %L::text as cell, * from %I.%I', cell, cell, relation), ' union all ')

@@ -62,12 +62,18 @@ impl Database {
         pause.tx.rollback().await.map_err(Error::from)?;
 
         for kind in &Kind::in_force() {
+            let table = quoted(kind.table());
+            // Before `migrate`, a kind may have no live table yet.
+            let exists = query_scalar(self.schema.sql(&format!("select to_regclass('$schema.{table}') is not null")));
+            let live = match exists.fetch_one(&mut *tx).await.map_err(Error::from)? {
+                true => format!("$schema.{table}"),
+                false => format!("(select * from $scratch.{table} where false)"),
+            };
             let sql = format!(
                 "select json_build_object('source', source, 'kind', '{kind}', 'id', id), to_jsonb(live.*), to_jsonb(rebuilt.*)
-                 from $schema.{table} live full join $scratch.{table} rebuilt using (source, id)
+                 from {live} live full join $scratch.{table} rebuilt using (source, id)
                  where {differ}
                  order by source, id",
-                table = quoted(kind.table()),
                 differ = rows_differ(*kind)
             );
             let mut rows = query_as(self.schema.sql(&sql)).fetch(&mut *tx);

@@ -80,7 +80,10 @@ pub async fn reconcile(args: &ReconcileArgs, config: &Config) -> Result<()> {
     config.operator().await?.reconcile(&access, how, &scope, |page| pages.show(&page), print).await?;
     let read = pages.finish();
     ensure!(args.fix || count == 0, "{count} difference(s) in {read} objects; add --fix to take the provider's word");
-    remark!("Compared {read} objects, and fixed {count} difference(s).");
+    match count {
+        0 => remark!("Compared {read} objects, and found no difference."),
+        _ => remark!("Compared {read} objects, and fixed {count} difference(s)."),
+    }
     Ok(())
 }
 
@@ -95,7 +98,8 @@ impl Scope {
     }
 
     fn for_engine(&self, access: &ApiAccess, config: &Config) -> Result<hookfold_engine::Scope> {
-        let lists = [&[Api::EVENTS, Api::ACCOUNTS], access.api.lists(), access.api.lists_on_request()].concat();
+        let api = access.api;
+        let lists = [&[Api::EVENTS, Api::ACCOUNTS], api.lists(), api.lists_of_balance(), api.lists_on_request()].concat();
         for name in &self.skip {
             ensure!(lists.contains(&name.as_str()), "--skip: there is no list `{name}`; use: {}", lists.join(", "));
         }

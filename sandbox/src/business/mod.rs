@@ -32,6 +32,7 @@ use stripe::Stripe;
 
 /// The shape of events and objects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ApiVersion {
     /// `2025-02-24.acacia`.
     Acacia,

@@ -30,7 +30,8 @@ pub async fn run(count: usize) {
              from information_schema.columns where (table_schema, table_name) = ('hookfold', '{table}')"
         );
         let columns = system.value(&columns).await;
-        let copy = format!("select {} from generate_series(1, {copies}) n, hookfold.{table}", columns.as_str().unwrap());
+        let copy =
+            format!("select {} from generate_series(1, {copies}) n, hookfold.{table}", columns.as_str().unwrap());
         system.execute(&format!("insert into hookfold.{table} {copy}")).await;
         system.execute(&format!("vacuum analyze hookfold.{table}")).await;
         println!("{table}: {} rows", system.value(&format!("select count(*) from hookfold.{table}")).await);

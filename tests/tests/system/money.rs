@@ -234,6 +234,9 @@ async fn a_backfill_brings_old_payouts_and_fees_and_only_new_payouts_are_announc
         ("/v1/balance_transactions?payout=po_1", vec![in_payout]),
     ];
     let (system, node, api) = with_api(objects.into(), "sources.stripe.announce_since.payout = 2026-02-01").await;
+    system.run(&["backfill", "--source", "stripe", "--skip", "payouts,balance_transactions"]).await;
+    system.settle_fetches().await;
+    assert_eq!(system.column("select fee from hookfold.payments").await, [Value::Null, Value::Null]);
     system.run(&["backfill", "--source", "stripe"]).await;
     system.settle_fetches().await;
     assert_eq!(system.column("select fee from hookfold.payments order by id").await, [40, 45]);
