@@ -135,6 +135,12 @@ pub(super) struct Money {
 }
 
 impl Money {
+    /// `None` if it is negative, or no exact amount.
+    pub fn as_fee(&self) -> Option<(i64, Currency)> {
+        let amount = money::from_major_units(&self.value, &self.currency_code).ok()?;
+        Some((amount.get(), self.currency_code.clone()))
+    }
+
     /// Without its sign, which a refund sometimes has.
     pub fn read(money: Option<&Self>) -> Result<(Option<Currency>, Option<Amount>), DecodeError> {
         let Some(Self { value, currency_code }) = money else { return Ok((None, None)) };

@@ -1,7 +1,7 @@
 //! Authorizations, captures and sales, each a payment by its own id; and their refunds.
 
 use hookfold_machines::{
-    Common, Fact, Id, Occasion, Statement, Text,
+    Common, Currency, Fact, Id, Occasion, Statement, Text,
     evidence::{Remark, Repayment, Reversal},
     kind::{self, Checkout},
     lifecycle::{CheckoutState, PaymentInput, PaymentState, SubscriptionState},
@@ -16,7 +16,8 @@ use crate::{DecodeError, checkout::Mode, json, stamp::Stamp};
 
 pub(super) const KEPT: &str = "
     id amount reason_code capture_id sale_id billing_agreement_id final_capture links rel href supplementary_data
-    related_ids order_id authorization_id";
+    related_ids order_id authorization_id transaction_fee seller_receivable_breakdown paypal_fee
+    paypal_fee_in_receivable_currency";
 
 /// A payment or a refund.
 #[derive(Deserialize)]
@@ -36,6 +37,18 @@ struct Transaction {
     supplementary_data: Option<Supplementary>,
     #[serde(default)]
     links: Vec<Link>,
+    /// In the first generation.
+    #[serde(default, deserialize_with = "json::lenient")]
+    transaction_fee: Option<Money>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    seller_receivable_breakdown: Option<Breakdown>,
+}
+
+#[derive(Deserialize)]
+struct Breakdown {
+    paypal_fee: Option<Money>,
+    /// Only if PayPal charges it in that currency.
+    paypal_fee_in_receivable_currency: Option<Money>,
 }
 
 #[derive(Deserialize)]
@@ -73,11 +86,15 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
     let reason = payment.status_details.as_ref().and_then(|details| details.reason.clone());
     // A buyer's complaint puts a completed capture on hold. A copy inside an order may only be behind.
     let is_on_hold = input == Some(PaymentInput::Pending) && stamp.occasion != Occasion::Implied;
+    // Each capture is a payment of its own, so its fee is the whole.
+    let (fee, fee_currency) = payment.fee().filter(|_| is_paid).unzip();
     let columns = kind::Payment::new(input, resource.status.as_ref())
         .currency(currency.clone())
         .amount(amount)
         .subscription_id(subscription_id.clone())
         .failure_code(reason.or(payment.reason_code.clone()))
+        .fee(fee)
+        .fee_currency(fee_currency)
         .reversal(is_on_hold.then_some(Reversal::CaptureSuspended));
     let mut facts = vec![stamp.fact(payment.id.clone(), stamp.observe(columns))];
 
@@ -157,6 +174,12 @@ pub(super) fn unknown(resource: &Resource) -> Result<Vec<Fact>, DecodeError> {
 }
 
 impl Transaction {
+    fn fee(&self) -> Option<(i64, Currency)> {
+        let breakdown = self.seller_receivable_breakdown.as_ref();
+        let charged = breakdown.and_then(|it| it.paypal_fee_in_receivable_currency.as_ref().or(it.paypal_fee.as_ref()));
+        charged.or(self.transaction_fee.as_ref())?.as_fee()
+    }
+
     fn related(&self) -> Option<&RelatedIds> {
         self.supplementary_data.as_ref().map(|data| &data.related_ids)
     }
