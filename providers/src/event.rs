@@ -88,6 +88,7 @@ pub enum Meaning {
 
 impl Meaning {
     pub(crate) const UNTRACKED: Self = Self::Ignored(Ignored::UntrackedObject);
+    pub(crate) const WITHOUT_ID: Self = Self::Ignored(Ignored::ObjectWithoutId);
     pub(crate) const NO_CHANGE: Self = Self::Ignored(Ignored::NoChange);
 
     /// Follows a provider's table of event types. A type that is not in it is about nothing that has a row.
@@ -120,7 +121,7 @@ impl Meaning {
 pub enum Ignored {
     /// It is about something that has no table, such as a customer.
     UntrackedObject,
-    /// Its object has no id by design, as with a preview of an invoice.
+    /// Its object has no id, as with a preview of an invoice, or a payout whose id retention has dropped.
     ObjectWithoutId,
     /// It names an object and says nothing of it.
     ThinEvent,

@@ -11,6 +11,7 @@ mod certificate;
 mod checkout;
 mod compat;
 mod custom;
+mod date;
 mod event;
 mod fields;
 mod generic;

@@ -14,8 +14,20 @@ impl TryFrom<Value> for Quoted {
     type Error = InvalidValue;
 
     fn try_from(value: Value) -> Result<Self, InvalidValue> {
-        let number = value.as_i64().or_else(|| value.as_str()?.parse().ok());
-        number.ok_or(InvalidValue::Amount)?.try_into().map(Self)
+        QuotedSigned::try_from(value)?.0.try_into().map(Self)
+    }
+}
+
+/// The same, where it may be negative.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) struct QuotedSigned(pub i64);
+
+impl TryFrom<Value> for QuotedSigned {
+    type Error = InvalidValue;
+
+    fn try_from(value: Value) -> Result<Self, InvalidValue> {
+        value.as_i64().or_else(|| value.as_str()?.parse().ok()).map(Self).ok_or(InvalidValue::Amount)
     }
 }
 

@@ -75,9 +75,11 @@ fn adyen() {
 #[test]
 fn gocardless() {
     use gocardless::tables::*;
-    check("gocardless", &EVENTS, &[&PAYMENT, &REFUND, &SUBSCRIPTION], |event_type| {
+    check("gocardless", &EVENTS, &[&PAYMENT, &REFUND, &SUBSCRIPTION, &PAYOUT], |event_type| {
         let (resource, action) = event_type.split_once('.').unwrap();
-        let links = json!({"payment": "PM1", "refund": "RF1", "subscription": "SB1", "payment_request_payment": "PM1"});
+        let links = json!({
+            "payment": "PM1", "refund": "RF1", "subscription": "SB1", "payment_request_payment": "PM1", "payout": "PO1",
+        });
         json!({"id": "EV1", "created_at": TIME, "resource_type": resource, "action": action, "links": links})
     });
 }
@@ -85,7 +87,7 @@ fn gocardless() {
 #[test]
 fn paddle() {
     use paddle::tables::*;
-    let statuses: [&dyn Display; 10] = [
+    let statuses: [&dyn Display; 11] = [
         &TRANSACTION,
         &ATTEMPT,
         &INVOICE,
@@ -96,6 +98,7 @@ fn paddle() {
         &WARNING,
         &WARNING_REVERSE,
         &SUBSCRIPTION,
+        &PAYOUT,
     ];
     check("paddle", &EVENTS, &statuses, |event_type| {
         let data = json!({"id": "1", "status": "canceled", "action": "refund", "transaction_id": "txn_1"});
@@ -116,9 +119,9 @@ fn paypal() {
 #[test]
 fn razorpay() {
     use razorpay::tables::*;
-    let statuses: [&dyn Display; 6] = [&PAYMENT, &REFUND, &DISPUTE, &SUBSCRIPTION, &INVOICE, &ORDER];
+    let statuses: [&dyn Display; 7] = [&PAYMENT, &REFUND, &DISPUTE, &SUBSCRIPTION, &INVOICE, &ORDER, &SETTLEMENT];
     check("razorpay", &EVENTS, &statuses, |event_type| {
-        let names = ["payment", "refund", "dispute", "subscription", "invoice", "order", "payment_link"];
+        let names = ["payment", "refund", "dispute", "subscription", "invoice", "order", "payment_link", "settlement"];
         let payload = Value::from_iter(names.map(|name| (name, json!({"entity": {"id": name, "status": "created"}}))));
         json!({"event": event_type, "created_at": TIME, "payload": payload})
     });
@@ -127,7 +130,7 @@ fn razorpay() {
 #[test]
 fn square() {
     use square::tables::*;
-    let statuses: [&dyn Display; 6] = [&PAYMENT, &REFUND, &DISPUTE, &SUBSCRIPTION, &INVOICE, &ORDER];
+    let statuses: [&dyn Display; 7] = [&PAYMENT, &REFUND, &DISPUTE, &SUBSCRIPTION, &INVOICE, &ORDER, &PAYOUT];
     check("square", &EVENTS, &statuses, |event_type| {
         let names = ["payment", "refund", "dispute", "subscription", "invoice", "order_updated"];
         let object = Value::from_iter(names.map(|name| (name, json!({"id": "1", "order_id": "2", "state": "OPEN"}))));

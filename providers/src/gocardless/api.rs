@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 use super::{
     GoCardless,
     decode::Links,
+    payout,
     tables::{PAYMENT, REFUND, SUBSCRIPTION},
 };
 use crate::{
@@ -40,7 +41,9 @@ impl Routes for GoCardless {
         let resource = match fact.key().kind {
             Kind::Payment | Kind::Dispute => "payments",
             Kind::Refund => "refunds",
-            _ => "subscriptions",
+            Kind::Subscription => "subscriptions",
+            Kind::Payout => payout::RESOURCE,
+            _ => return Vec::new(),
         };
         vec![Lookup::new(resource, &fact.id, None)]
     }
@@ -104,6 +107,10 @@ pub(super) fn decode(input: &Input, fetched: &Fetched) -> Result<Meaning, Decode
         "refunds" => {
             let refund = Refund::new(REFUND.get(name), status).currency(currency).amount(amount);
             stamp.only(id, stamp.observe_under(links.payment, refund))
+        }
+        payout::RESOURCE => {
+            let payout = payout::fetched(input, name, status)?.currency(currency).amount(amount.map(Amount::get));
+            stamp.only(id, stamp.observe(payout))
         }
         _ => {
             let item = Item {

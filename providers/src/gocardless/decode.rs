@@ -1,13 +1,16 @@
 use hookfold_machines::{
     Common, Fact, Id, Metadata, Observation, Occasion, Statement, Text, Time,
     evidence::{Loss, Reversal},
-    kind::{Dispute, Payment, Refund, Subscription},
-    lifecycle::{DisputeState, PaymentInput, RefundState, SubscriptionState},
+    kind::{Dispute, Payment, Payout, Refund, Subscription},
+    lifecycle::{DisputeState, PaymentInput, PayoutState, RefundState, SubscriptionState},
 };
 use serde::Deserialize;
 
-use super::tables::{Action, EVENTS};
-use crate::{DecodeError, Event, Input, Lookup, Meaning, Options, audit::Handling, stamp::Stamp};
+use super::{
+    payout,
+    tables::{Action, EVENTS},
+};
+use crate::{DecodeError, Event, Input, Lookup, Meaning, Options, audit::Handling, json, stamp::Stamp};
 
 pub(super) const KEPT: &str = "
     id created_at resource_type action links payment refund subscription organisation customer payment_request_payment
@@ -15,8 +18,7 @@ pub(super) const KEPT: &str = "
 
 #[derive(Deserialize)]
 struct Envelope {
-    #[serde(rename = "id")]
-    _id: Id,
+    id: Id,
     created_at: Time,
     resource_type: Text,
     action: Text,
@@ -29,9 +31,11 @@ struct Envelope {
 #[derive(Default, Deserialize)]
 pub(super) struct Links {
     pub payment: Option<Id>,
-    refund: Option<Id>,
+    pub refund: Option<Id>,
     pub subscription: Option<Id>,
-    organisation: Option<Id>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    pub payout: Option<Id>,
+    pub organisation: Option<Id>,
     customer: Option<Id>,
     payment_request_payment: Option<Id>,
 }
@@ -58,11 +62,27 @@ pub(super) fn event(input: &Input) -> Result<Event, DecodeError> {
 
 impl Envelope {
     fn meaning(&self, action: Action, options: &Options) -> Result<Meaning, DecodeError> {
+        let entry = payout::entry(&self.id, &self.action, &self.links, self.created_at);
+        Ok(match (self.own_meaning(action, options)?, entry) {
+            (Meaning::Facts(facts), entry) => Meaning::Facts(facts.into_iter().chain(entry).collect()),
+            (_, Some(entry)) => Meaning::Facts(vec![entry]),
+            (ignored, None) => ignored,
+        })
+    }
+
+    fn own_meaning(&self, action: Action, options: &Options) -> Result<Meaning, DecodeError> {
         let links = &self.links;
+        let reference = match action {
+            // Release 0.1.0 ignored these, so an unfit reference must not make them dead letters.
+            Action::Payout(_) | Action::LateFailureSettled => {
+                options.reference_in(self.resource_metadata.as_ref()).unwrap_or_default()
+            }
+            _ => options.reference_in(self.resource_metadata.as_ref())?,
+        };
         let is_new = self.action.as_str() == "created";
         let common = Common {
             account: links.organisation.clone(),
-            reference: options.reference_in(self.resource_metadata.as_ref())?,
+            reference,
             metadata: self.resource_metadata.clone(),
             created_at: is_new.then_some(self.created_at),
             ..Common::default()
@@ -77,6 +97,8 @@ impl Envelope {
             Action::ChargebackSettled => {
                 self.chargeback(payment_id()?, DisputeState::Lost, Stamp { occasion: Occasion::Copy, ..stamp })
             }
+            Action::LateFailureSettled => return Ok(Meaning::NO_CHANGE),
+            Action::Payout(state) => return Ok(self.payout(state, &stamp)),
             Action::Refund(state) => vec![stamp.fact(own(&links.refund, "links.refund")?, self.refund(state, &stamp))],
             Action::RefundSettled => {
                 let paid = self.refund(Some(RefundState::Succeeded), &stamp).only_from([RefundState::Pending]);
@@ -138,6 +160,12 @@ impl Envelope {
 
     fn refund(&self, state: Option<RefundState>, stamp: &Stamp) -> Observation {
         stamp.observe_under(self.links.payment.clone(), Refund::new(state, Some(&self.action)))
+    }
+
+    /// An event that release 0.1.0 reduced no longer names its payout.
+    fn payout(&self, state: Option<PayoutState>, stamp: &Stamp) -> Meaning {
+        let Some(id) = self.links.payout.clone() else { return Meaning::WITHOUT_ID };
+        stamp.only(id, stamp.observe(Payout::new(state, Some(&self.action))))
     }
 
     fn cause(&self) -> Option<Text> {

@@ -2,9 +2,10 @@
 
 mod api;
 mod decode;
+mod payout;
 pub(crate) mod tables;
 
-use hookfold_machines::Id;
+use hookfold_machines::{Id, Kind};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -18,7 +19,7 @@ const SIGNATURE: &str = "Webhook-Signature";
 /// What retention spares, besides the fields that each decoder lists.
 const ALSO_KEPT: &str = "mandate parent_event origin scheme will_attempt_retry";
 
-const KEPT: &[&str] = &[api::KEPT, decode::KEPT, ALSO_KEPT];
+const KEPT: &[&str] = &[api::KEPT, decode::KEPT, payout::KEPT, ALSO_KEPT];
 
 pub(crate) struct GoCardless;
 
@@ -65,11 +66,17 @@ impl Dialect for GoCardless {
         Layout { account: Some("/links/organisation"), ..Layout::default() }
     }
 
-    fn allow_list(&self, _: &Input) -> AllowList {
-        AllowList::new(KEPT, &["metadata", "resource_metadata"])
+    fn allow_list(&self, input: &Input) -> AllowList {
+        let is_payout = input.fetched().is_some_and(|fetched| fetched.resource == payout::RESOURCE);
+        let pointers = Vec::from_iter(is_payout.then(|| payout::KEPT_OF_FETCHED.into()));
+        AllowList { pointers, ..AllowList::new(KEPT, &["metadata", "resource_metadata"]) }
     }
 
     fn api(&self) -> Option<&'static dyn Routes> {
         Some(&Self)
+    }
+
+    fn kinds_on_request(&self) -> &'static [Kind] {
+        &[Kind::Payout]
     }
 }

@@ -1,6 +1,6 @@
 //! From the event tables of GoCardless's API reference, and the statuses in its Node SDK.
 
-use hookfold_machines::lifecycle::{DisputeState, PaymentInput, RefundState, SubscriptionState};
+use hookfold_machines::lifecycle::{DisputeState, PaymentInput, PayoutState, RefundState, SubscriptionState};
 
 use crate::{
     Ignored,
@@ -13,14 +13,16 @@ pub(crate) enum Action {
     Payment(Option<PaymentInput>),
     Chargeback(DisputeState),
     ChargebackSettled,
+    LateFailureSettled,
     Refund(Option<RefundState>),
     RefundSettled,
     Subscription(Option<SubscriptionState>),
     PaymentOfSubscription,
     PaymentOfBillingRequest,
+    Payout(Option<PayoutState>),
 }
 
-use Action::{Chargeback, Payment, Refund, Subscription};
+use Action::{Chargeback, Payment, Payout, Refund, Subscription};
 
 pub(crate) const EVENTS: EventTypes<Action> = EventTypes(&[
     read(
@@ -34,7 +36,7 @@ pub(crate) const EVENTS: EventTypes<Action> = EventTypes(&[
         "payments.",
         "paid_out",
         Payment(Some(PaymentInput::ShowsCapture)),
-        "Payment `captured`, at some earlier time",
+        "Payment `captured`, at some earlier time, and a balance entry",
     ),
     read(
         "payments.",
@@ -49,19 +51,29 @@ pub(crate) const EVENTS: EventTypes<Action> = EventTypes(&[
         "Payment `canceled`",
     ),
     read("payments.", "charged_back", Chargeback(DisputeState::Lost), "Dispute `lost`, for the whole payment"),
-    read("payments.", "chargeback_settled", Action::ChargebackSettled, "The same, unless it is known already"),
+    read(
+        "payments.",
+        "chargeback_settled",
+        Action::ChargebackSettled,
+        "The same, unless it is known already, and a balance entry",
+    ),
     read("payments.", "chargeback_cancelled", Chargeback(DisputeState::Won), "Dispute `won`"),
-    ignored(
+    read(
         "payments.",
         "late_failure_settled",
-        Ignored::NoChange,
-        "It comes with a later payout, when the payment may have been collected again. It causes a fetch",
+        Action::LateFailureSettled,
+        "A balance entry, and a fetch. The payment keeps its state, since it may have been collected again",
     ),
     ignored("payments.", "surcharge_fee_debited", Ignored::NoChange, "It is a fee"),
     unknown("payments.", Payment(None)),
     read("refunds.", "created", Refund(Some(RefundState::Pending)), "Refund `pending`"),
     read("refunds.", "paid", Refund(Some(RefundState::Succeeded)), "Refund `succeeded`"),
-    read("refunds.", "refund_settled", Action::RefundSettled, "A `pending` refund is `succeeded`"),
+    read(
+        "refunds.",
+        "refund_settled",
+        Action::RefundSettled,
+        "A `pending` refund is `succeeded`. Also a balance entry",
+    ),
     read("refunds.", "failed funds_returned", Refund(Some(RefundState::Failed)), "Refund `failed`"),
     unknown("refunds.", Refund(None)),
     read(
@@ -93,9 +105,12 @@ pub(crate) const EVENTS: EventTypes<Action> = EventTypes(&[
         Action::PaymentOfBillingRequest,
         "Gives the payment its `customer_id` and `reference`. It is no proof of payment",
     ),
+    read("payouts.", "paid paid_again fx_rate_confirmed", Payout(Some(PayoutState::Paid)), "Payout `paid`"),
+    ignored("payouts.", "tax_exchange_rates_confirmed", Ignored::NoChange, "It is about the tax on fees"),
+    unknown("payouts.", Payout(None)),
     untracked("", "billing_requests. payer_authorisations.", "It is a step of the payer's set-up"),
     untracked("", "mandates. instalment_schedules.", "Each payment that it affects has an event of its own"),
-    untracked("", "payouts. outbound_payments. payment_account_transactions.", "It is the merchant's own money"),
+    untracked("", "outbound_payments. payment_account_transactions.", "It is the merchant's own money"),
     untracked("", "creditors. customers. organisations. scheme_identifiers. exports.", "It is about the account"),
 ]);
 
@@ -128,5 +143,14 @@ pub(crate) const SUBSCRIPTION: Statuses<SubscriptionState> = Statuses {
         ("paused", SubscriptionState::Paused, ""),
         ("cancelled customer_approval_denied", SubscriptionState::Canceled, ""),
         ("finished", SubscriptionState::Expired, ""),
+    ],
+};
+
+pub(crate) const PAYOUT: Statuses<PayoutState> = Statuses {
+    object: "Fetched payout",
+    rows: &[
+        ("pending", PayoutState::Pending, "Also while it is exchanged into another currency"),
+        ("paid", PayoutState::Paid, ""),
+        ("bounced", PayoutState::Failed, ""),
     ],
 };

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    adjustment, subscription,
+    adjustment, payout, subscription,
     tables::{EVENTS, Entity},
     transaction,
 };
@@ -64,6 +64,7 @@ fn meaning(
         Entity::Transaction => transaction::decode,
         Entity::Adjustment => adjustment::decode,
         Entity::Subscription => subscription::decode,
+        Entity::Payout => return Ok(payout::decode(data, Stamp::whole(at, occasion, Common::default()))),
     };
     let Object { created_at, updated_at, custom_data } = json::parse(data, "data")?;
     let reference = options.reference_in(custom_data.as_ref())?;
@@ -73,7 +74,7 @@ fn meaning(
     decode(data, Stamp { sequence, ..Stamp::whole(at, occasion, common) })
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 pub(super) struct Period {
     pub starts_at: Option<Time>,
     pub ends_at: Option<Time>,

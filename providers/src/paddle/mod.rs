@@ -3,6 +3,8 @@
 mod adjustment;
 mod api;
 mod envelope;
+mod lines;
+mod payout;
 mod subscription;
 pub(crate) mod tables;
 mod transaction;
@@ -19,9 +21,10 @@ use crate::{
 const SIGNATURE: &str = "Paddle-Signature";
 
 /// What retention spares, besides the fields that each decoder lists.
-const ALSO_KEPT: &str = "billed_at subtotal tax fee earnings";
+const ALSO_KEPT: &str = "billed_at earnings";
 
-const KEPT: &[&str] = &[adjustment::KEPT, envelope::KEPT, subscription::KEPT, transaction::KEPT, ALSO_KEPT];
+const KEPT: &[&str] =
+    &[adjustment::KEPT, envelope::KEPT, lines::KEPT, payout::KEPT, subscription::KEPT, transaction::KEPT, ALSO_KEPT];
 
 pub(crate) struct Paddle;
 
@@ -67,6 +70,6 @@ impl Dialect for Paddle {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout]
+        &[Kind::Checkout, Kind::Payout]
     }
 }

@@ -1,7 +1,7 @@
 //! From Paddle's OpenAPI document and its Go SDK.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -11,6 +11,7 @@ pub(crate) enum Entity {
     Transaction,
     Adjustment,
     Subscription,
+    Payout,
 }
 
 pub(crate) const EVENTS: EventTypes<Entity> = EventTypes(&[
@@ -35,7 +36,8 @@ pub(crate) const EVENTS: EventTypes<Entity> = EventTypes(&[
         "Subscription",
     ),
     unknown("subscription.", Entity::Subscription),
-    untracked("", "payout.", "It is the merchant's money, after the sale"),
+    read("payout.", "created paid", Entity::Payout, "Payout"),
+    unknown("payout.", Entity::Payout),
     untracked("", "customer. address. business. payment_method.", "It is about a customer"),
     untracked("", "product. price. discount. discount_group.", "It is about the catalog"),
     untracked("", "api_key. api_key_exposure. client_token. report.", "It is about the account"),
@@ -121,5 +123,13 @@ pub(crate) const SUBSCRIPTION: Statuses<SubscriptionState> = Statuses {
         ("past_due", SubscriptionState::PastDue, ""),
         ("paused", SubscriptionState::Paused, ""),
         ("canceled", SubscriptionState::Canceled, ""),
+    ],
+};
+
+pub(crate) const PAYOUT: Statuses<PayoutState> = Statuses {
+    object: "Payout",
+    rows: &[
+        ("unpaid", PayoutState::Pending, ""),
+        ("paid", PayoutState::Paid, "It usually reaches the bank on the next working day"),
     ],
 };

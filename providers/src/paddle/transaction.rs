@@ -1,24 +1,33 @@
 //! A transaction is a payment and its invoice, and also a checkout if the buyer pays it in one.
 
 use hookfold_machines::{
-    Amount, Currency, Id, Text, Time,
+    Amount, Currency, Id, Lines, Text, Time,
     kind::{Checkout, Invoice, Payment},
     lifecycle::{InvoiceState, PaymentInput},
 };
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{
     envelope::Period,
+    lines::{Bill, Price},
     tables::{ATTEMPT, CHECKOUT, INVOICE, TRANSACTION},
 };
-use crate::{DecodeError, Meaning, checkout::Mode, json, money::Quoted, stamp::Stamp};
+use crate::{
+    DecodeError, Meaning,
+    checkout::Mode,
+    json,
+    money::{Quoted, QuotedSigned},
+    stamp::Stamp,
+};
 
 pub(super) const KEPT: &str = "
     id status origin collection_mode created_at captured_at customer_id subscription_id currency_code
-    details totals grand_total balance payments error_code billing_period items price billing_cycle";
+    details totals subtotal discount tax total fee grand_total balance payments error_code billing_period items price
+    billing_cycle";
 
 #[derive(Deserialize)]
-struct Transaction {
+struct Transaction<'a> {
     id: Id,
     status: Text,
     origin: Option<Text>,
@@ -26,16 +35,20 @@ struct Transaction {
     customer_id: Option<Id>,
     subscription_id: Option<Id>,
     currency_code: Option<Currency>,
-    details: Option<Details>,
+    #[serde(borrow)]
+    details: Option<Details<'a>>,
     /// Newest first.
     payments: Option<Vec<Attempt>>,
     billing_period: Option<Period>,
-    items: Option<Vec<Item>>,
+    #[serde(borrow)]
+    items: Option<Vec<Item<'a>>>,
 }
 
 #[derive(Deserialize)]
-struct Details {
+struct Details<'a> {
     totals: Option<Totals>,
+    #[serde(borrow)]
+    line_items: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +58,16 @@ struct Totals {
     /// What is left of that.
     #[serde(default, deserialize_with = "json::lenient")]
     balance: Option<Quoted>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    subtotal: Option<QuotedSigned>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    discount: Option<QuotedSigned>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    tax: Option<QuotedSigned>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    total: Option<QuotedSigned>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    fee: Option<QuotedSigned>,
 }
 
 #[derive(Deserialize)]
@@ -56,24 +79,20 @@ struct Attempt {
 }
 
 #[derive(Deserialize)]
-struct Item {
-    price: Option<Price>,
-}
-
-#[derive(Deserialize)]
-struct Price {
-    billing_cycle: Option<IgnoredAny>,
+struct Item<'a> {
+    #[serde(borrow)]
+    price: Option<Price<'a>>,
 }
 
 pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
     let transaction: Transaction = json::parse(data, "data")?;
-    let invoice = stamp.observe(transaction.invoice());
+    let invoice = stamp.observe(transaction.invoice()).with_lines(transaction.lines(stamp.common.created_at));
     let checkout = transaction.checkout().map(|checkout| stamp.observe(checkout));
     let observations = [stamp.observe(transaction.payment()), invoice].into_iter().chain(checkout);
     Ok(Meaning::Facts(observations.map(|observation| stamp.fact(transaction.id.clone(), observation)).collect()))
 }
 
-impl Transaction {
+impl Transaction<'_> {
     fn payment(&self) -> Payment {
         let latest = self.attempts().iter().rev().max_by_key(|attempt| attempt.created_at);
         let input = match (TRANSACTION.get(self.status.as_str()), latest) {
@@ -82,12 +101,16 @@ impl Transaction {
             (Some(PaymentInput::Failed), None) if self.is_collected_by_hand() => Some(PaymentInput::Pending),
             (input, _) => input,
         };
+        // Paddle works it out when it completes the transaction.
+        let fee = self.total(|totals| totals.fee).filter(|_| self.status.as_str() == "completed");
         Payment::new(input, Some(&self.status))
             .currency(self.currency_code.clone())
             .amount(self.amount())
             .customer_id(self.customer_id.clone())
             .subscription_id(self.subscription_id.clone())
             .failure_code(latest.and_then(|attempt| attempt.error_code.clone()))
+            .fee(fee)
+            .fee_currency(fee.and(self.currency_code.clone()))
     }
 
     fn invoice(&self) -> Invoice {
@@ -110,20 +133,34 @@ impl Transaction {
             .paid_at(self.attempts().iter().filter_map(|attempt| attempt.captured_at).max())
             .period_start(period.and_then(|period| period.starts_at))
             .period_end(period.and_then(|period| period.ends_at))
+            .subtotal(self.total(|totals| totals.subtotal))
+            .discount(self.total(|totals| totals.discount))
+            .tax(self.total(|totals| totals.tax))
+            .total(self.total(|totals| totals.total))
+            .payment_failed(self.has_failed_payment())
     }
 
-    /// `None` for a renewal, a change of card, another charge of a subscription, or an invoice that is sent to the buyer.
+    fn lines(&self, created_at: Option<Time>) -> Option<Lines> {
+        let bill = Bill { origin: self.origin(), period: self.billing_period.unwrap_or_default(), created_at };
+        Some(bill.lines(self.details.as_ref()?.line_items?, self.prices()))
+    }
+
+    /// Every event lists all attempts so far. A card that is declined while the buyer enters it is no failed renewal.
+    fn has_failed_payment(&self) -> Option<bool> {
+        if self.is_checkout() || self.origin.as_ref()?.as_str() == "subscription_payment_method_change" {
+            return Some(false);
+        }
+        let has_failed = |attempt: &Attempt| ATTEMPT.get(attempt.status.as_str()) == Some(PaymentInput::Failed);
+        Some(self.payments.as_ref()?.iter().any(has_failed))
+    }
+
     fn checkout(&self) -> Option<Checkout> {
+        if !self.is_checkout() {
+            return None;
+        }
         // `subscription_id` is set only after the payment.
-        let recurs = |item: &Item| item.price.as_ref().is_some_and(|price| price.billing_cycle.is_some());
-        let mode = match self.origin.as_ref()?.as_str() {
-            _ if self.is_collected_by_hand() => return None,
-            "web" | "api" if self.subscription_id.is_some() || self.items.iter().flatten().any(recurs) => {
-                Mode::Subscription
-            }
-            "web" | "api" => Mode::Payment,
-            _ => return None,
-        };
+        let recurs = self.subscription_id.is_some() || self.prices().any(|price| price.billing_cycle.is_some());
+        let mode = if recurs { Mode::Subscription } else { Mode::Payment };
         let checkout = Checkout::new(CHECKOUT.get(self.status.as_str()), Some(&self.status))
             .customer_id(self.customer_id.clone())
             .payment_id(Some(self.id.clone()))
@@ -132,6 +169,19 @@ impl Transaction {
             .amount(self.amount())
             .mode(mode.text());
         Some(checkout)
+    }
+
+    /// Not a renewal, a change of card, another charge of a subscription, or an invoice that is sent to the buyer.
+    fn is_checkout(&self) -> bool {
+        matches!(self.origin(), "web" | "api") && !self.is_collected_by_hand()
+    }
+
+    fn origin(&self) -> &str {
+        self.origin.as_ref().map_or("", Text::as_str)
+    }
+
+    fn prices(&self) -> impl Iterator<Item = &Price<'_>> {
+        self.items.iter().flatten().filter_map(|item| item.price.as_ref())
     }
 
     fn attempts(&self) -> &[Attempt] {
@@ -144,6 +194,10 @@ impl Transaction {
 
     fn totals(&self) -> Option<&Totals> {
         self.details.as_ref()?.totals.as_ref()
+    }
+
+    fn total(&self, part: fn(&Totals) -> Option<QuotedSigned>) -> Option<i64> {
+        Some(part(self.totals()?)?.0)
     }
 
     fn amount(&self) -> Option<Amount> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    billing, order, payment,
+    billing, order, payment, settlement,
     tables::{EVENTS, Subject},
 };
 use crate::{DecodeError, Event, Input, Meaning, Options, audit::Handling, json, stamp::Stamp};
@@ -88,7 +88,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let holds_payment = envelope.payload.contains_key("payment");
     let handling =
         EVENTS.find(envelope.event.as_str()).or(holds_payment.then_some(Handling::Unknown(Subject::Payment)));
-    let meaning = Meaning::by(handling, |subject| envelope.facts(subject, input.options).map(Meaning::Facts));
+    let meaning = Meaning::by(handling, |subject| envelope.meaning(subject, input.options));
     Ok(Event::of(Some(envelope.event), envelope.created_at, meaning))
 }
 
@@ -100,23 +100,29 @@ impl<'a> Envelope<'a> {
             Subject::Dispute => "dispute",
             Subject::Subscription => "subscription",
             Subject::Invoice => "invoice",
+            Subject::Settlement => "settlement",
             Subject::Order => {
                 ["payment", "payment_link"].into_iter().find(|name| self.payload.contains_key(*name)).unwrap_or("order")
             }
         }
     }
 
-    fn facts(&self, subject: Subject, options: &Options) -> Result<Vec<Fact>, DecodeError> {
+    fn meaning(&self, subject: Subject, options: &Options) -> Result<Meaning, DecodeError> {
         let name = self.name_of(subject);
-        let own = self.entity(name, options)?.ok_or_else(|| DecodeError::missing(&format!("payload.{name}")))?;
-        match subject {
-            Subject::Payment => payment::decode(&own),
-            Subject::Order => self.order(options),
-            Subject::Refund => self.with_payment(&own, options, |paid| Ok(vec![payment::refund(&own, paid)?])),
-            Subject::Dispute => self.with_payment(&own, options, |_| Ok(vec![payment::dispute(&own)?])),
-            Subject::Subscription => self.with_payment(&own, options, |paid| billing::subscription(&own, paid)),
-            Subject::Invoice => self.with_payment(&own, options, |paid| billing::invoice(&own, paid)),
-        }
+        let own = || self.entity(name, options)?.ok_or_else(|| DecodeError::missing(&format!("payload.{name}")));
+        let facts = match subject {
+            Subject::Payment => payment::decode(&own()?),
+            Subject::Order => own().and_then(|_| self.order(options)),
+            Subject::Refund => self.with_payment(&own()?, options, |own, paid| Ok(vec![payment::refund(own, paid)?])),
+            Subject::Dispute => self.with_payment(&own()?, options, |own, _| Ok(vec![payment::dispute(own)?])),
+            Subject::Subscription => self.with_payment(&own()?, options, billing::subscription),
+            Subject::Invoice => self.with_payment(&own()?, options, billing::invoice),
+            Subject::Settlement => {
+                let wrapped = self.payload.get(name).map(|wrapped| wrapped.get());
+                return Ok(settlement::decode(wrapped, self.created_at, self.account_id.clone()));
+            }
+        };
+        facts.map(Meaning::Facts)
     }
 
     /// The facts of `own`, and then those of the payment beside it.
@@ -124,10 +130,10 @@ impl<'a> Envelope<'a> {
         &self,
         own: &Entity,
         options: &Options,
-        decode: impl Fn(Option<&Entity>) -> Result<Vec<Fact>, DecodeError>,
+        decode: impl Fn(&Entity, Option<&Entity>) -> Result<Vec<Fact>, DecodeError>,
     ) -> Result<Vec<Fact>, DecodeError> {
         let beside = self.entity("payment", options)?;
-        let mut facts = decode(beside.as_ref())?;
+        let mut facts = decode(own, beside.as_ref())?;
         if let Some(mut beside) = beside {
             beside.stamp.at = own.stamp.at;
             // This copy may be behind the payment's own events.

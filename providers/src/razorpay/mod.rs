@@ -4,6 +4,7 @@ mod billing;
 mod envelope;
 mod order;
 mod payment;
+mod settlement;
 pub(crate) mod tables;
 
 use hookfold_machines::{Id, Kind};
@@ -16,9 +17,9 @@ use crate::{
 const SIGNATURE: &str = "X-Razorpay-Signature";
 
 /// What retention spares, besides the fields that each decoder lists.
-const ALSO_KEPT: &str = "contains refund_status method fee tax";
+const ALSO_KEPT: &str = "contains refund_status method tax";
 
-const KEPT: &[&str] = &[billing::KEPT, envelope::KEPT, order::KEPT, payment::KEPT, ALSO_KEPT];
+const KEPT: &[&str] = &[billing::KEPT, envelope::KEPT, order::KEPT, payment::KEPT, settlement::KEPT, ALSO_KEPT];
 
 pub(crate) struct Razorpay;
 
@@ -58,6 +59,6 @@ impl Dialect for Razorpay {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout]
+        &[Kind::Checkout, Kind::Payout]
     }
 }

@@ -16,7 +16,8 @@ use super::{
 use crate::{DecodeError, json};
 
 pub(super) const KEPT: &str = "
-    currency captured error_code error_reason reason_code phase respond_by customer_id invoice_id payment_id";
+    currency captured error_code error_reason reason_code phase respond_by customer_id invoice_id payment_id fee
+    base_currency";
 
 #[derive(Deserialize)]
 struct Payment {
@@ -34,11 +35,22 @@ struct Payment {
     error_code: Option<Text>,
     #[serde(default, deserialize_with = "json::unless_blank")]
     error_reason: Option<Text>,
+    /// With the tax on it.
+    #[serde(default, deserialize_with = "json::lenient")]
+    fee: Option<i64>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    base_currency: Option<Currency>,
 }
 
 impl Payment {
     fn is_uncaptured(&self) -> bool {
         self.captured == false || self.captured == "0" || self.captured == 0
+    }
+
+    /// It is in the currency that the payment is settled in, which only a payment in rupees need not name.
+    fn fee(&self) -> Option<(i64, Currency)> {
+        let rupees = self.currency.as_ref().filter(|currency| currency.as_str() == "INR");
+        self.fee.zip(self.base_currency.as_ref().or(rupees).cloned())
     }
 }
 
@@ -53,13 +65,18 @@ pub(super) fn decode(entity: &Entity) -> Result<Vec<Fact>, DecodeError> {
         input => input,
     };
     let is_refunded = matches!(input, Some(PaymentInput::PartiallyRefunded | PaymentInput::Refunded));
+    // Nothing is charged before the capture, whatever `fee` says.
+    let (fee, fee_currency) =
+        payment.fee().filter(|_| is_refunded || input == Some(PaymentInput::ShowsCapture)).unzip();
     let columns = kind::Payment::new(input, Some(&entity.status))
         .currency(payment.currency)
         .amount(payment.amount)
         .amount_captured(if is_refunded { payment.amount } else { None })
         .amount_refunded(payment.amount_refunded)
         .customer_id(payment.customer_id)
-        .failure_code(payment.error_reason.or(payment.error_code));
+        .failure_code(payment.error_reason.or(payment.error_code))
+        .fee(fee)
+        .fee_currency(fee_currency);
     let Entity { id, stamp, .. } = entity;
     let link =
         payment.invoice_id.map(|invoice| stamp.fact(invoice, Statement::InvoicePayment { payment_id: id.clone() }));

@@ -1,7 +1,7 @@
 //! From Razorpay's documentation of webhooks and entities.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -16,6 +16,7 @@ pub(crate) enum Subject {
     Invoice,
     /// Or a payment link. If the event holds a payment, it is about that.
     Order,
+    Settlement,
 }
 
 pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
@@ -46,8 +47,10 @@ pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
     unknown("subscription.", Subject::Subscription),
     read("invoice.", "paid partially_paid expired", Subject::Invoice, "Invoice, and any payment"),
     unknown("invoice.", Subject::Invoice),
+    read("settlement.", "processed", Subject::Settlement, "Payout"),
+    unknown("settlement.", Subject::Settlement),
     untracked("", "qr_code. virtual_account. token.", "It is about a way to pay"),
-    untracked("", "settlement. transfer.", "It is the merchant's money, after the sale"),
+    untracked("", "transfer.", "It is the merchant's money, after the sale"),
     untracked("", "payout. payout_link. transaction. fund_account. banking_accounts.", "It is about RazorpayX banking"),
     untracked("", "account. product.", "It is about an account"),
     untracked("", "fulfillment.", "It is about delivery"),
@@ -116,5 +119,14 @@ pub(crate) const ORDER: Statuses<CheckoutState> = Statuses {
         ("placed", CheckoutState::Completed, "Cash on delivery"),
         ("paid refunded", CheckoutState::Paid, ""),
         ("cancelled expired", CheckoutState::Expired, ""),
+    ],
+};
+
+pub(crate) const SETTLEMENT: Statuses<PayoutState> = Statuses {
+    object: "Settlement",
+    rows: &[
+        ("created", PayoutState::Pending, ""),
+        ("processed", PayoutState::Paid, "It can take three more hours to reach the bank"),
+        ("failed", PayoutState::Failed, ""),
     ],
 };

@@ -1,8 +1,8 @@
 //! Subscriptions and invoices.
 
-use chrono::{NaiveDate, NaiveTime};
+use chrono::NaiveDate;
 use hookfold_machines::{
-    Amount, Id, Observation, Time, kind,
+    Amount, Id, Observation, kind,
     lifecycle::{InvoiceState, SubscriptionState},
 };
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use super::{
     envelope::{Money, Object},
     tables::{INVOICE, SUBSCRIPTION},
 };
-use crate::DecodeError;
+use crate::{DecodeError, date::start_of};
 
 pub(super) const KEPT: &str = "
     customer_id plan_variation_id plan_id charged_through_date canceled_date price_override_money subscription_id
@@ -31,7 +31,6 @@ struct Subscription {
 pub(super) fn subscription(object: &Object) -> Result<Observation, DecodeError> {
     let subscription: Subscription = object.parse()?;
     let state = SUBSCRIPTION.get(object.status.as_str());
-    let start_of = |date: NaiveDate| Time::try_from(date.and_time(NaiveTime::MIN).and_utc()).ok();
     let (cancel_at, has_ended) =
         (subscription.canceled_date.and_then(start_of), state == Some(SubscriptionState::Canceled));
     let subscription = kind::Subscription::new(state, Some(&object.status))

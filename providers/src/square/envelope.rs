@@ -1,13 +1,11 @@
 use std::collections::BTreeMap;
 
-use hookfold_machines::{
-    Amount, Common, Currency, Fact, Id, Occasion, Text, Time, kind::Invoice, lifecycle::InvoiceState,
-};
+use hookfold_machines::{Amount, Common, Currency, Id, Occasion, Text, Time, kind::Invoice, lifecycle::InvoiceState};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    billing, order, payment,
+    billing, order, payment, payout,
     tables::{EVENTS, Subject},
 };
 use crate::{DecodeError, Event, Input, Meaning, json, stamp::Stamp};
@@ -80,8 +78,7 @@ pub(super) fn subject(input: &Input) -> String {
 
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let envelope: Envelope = input.parse()?;
-    let meaning =
-        Meaning::by(EVENTS.find(envelope.kind.as_str()), |subject| envelope.facts(subject).map(Meaning::Facts));
+    let meaning = Meaning::by(EVENTS.find(envelope.kind.as_str()), |subject| envelope.meaning(subject));
     Ok(Event::of(Some(envelope.kind), Some(envelope.created_at), meaning))
 }
 
@@ -100,28 +97,32 @@ impl<'a> Envelope<'a> {
         of_order.filter(|_| self.family() == "order").map_or(self.family(), String::as_str)
     }
 
-    fn facts(&self, subject: Subject) -> Result<Vec<Fact>, DecodeError> {
-        let data = self.data()?;
+    fn meaning(&self, subject: Subject) -> Result<Meaning, DecodeError> {
         let common = Common { account: self.merchant_id.clone(), ..Common::default() };
         let decode = match subject {
-            Subject::Payment => return payment::decode(&mut self.object(&data, common)?),
-            Subject::Order => return Ok(order::decode(&self.object(&data, common)?)),
+            Subject::Payment => return payment::decode(&mut self.object(common)?).map(Meaning::Facts),
+            Subject::Order => return Ok(Meaning::Facts(order::decode(&self.object(common)?))),
+            Subject::Payout => {
+                let data = self.data.map_or("", RawValue::get);
+                return Ok(payout::decode(self.kind.as_str(), data, self.created_at, common.account));
+            }
             Subject::DeletedInvoice => {
                 let stamp = Stamp::part(self.created_at, common);
                 let says = stamp.observe(Invoice::new(Some(InvoiceState::Deleted), None));
-                return Ok(vec![stamp.fact(data.id.ok_or_else(|| DecodeError::missing("data.id"))?, says)]);
+                return Ok(stamp.only(self.data()?.id.ok_or_else(|| DecodeError::missing("data.id"))?, says));
             }
             Subject::Refund => payment::refund,
             Subject::Dispute => payment::dispute,
             Subject::Subscription => billing::subscription,
             Subject::Invoice => billing::invoice,
         };
-        let object = self.object(&data, common)?;
-        Ok(vec![object.stamp.fact(object.id.clone(), decode(&object)?)])
+        let object = self.object(common)?;
+        Ok(object.stamp.only(object.id.clone(), decode(&object)?))
     }
 
-    fn object(&self, data: &Data<'a>, common: Common) -> Result<Object<'a>, DecodeError> {
-        let key = self.key_in(data);
+    fn object(&self, common: Common) -> Result<Object<'a>, DecodeError> {
+        let data = self.data()?;
+        let key = self.key_in(&data);
         let place = format!("data.object.{key}");
         let missing = |field| DecodeError::missing(&format!("{place}{field}"));
         let json = data.object.as_ref().and_then(|object| object.get(key).copied()).ok_or_else(|| missing(""))?.get();

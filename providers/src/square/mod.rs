@@ -4,6 +4,7 @@ mod billing;
 mod envelope;
 mod order;
 mod payment;
+mod payout;
 pub(crate) mod tables;
 
 use hookfold_machines::{Id, Kind};
@@ -18,7 +19,7 @@ const SIGNATURE: &str = "X-Square-HmacSha256-Signature";
 /// What retention spares, besides the fields that each decoder lists.
 const ALSO_KEPT: &str = "location_id deleted payment refund dispute subscription invoice";
 
-const KEPT: &[&str] = &[billing::KEPT, envelope::KEPT, order::KEPT, payment::KEPT, ALSO_KEPT];
+const KEPT: &[&str] = &[billing::KEPT, envelope::KEPT, order::KEPT, payment::KEPT, payout::KEPT, ALSO_KEPT];
 
 pub(crate) struct Square;
 
@@ -77,6 +78,6 @@ impl Dialect for Square {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout]
+        &[Kind::Checkout, Kind::Payout]
     }
 }

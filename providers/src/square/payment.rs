@@ -2,7 +2,8 @@
 
 use chrono::TimeDelta;
 use hookfold_machines::{
-    Amount, Fact, Id, Observation, Occasion, Text, Time, evidence::DisputeStage, kind, lifecycle::PaymentInput,
+    Amount, Currency, Fact, Id, Observation, Occasion, Text, Time, evidence::DisputeStage, kind,
+    lifecycle::PaymentInput,
 };
 use serde::Deserialize;
 
@@ -11,11 +12,11 @@ use super::{
     order,
     tables::{DISPUTE, PAYMENT, REFUND},
 };
-use crate::DecodeError;
+use crate::{DecodeError, json};
 
 pub(super) const KEPT: &str = "
     amount_money total_money refunded_money customer_id card_details card_payment_timeline captured_at errors code
-    payment_id unlinked disputed_payment due_at";
+    payment_id unlinked disputed_payment due_at processing_fee";
 
 #[derive(Deserialize)]
 struct Payment {
@@ -25,6 +26,20 @@ struct Payment {
     refunded_money: Option<Money>,
     customer_id: Option<Id>,
     card_details: Option<Card>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    processing_fee: Option<Vec<Fee>>,
+}
+
+/// The first fee, or an adjustment of it.
+#[derive(Deserialize)]
+struct Fee {
+    amount_money: SignedMoney,
+}
+
+#[derive(Deserialize)]
+struct SignedMoney {
+    amount: i64,
+    currency: Currency,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,17 +74,29 @@ pub(super) fn decode(object: &mut Object) -> Result<Vec<Fact>, DecodeError> {
         stamp.occasion = Occasion::Step;
     }
     let failure_code = card.errors.into_iter().find_map(|failure| failure.code);
+    let (fee, fee_currency) = payment.processing_fee.as_deref().and_then(sum_of).unzip();
     let payment = kind::Payment::new(input, Some(&object.status))
         .currency(currency)
         .amount(amount)
         .amount_refunded(amount_refunded)
         .customer_id(payment.customer_id)
-        .failure_code(failure_code);
+        .failure_code(failure_code)
+        .fee(fee)
+        .fee_currency(fee_currency);
     let mut facts = vec![stamp.fact(object.id.clone(), stamp.observe(payment))];
     if input == Some(PaymentInput::ShowsCapture) {
         facts.extend(order::paid_by(object)?);
     }
     Ok(facts)
+}
+
+/// `None` if there are none yet, or they have no one sum.
+fn sum_of(fees: &[Fee]) -> Option<(i64, Currency)> {
+    let currency = &fees.first()?.amount_money.currency;
+    let add = |sum: i64, Fee { amount_money }: &Fee| {
+        if amount_money.currency == *currency { sum.checked_add(amount_money.amount) } else { None }
+    };
+    Some((fees.iter().try_fold(0, add)?, currency.clone()))
 }
 
 #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! From Square's OpenAPI document.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -15,6 +15,7 @@ pub(crate) enum Subject {
     Invoice,
     DeletedInvoice,
     Order,
+    Payout,
 }
 
 pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
@@ -42,8 +43,10 @@ pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
     read("order.", "created updated fulfillment.updated", Subject::Order, "Checkout"),
     untracked("order.", "custom_attribute. custom_attribute_definition.", "It is about the merchant's own fields"),
     unknown("order.", Subject::Order),
+    read("payout.", "sent paid failed", Subject::Payout, "Payout"),
+    unknown("payout.", Subject::Payout),
     untracked("terminal.", "checkout. refund.", "The same money comes as a payment or a refund, under another id"),
-    untracked("", "payout. bank_account.", "It is the merchant's money, after the sale"),
+    untracked("", "bank_account.", "It is about the merchant's bank account"),
     untracked("", "gift_card. loyalty.", "A purchase of stored value is a payment too"),
     untracked("", "customer. card. booking.", "It is about a customer"),
     untracked("", "catalog. inventory. vendor. transfer_order.", "It is about goods"),
@@ -120,4 +123,9 @@ pub(crate) const ORDER: Statuses<CheckoutState> = Statuses {
         ("COMPLETED", CheckoutState::Paid, ""),
         ("CANCELED", CheckoutState::Expired, "Unless it was paid"),
     ],
+};
+
+pub(crate) const PAYOUT: Statuses<PayoutState> = Statuses {
+    object: "Payout",
+    rows: &[("SENT", PayoutState::InTransit, ""), ("PAID", PayoutState::Paid, ""), ("FAILED", PayoutState::Failed, "")],
 };

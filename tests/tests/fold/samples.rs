@@ -60,6 +60,11 @@ fn check(sample: &Value, event: &Decoded) {
         let rows = Run::of([event]).rows();
         return assert!(rows.iter().any(|row| row["table"] == "checkouts" && row["in_doubt"] == false), "{sample}");
     }
+    // They are older than payouts too.
+    if kind == "payouts.paid" {
+        let rows = Run::of([event]).rows();
+        return assert!(rows.iter().any(|row| row["table"] == "payouts" && row["state"] == "paid"), "{sample}");
+    }
     if entity == "none" {
         return assert_eq!(event.ignored, Some(Ignored::UntrackedObject), "{sample}");
     }

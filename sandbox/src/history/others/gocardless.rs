@@ -50,21 +50,25 @@ impl Resource {
         self.tell(story, action, json!({"origin": origin, "cause": cause}), json!({}));
     }
 
-    fn tell(&self, story: &mut Story, action: &str, details: Value, links: Value) {
+    /// Returns the event's id.
+    fn tell(&self, story: &mut Story, action: &str, details: Value, links: Value) -> String {
         story.soon();
+        let id = story.code("EV");
         let event = json!({
-            "id": story.code("EV"), "created_at": millis(story.now), "resource_type": format!("{}s", self.kind),
+            "id": id, "created_at": millis(story.now), "resource_type": format!("{}s", self.kind),
             "action": action, "links": merged(json!({self.kind: self.id}), links), "details": details,
             "metadata": {}, "resource_metadata": without_nulls(json!({"order_id": self.reference})),
         });
         story.send(json!({"events": [event]}));
+        id
     }
 
     /// A step that is part of a payout to the merchant.
     fn settle(&self, story: &mut Story, action: &str, cause: &str) {
         story.days_later();
-        let links = json!({"payout": story.code("PO")});
-        self.tell(story, action, json!({"origin": "gocardless", "cause": cause}), links);
+        let payout = story.code("PO");
+        let id = self.tell(story, action, json!({"origin": "gocardless", "cause": cause}), json!({"payout": payout}));
+        story.row("balance_entries", json!({"id": id, "payout_id": payout, format!("{}_id", self.kind): self.id}));
     }
 
     fn vouch(&self, story: &mut Story, state: &str, subscription: Option<&str>) {

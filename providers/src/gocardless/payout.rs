@@ -1,0 +1,57 @@
+//! Payouts, and the entries that say which payments and refunds are in them.
+
+use chrono::NaiveDate;
+use hookfold_machines::{
+    Common, Fact, Id, Text, Time,
+    kind::{BalanceEntry, EntryCategory, Payout},
+    lifecycle::BalanceEntryState,
+};
+use serde::Deserialize;
+
+use super::{decode::Links, tables::PAYOUT};
+use crate::{DecodeError, Input, date, json, stamp::Stamp};
+
+pub(super) const KEPT: &str = "payout arrival_date";
+
+/// A payment's field of this name is for the payer's bank statement, and may name them.
+pub(super) const KEPT_OF_FETCHED: &str = "/reference";
+
+pub(super) const RESOURCE: &str = "payouts";
+
+/// What only a fetched payout has.
+#[derive(Deserialize)]
+struct Transfer {
+    #[serde(default, deserialize_with = "json::lenient")]
+    arrival_date: Option<NaiveDate>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    reference: Option<Text>,
+}
+
+pub(super) fn fetched(input: &Input, name: &str, status: Option<&Text>) -> Result<Payout, DecodeError> {
+    let Transfer { arrival_date, reference } = input.parse()?;
+    let payout = Payout::new(PAYOUT.get(name), status)
+        .arrives_at(arrival_date.and_then(date::start_of))
+        .bank_reference(reference);
+    Ok(payout)
+}
+
+/// `None` unless the event settles something in a payout. The entry has the event's id, and no amount.
+pub(super) fn entry(event_id: &Id, action: &Text, links: &Links, at: Time) -> Option<Fact> {
+    let payout_id = links.payout.clone()?;
+    let category = match action.as_str() {
+        "paid_out" => EntryCategory::Payment,
+        "refund_settled" | "funds_returned" => EntryCategory::Refund,
+        "chargeback_settled" => EntryCategory::Dispute,
+        "late_failure_settled" => EntryCategory::Other,
+        _ => return None,
+    };
+    let entry = BalanceEntry::new(Some(BalanceEntryState::Available), None)
+        .category(category.text())
+        .provider_type(Some(action.clone()))
+        .refund_id(links.refund.clone())
+        .dispute_id(links.payment.clone().filter(|_| category == EntryCategory::Dispute))
+        .payout_id(Some(payout_id));
+    let common = Common { account: links.organisation.clone(), created_at: Some(at), ..Common::default() };
+    let stamp = Stamp::part(at, common);
+    Some(stamp.fact(event_id.clone(), stamp.observe_under(links.payment.clone(), entry)))
+}

@@ -1,0 +1,155 @@
+//! The lines of a transaction. `details.line_items` has their amounts, and `items` their prices.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Months, TimeDelta, Utc};
+use hookfold_machines::{Amount, Id, Line, Lines, Text, Time};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::envelope::Period;
+use crate::{json, money::QuotedSigned};
+
+pub(super) const KEPT: &str = "
+    line_items id price_id quantity totals subtotal discount tax proration rate billing_period items price product_id
+    billing_cycle interval frequency trial_period";
+
+#[derive(Deserialize)]
+pub(super) struct Price<'a> {
+    #[serde(default, deserialize_with = "json::lenient")]
+    id: Option<Id>,
+    #[serde(default, deserialize_with = "json::lenient")]
+    product_id: Option<Id>,
+    #[serde(borrow)]
+    pub billing_cycle: Option<&'a RawValue>,
+    trial_period: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Cycle {
+    interval: Text,
+    frequency: u32,
+}
+
+#[derive(Deserialize)]
+struct LineItem {
+    id: Option<Id>,
+    price_id: Id,
+    /// Negative in a credit, as the totals are.
+    quantity: Option<i64>,
+    totals: Totals,
+    proration: Option<Proration>,
+}
+
+/// Even if the price includes tax, `subtotal` does not.
+#[derive(Deserialize)]
+struct Totals {
+    subtotal: QuotedSigned,
+    discount: Option<QuotedSigned>,
+    tax: Option<QuotedSigned>,
+}
+
+#[derive(Deserialize)]
+struct Proration {
+    rate: Text,
+    billing_period: Period,
+}
+
+/// What a transaction tells of all its lines.
+pub(super) struct Bill<'a> {
+    pub origin: &'a str,
+    pub period: Period,
+    pub created_at: Option<Time>,
+}
+
+impl Bill<'_> {
+    /// Unreadable lines are incomplete, so that those of an earlier event do not pass for them.
+    pub fn lines<'a>(&self, line_items: &RawValue, prices: impl Iterator<Item = &'a Price<'a>>) -> Lines {
+        let prices: HashMap<_, _> = prices.filter_map(|price| Some((price.id.as_ref()?, price))).collect();
+        let read = |item: LineItem| prices.get(&item.price_id).map(|price| self.line(item, price));
+        let items = serde_json::from_str::<Vec<LineItem>>(line_items.get()).ok();
+        match items.and_then(|items| items.into_iter().map(read).collect()) {
+            Some(lines) => Lines::all(self.with_credits_first(lines)),
+            None => Lines::some(Vec::new()),
+        }
+    }
+
+    fn line(&self, item: LineItem, price: &Price) -> Line {
+        let mut line = Line::default();
+        line.recurring = Some(false);
+        if price.billing_cycle.is_some() && !self.bills_no_period(price) {
+            let period = if self.is_at_full_price(&item) && self.begins_period(price) {
+                Some(self.period)
+            } else {
+                line.proration = item.proration.is_some();
+                item.proration.map(|proration| proration.billing_period)
+            };
+            // Without one, it is a change that is charged in full. That does not tell the subscription's new price.
+            line.recurring = Some(period.is_some());
+            line.period_start = period.and_then(|period| period.starts_at);
+            line.period_end = period.and_then(|period| period.ends_at);
+        }
+        line.id = item.id;
+        line.product_id = price.product_id.clone();
+        line.price_id = Some(item.price_id);
+        line.quantity = item.quantity.and_then(|quantity| Amount::try_from(quantity.checked_abs()?).ok());
+        line.amount = Some(item.totals.subtotal.0);
+        line.discount = item.totals.discount.map(|discount| discount.0);
+        line.tax = item.totals.tax.map(|tax| tax.0);
+        line
+    }
+
+    /// A trial and a change of payment method list the recurring prices, and do not charge them.
+    fn bills_no_period(&self, price: &Price) -> bool {
+        match self.origin {
+            "web" | "api" => price.trial_period.is_some(),
+            "subscription_payment_method_change" | "subscription_charge" => true,
+            _ => false,
+        }
+    }
+
+    /// A renewal's lines may have a proration too, at a rate of 1.
+    fn is_at_full_price(&self, item: &LineItem) -> bool {
+        let is_whole = |Proration { rate, billing_period }: &Proration| {
+            rate.as_str().parse() == Ok(1.0) && billing_period.ends_at == self.period.ends_at
+        };
+        item.quantity.is_none_or(|quantity| quantity >= 0) && item.proration.as_ref().is_none_or(is_whole)
+    }
+
+    /// An update bills only what it changes, unless it starts a new cycle, as a switch from monthly to yearly does.
+    fn begins_period(&self, price: &Price) -> bool {
+        matches!(self.origin, "web" | "api" | "subscription_recurring")
+            || self.is_one_cycle_from_now(price) == Some(true)
+    }
+
+    fn is_one_cycle_from_now(&self, price: &Price) -> Option<bool> {
+        let cycle: Cycle = serde_json::from_str(price.billing_cycle?.get()).ok()?;
+        let (start, end) = (self.period.starts_at?.get(), self.period.ends_at?.get());
+        let starts_now = (self.created_at?.get() - start).abs() < TimeDelta::hours(1);
+        Some(starts_now && (cycle.after(start)? - end).abs() < TimeDelta::seconds(1))
+    }
+
+    /// Paddle dates the credit for the old cycle some milliseconds into the new one. As the later of the two, it would
+    /// pass for the subscription's last word, and leave it with no price.
+    fn with_credits_first(&self, mut lines: Vec<Line>) -> Vec<Line> {
+        let has_new_period = lines.iter().any(|line| line.recurring == Some(true) && !line.proration);
+        if has_new_period && self.period.starts_at.is_some() {
+            for line in lines.iter_mut().filter(|line| line.proration && line.period_end != self.period.ends_at) {
+                line.period_start = line.period_start.min(self.period.starts_at);
+            }
+        }
+        lines
+    }
+}
+
+impl Cycle {
+    fn after(&self, start: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        match self.interval.as_str() {
+            "day" => start.checked_add_signed(TimeDelta::try_days(self.frequency.into())?),
+            "week" => start.checked_add_signed(TimeDelta::try_weeks(self.frequency.into())?),
+            "month" => start.checked_add_months(Months::new(self.frequency)),
+            "year" => start.checked_add_months(Months::new(self.frequency.checked_mul(12)?)),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A settlement is a payout. What Razorpay calls a payout is a payment to someone else.
+
+use hookfold_machines::{Common, Currency, Id, Occasion, Text, Time, kind::Payout};
+use serde::Deserialize;
+
+use super::tables::SETTLEMENT;
+use crate::{Ignored, Meaning, json, stamp::Stamp};
+
+pub(super) const KEPT: &str = "settlement entity id status amount currency utr";
+
+#[derive(Deserialize)]
+struct Wrapped {
+    entity: Settlement,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Settlement {
+    #[serde(deserialize_with = "json::lenient")]
+    id: Option<Id>,
+    #[serde(deserialize_with = "json::lenient")]
+    status: Option<Text>,
+    #[serde(deserialize_with = "json::lenient")]
+    amount: Option<i64>,
+    /// No documented settlement has one. It depends on the account's country, so none is assumed.
+    #[serde(deserialize_with = "json::lenient")]
+    currency: Option<Currency>,
+    #[serde(deserialize_with = "json::lenient")]
+    utr: Option<Text>,
+    #[serde(deserialize_with = "json::lenient")]
+    created_at: Option<Time>,
+}
+
+/// `wrapped` is missing from an event that release 0.1.0 reduced.
+pub(super) fn decode(wrapped: Option<&str>, sent_at: Option<Time>, account: Option<Id>) -> Meaning {
+    let wrapped = wrapped.and_then(|json| json::parse::<Wrapped>(json, "payload.settlement").ok());
+    let Settlement { id, status, amount, currency, utr, created_at } = wrapped.map(|it| it.entity).unwrap_or_default();
+    let Some(id) = id else { return Meaning::WITHOUT_ID };
+    let Some(at) = sent_at.or(created_at) else { return Meaning::Ignored(Ignored::ThinEvent) };
+
+    let payout = Payout::new(status.as_ref().and_then(|status| SETTLEMENT.get(status.as_str())), status.as_ref())
+        .currency(currency)
+        .amount(amount)
+        .bank_reference(utr);
+    let stamp = Stamp::whole(at, Occasion::Step, Common { account, created_at, ..Common::default() });
+    stamp.only(id, stamp.observe(payout))
+}
