@@ -4,6 +4,7 @@
 
 mod bulk;
 mod cases;
+mod fees;
 mod fetched;
 mod generic;
 mod histories;
