@@ -82,7 +82,9 @@ impl Reloadable {
             }
             match load().and_then(|config| self.take(&config)) {
                 Ok(()) => {
-                    tracing::info!("reloaded the configuration; changes to ports, [nats], [postgres] and [telemetry] need a restart")
+                    tracing::info!(
+                        "reloaded the configuration; changes to ports, [nats], [postgres] and [telemetry] need a restart"
+                    )
                 }
                 Err(error) => tracing::error!("kept the old configuration: {error:#}"),
             }

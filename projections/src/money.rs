@@ -2,7 +2,6 @@
 
 use chrono::NaiveDate;
 use itertools::Itertools;
-use sqlx::types::Json;
 
 use crate::{Database, Error};
 
@@ -151,14 +150,11 @@ impl Database {
         let [earliest, latest] = [1969, 10_000].map(|year| NaiveDate::from_yo_opt(year, 365));
         let query = self.select(&sql).bind(scope.first_day.or(earliest)).bind(scope.last_day.or(latest));
         let query = query.bind(&scope.source).bind(&scope.account).bind(&scope.payout_id);
-
-        let mut tx = self.pool.begin_with(BEGIN).await?;
-        let rows = query.persistent(false).fetch_all(&mut *tx).await?;
-        tx.commit().await?;
+        let rows = self.all_within(BEGIN, query).await?;
         if rows.len() > ReportTable::MAX_ROWS {
             return Err(Error::ReportTooLong);
         }
-        Ok(ReportTable { columns, rows: rows.into_iter().map(|Json(row)| row).collect() })
+        Ok(ReportTable { columns, rows })
     }
 
     /// In the zone in which reports count days.

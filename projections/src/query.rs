@@ -5,7 +5,12 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use sqlx::{Postgres, postgres::PgArguments, query::QueryScalar, query_scalar, types::Json};
 
-use crate::{By, Columns, Database, EntityId, Error, EventRow, rows::as_folded, schema::quoted};
+use crate::{
+    By, Columns, Database, EntityId, Error, EventRow,
+    rows::as_folded,
+    schema::quoted,
+    transaction::{BEGIN, BY_KEY},
+};
 
 /// A query whose one column is a row as JSON. Unlike `select *`, it survives a migration that adds a column.
 pub(crate) type JsonQuery<'q, T> = QueryScalar<'q, Postgres, Json<T>, PgArguments>;
@@ -84,7 +89,23 @@ impl Database {
     where
         T: DeserializeOwned + Send + Unpin + 'static,
     {
-        let mut tx = self.pool.begin_with(crate::transaction::BEGIN).await?;
+        self.all_within(BEGIN, query).await
+    }
+
+    /// For what the engine asks again and again. Statistics from when a table was small must not make it read all rows.
+    pub(crate) async fn all_by_key<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
+    where
+        T: DeserializeOwned + Send + Unpin + 'static,
+    {
+        self.all_within(&format!("{BEGIN}; {BY_KEY}"), query).await
+    }
+
+    /// In a transaction that starts with `begin`.
+    pub(crate) async fn all_within<T>(&self, begin: &str, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
+    where
+        T: DeserializeOwned + Send + Unpin + 'static,
+    {
+        let mut tx = self.pool.begin_with(self.schema.sql(begin)).await?;
         let rows = query.persistent(false).fetch_all(&mut *tx).await?;
         tx.commit().await?;
         Ok(rows.into_iter().map(|Json(row)| row).collect())

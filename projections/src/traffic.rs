@@ -2,12 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use sqlx::{query, types::Json};
+use sqlx::query;
 
-use crate::{
-    Database, Error,
-    transaction::{BEGIN, BY_KEY},
-};
+use crate::{Database, Error};
 
 /// The most records that one statement reads.
 const STEP: i64 = 100_000;
@@ -61,7 +58,7 @@ impl Database {
              from span"
         );
         let query = self.select(&sql).bind(i32::from(slices)).bind(STEP);
-        self.all_afresh(query).await?.pop().ok_or(Error::NotMigrated)
+        self.all_by_key(query).await?.pop().ok_or(Error::NotMigrated)
     }
 
     /// Counts the next records, and says whether more may wait. Two engines that try at once count them once.
@@ -84,13 +81,10 @@ impl Database {
                  failed = it.failed + excluded.failed, last_at = greatest(it.last_at, excluded.last_at))
              select to_json(last - after = $1) from claimed"
         );
-        // Statistics from when the table was small must not make it read all events.
-        let mut tx = self.pool.begin_with(self.schema.sql(&format!("{BEGIN}; {BY_KEY}"))).await?;
-        let has_more = self.select::<bool>(&sql).bind(STEP).fetch_optional(&mut *tx).await?;
+        let has_more = self.all_by_key(self.select(&sql).bind(STEP)).await?.pop() == Some(true);
         let forget = "delete from $schema.traffic where hour < now() - interval '15 days'";
-        query(self.schema.sql(forget)).execute(&mut *tx).await?;
-        tx.commit().await?;
-        Ok(has_more.is_some_and(|Json(has_more)| has_more))
+        query(self.schema.sql(forget)).execute(&self.pool).await?;
+        Ok(has_more)
     }
 
     /// Of those of the sources that had events in twelve hours or more.

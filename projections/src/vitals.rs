@@ -26,7 +26,7 @@ impl Database {
         };
         let counts = Kind::in_force().into_iter().map(of_kind).join(" union all ");
         let sql = format!("select json_build_array(kind, count) from ({counts}) it where count > 0 order by kind");
-        self.all_afresh(self.select(&sql)).await
+        self.all_by_key(self.select(&sql)).await
     }
 
     /// The process whose lock one of hookfold's sessions is waiting for, and the table, unless it is a row's.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hookfold_machines::{Metadata, Text};
+use hookfold_machines::{Currency, Metadata, Text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +27,8 @@ pub struct Options {
     pub entities: Vec<EntityMapping>,
     /// A completed checkout asks for its line items.
     pub line_items: bool,
+    /// For payouts that do not name theirs.
+    pub settlement_currency: Option<Currency>,
 }
 
 /// When the merchant's account takes the money, where events do not say.
@@ -66,6 +68,7 @@ impl Default for Options {
             event: None,
             entities: Vec::new(),
             line_items: false,
+            settlement_currency: None,
         }
     }
 }
@@ -80,6 +83,7 @@ impl Options {
             ("event", self.event.is_some()),
             ("entities", !self.entities.is_empty()),
             ("line_items", self.line_items),
+            ("settlement_currency", self.settlement_currency.is_some()),
         ];
         keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
     }

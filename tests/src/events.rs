@@ -32,6 +32,14 @@ pub fn refund(payment: &str, number: i64) -> Value {
     generic("refund.succeeded", number, data)
 }
 
+/// A generic payout, and the balance entry that it is made of. No generated history has those.
+pub fn payout_with_entry() -> [Value; 2] {
+    [
+        generic("payout.paid", 0, json!({"id": "po_1", "amount": 970, "currency": "eur"})),
+        generic("balance_entry.available", 0, json!({"id": "be_1", "payout_id": "po_1", "gross": 1000, "fee": 30})),
+    ]
+}
+
 /// A generic subscription whose quantity rises by one each second, from 1.
 pub fn subscription_updates(id: &str, count: usize) -> Vec<Value> {
     (1..=count as i64)

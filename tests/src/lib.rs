@@ -7,6 +7,7 @@ pub mod browser;
 pub mod events;
 pub mod feed;
 pub mod keys;
+pub mod paddle_bills;
 pub mod personal;
 pub mod providers;
 mod receiver;

@@ -99,7 +99,8 @@ impl Scope {
 
     fn for_engine(&self, access: &ApiAccess, config: &Config) -> Result<hookfold_engine::Scope> {
         let api = access.api;
-        let lists = [&[Api::EVENTS, Api::ACCOUNTS], api.lists(), api.lists_of_balance(), api.lists_on_request()].concat();
+        let lists =
+            [&[Api::EVENTS, Api::ACCOUNTS], api.lists(), api.lists_of_balance(), api.lists_on_request()].concat();
         for name in &self.skip {
             ensure!(lists.contains(&name.as_str()), "--skip: there is no list `{name}`; use: {}", lists.join(", "));
         }

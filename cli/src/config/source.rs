@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use hookfold_engine::{Accounts, Refetch};
 use hookfold_log::SourceName;
-use hookfold_machines::Time;
+use hookfold_machines::{Currency, Time};
 use hookfold_providers::{Capture, Certificate, EntityMapping, EventMapping, Options, Provider, Scheme, check_pointer};
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -42,6 +42,7 @@ pub struct Source {
     pub(super) accounts: Option<Accounts>,
     public_url: Option<String>,
     capture: Option<Capture>,
+    settlement_currency: Option<Currency>,
     certificate_file: Option<PathBuf>,
     signature: Option<Scheme>,
     event: Option<EventMapping>,
@@ -75,6 +76,7 @@ impl Source {
         options.livemode = self.livemode;
         options.capture = self.capture;
         options.line_items = self.line_items;
+        options.settlement_currency.clone_from(&self.settlement_currency);
         options.reference_keys.clone_from(&self.reference_keys);
         options.extra.clone_from(&self.extra);
         options.public_url.clone_from(&self.public_url);

@@ -2,6 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use hookfold_log::SourceName;
+use hookfold_machines::Kind;
 
 use super::{Findings, Level};
 use crate::config::{Config, Source};
@@ -26,9 +27,11 @@ impl Findings {
                 let now = Utc::now().format("%FT%TZ");
                 let detail = format!(
                     "{name} fills {table}, and announces none of them; \
-                     for that, set sources.{name}.announce_since = {{ {kind} = {now} }}"
+                     for that, add `{kind} = {now}` to the table sources.{name}.announce_since"
                 );
-                self.add(Level::Warning, "announce_since", detail);
+                // A shop may be waiting for an order. Few services follow payouts.
+                let level = if *kind == Kind::Payout { Level::Ok } else { Level::Warning };
+                self.add(level, "announce_since", detail);
             }
         }
     }

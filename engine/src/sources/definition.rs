@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hookfold_log::SourceName;
-use hookfold_machines::Time;
+use hookfold_machines::{Currency, Time};
 use hookfold_providers::{Capture, EntityMapping, EventMapping, Options};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,6 +31,8 @@ pub(crate) struct Definition {
     entities: Vec<EntityMapping>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     line_items: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settlement_currency: Option<Currency>,
 }
 
 impl Definition {
@@ -40,20 +42,20 @@ impl Definition {
     }
 
     fn new(file: &Sources, name: &SourceName, source: &Source) -> Self {
-        let Options { livemode, reference_key, reference_keys, extra, capture, event, entities, line_items, .. } =
-            source.options.clone();
+        let options = source.options.clone();
         Self {
             provider: file.provider_name(name.as_str()).map(Into::into),
-            livemode,
+            livemode: options.livemode,
             live_since: source.live_since,
             announce_since: file.announce_since(name),
-            reference_key,
-            reference_keys,
-            extra,
-            capture,
-            event,
-            entities,
-            line_items,
+            reference_key: options.reference_key,
+            reference_keys: options.reference_keys,
+            extra: options.extra,
+            capture: options.capture,
+            event: options.event,
+            entities: options.entities,
+            line_items: options.line_items,
+            settlement_currency: options.settlement_currency,
         }
     }
 
@@ -67,6 +69,7 @@ impl Definition {
         options.event.clone_from(&self.event);
         options.entities.clone_from(&self.entities);
         options.line_items = self.line_items;
+        options.settlement_currency.clone_from(&self.settlement_currency);
         options
     }
 }

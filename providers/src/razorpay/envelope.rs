@@ -119,7 +119,7 @@ impl<'a> Envelope<'a> {
             Subject::Invoice => self.with_payment(&own()?, options, billing::invoice),
             Subject::Settlement => {
                 let wrapped = self.payload.get(name).map(|wrapped| wrapped.get());
-                return Ok(settlement::decode(wrapped, self.created_at, self.account_id.clone()));
+                return Ok(settlement::decode(wrapped, self.created_at, self.account_id.clone(), options));
             }
         };
         facts.map(Meaning::Facts)

@@ -58,6 +58,10 @@ impl Dialect for Razorpay {
         AllowList::new(KEPT, &["notes"])
     }
 
+    fn own_options(&self) -> &'static [&'static str] {
+        &["settlement_currency"]
+    }
+
     fn kinds_on_request(&self) -> &'static [Kind] {
         &[Kind::Checkout, Kind::Payout]
     }

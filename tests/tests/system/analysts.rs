@@ -3,7 +3,7 @@
 use hookfold_tests::{
     System,
     events::{generic, histories, payment, purchase, unreadable},
-    output_of,
+    json_lines, output_of,
     scenario::shuffled,
 };
 use serde_json::json;
@@ -113,6 +113,7 @@ async fn a_copy_has_every_row_and_index_of_the_live_tables_also_after_a_rebuild_
         unreadable("v", ""),
     ];
     node.deliver("generic", &events).await;
+    node.deliver("generic", &json_lines(include_str!("../../../examples/money.jsonl"))).await;
     system.run(&["erase", "--source", "generic", "--customer", "erased", "--yes"]).await;
     let letter = system.value("select min(id) from hookfold.dead_letters").await;
     system.run(&["dead-letters", "dismiss", letter.as_str().unwrap()]).await;
@@ -134,7 +135,7 @@ async fn a_copy_has_every_row_and_index_of_the_live_tables_also_after_a_rebuild_
     system.run(&["rebuild", "--into", "mine"]).await;
 
     let tables = "events facts transitions movements subscription_history dead_letters erasures payments refunds disputes \
-        subscriptions invoices checkouts \"all\"";
+        subscriptions invoices checkouts payouts balance_entries invoice_lines collection_pauses \"all\"";
     let rows =
         tables.split_whitespace().map(|table| format!("select to_jsonb(t.*)::text from $schema.{table} t order by 1"));
     let others = [

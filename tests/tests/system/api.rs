@@ -24,6 +24,7 @@ async fn rows_lists_and_pages_agree_with_the_tables_and_the_stream() {
     let system = System::start("").await;
     let node = system.spawn("serve").await;
     node.deliver("stripe", &histories(0..60).events).await;
+    node.deliver("generic", &hookfold_tests::events::payout_with_entry()).await;
     let feed = system.feed().await;
     assert_eq!(all_pages(&node, "/v1/changes?limit=7").await, feed);
     let mut captures = feed.clone();
@@ -35,7 +36,7 @@ async fn rows_lists_and_pages_agree_with_the_tables_and_the_stream() {
         let table = kind.table();
         let rows = system.query(&format!("select * from hookfold.{table} order by source, id")).await;
         assert_eq!(all_pages(&node, &format!("/v1/{table}?limit=3")).await, rows);
-        let path = format!("/v1/{table}/stripe/{}", rows[0]["id"].as_str().unwrap());
+        let path = format!("/v1/{table}/{}/{}", rows[0]["source"].as_str().unwrap(), rows[0]["id"].as_str().unwrap());
         assert_eq!(node.json(&path).await, rows[0]);
         let history = node.json(&format!("{path}/history")).await;
         assert_eq!(history["transitions"].as_array().unwrap().last().unwrap()["state"], rows[0]["state"]);

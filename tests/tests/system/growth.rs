@@ -3,12 +3,22 @@
 use std::ops::Range;
 
 use hookfold_machines::Kind;
-use hookfold_tests::{Node, System, events::histories, until};
+use hookfold_tests::{Node, System, events::histories, json_lines, until};
 use serde_json::json;
 
+const MONEY: &str = include_str!("../../../examples/money.jsonl");
 const FILLER_ROWS: u64 = 20_000;
-const OTHER_TABLES: [&str; 7] =
-    ["events", "facts", "transitions", "movements", "subscription_history", "milestones", "changes"];
+const OTHER_TABLES: [&str; 9] = [
+    "events",
+    "facts",
+    "transitions",
+    "movements",
+    "subscription_history",
+    "collection_pauses",
+    "invoice_lines",
+    "milestones",
+    "changes",
+];
 
 fn tables() -> impl Iterator<Item = &'static str> {
     Kind::ALL.iter().map(|kind| kind.table()).chain(OTHER_TABLES)
@@ -27,7 +37,7 @@ fn filler(table: &str) -> String {
          select copy.* from (select it from hookfold.{table} it limit 1) one, generate_series(1, {FILLER_ROWS}) n, md5(n::text) key,
            json_populate_record(it, json_build_object(
              'id', key, 'event_id', key, 'object_id', key, 'parent_id', key, 'payment_id', key, 'subscription_id', key,
-             'sequence', -n, 'version', -n)) copy;"
+             'invoice_id', key, 'sequence', -n, 'version', -n)) copy;"
     )
 }
 
@@ -51,11 +61,16 @@ async fn grow_after_analysing(first_seeds: Range<u64>) {
             .execute(&format!("alter table hookfold.{table} set (autovacuum_enabled = off); analyze hookfold.{table}"))
             .await;
     }
+    node.deliver("generic", &json_lines(MONEY)).await;
     deliver(&system, &node, 0..20).await;
     system.execute(&tables().map(filler).collect::<String>()).await;
     system.execute("select pg_stat_reset()").await;
 
+    let again = MONEY.replace("\"money_", "\"again_").replace("inv_", "bill_");
+    node.deliver("generic", &json_lines(&again)).await;
     deliver(&system, &node, 20..40).await;
+    // The engine asks the same every ten seconds.
+    system.run(&["status"]).await;
     node.process.terminate().unwrap();
     let others = "select count(*) from pg_stat_activity where application_name = 'hookfold'";
     until("its statistics are in", async || system.value(others).await == 0).await;

@@ -6,6 +6,8 @@ use hookfold_tests::{
     api::{self, Objects, parameter},
     events::{START, generic, payment},
     json_lines,
+    paddle_bills::{item, prorated, transaction as paddle_transaction},
+    providers::{paddle, with},
 };
 use serde_json::{Value, json};
 
@@ -183,6 +185,47 @@ async fn mrr_that_cannot_be_known_is_unknown_and_never_zero_or_churn() {
     assert_eq!(system.column(listed).await, [json!([700, 0, 0]), json!([700, 0, 0])]);
     let remarks = String::from_utf8(system.output(&["report", "mrr"]).await.stderr).unwrap();
     assert!(remarks.contains("`mrr` is unknown"), "{remarks}");
+}
+
+#[tokio::test]
+async fn paddle_s_mrr_follows_an_upgrade_and_a_switch_to_yearly() {
+    let system = System::start(&System::source("paddle", "paddle")).await;
+    let node = system.spawn("serve").await;
+    let (february, march, switch) = (31 * DAY, 59 * DAY, 45 * DAY);
+    let seats = |quantity, amount| item("seat", Some("month"), quantity, amount);
+    let rest = (21 * DAY, february);
+    let bills = [
+        ("web", (0, february), vec![seats(1, 3100), item("setup", None, 1, 900)]),
+        ("subscription_update", rest, vec![prorated(seats(2, 2000), "0.32258", rest.0, rest.1)]),
+        ("subscription_recurring", (february, march), vec![seats(3, 9300)]),
+        (
+            "subscription_update",
+            (switch, switch + 365 * DAY),
+            vec![item("yearly", Some("year"), 3, 90_000), prorated(seats(-3, -4650), "0.5", switch + 1, march)],
+        ),
+    ];
+    for (origin, period, items) in bills.into_iter().rev() {
+        let bill =
+            with(paddle_transaction(origin, "completed", period, &items), json!({"id": format!("txn_{}", period.0)}));
+        node.deliver("paddle", [&paddle::event("transaction.completed", period.0, bill)]).await;
+    }
+    system.settle().await;
+    assert_eq!(reported(&system, "mrr --to 2026-03", "mrr").await, [93.0, 75.0, 75.0]);
+}
+
+#[tokio::test]
+async fn a_razorpay_settlement_has_the_currency_that_its_source_names() {
+    let source = System::source("razorpay", "razorpay") + "sources.razorpay.settlement_currency = 'inr'";
+    let system = System::start(&source).await;
+    let node = system.spawn("serve").await;
+    let entity =
+        json!({"id": "setl_1", "entity": "settlement", "status": "processed", "amount": 9050, "created_at": START});
+    let event =
+        json!({"event": "settlement.processed", "created_at": START, "payload": {"settlement": {"entity": entity}}});
+    node.deliver("razorpay", [&event]).await;
+    system.settle().await;
+    assert!(system.run(&["report", "payouts", "--csv"]).await.contains(",INR,setl_1,paid,,,90.50,"));
+    assert_eq!(system.value("select count(*) from hookfold.changes").await, 0);
 }
 
 #[tokio::test]
