@@ -163,6 +163,18 @@ impl Database {
         self.all(self.select(sql)).await?.pop().ok_or(Error::NotMigrated)
     }
 
+    /// Live refunds and disputes whose payment is unknown. They make no movement.
+    pub async fn rows_without_payment(&self, source: Option<&str>) -> Result<u64, Error> {
+        let of_table = |table| {
+            format!(
+                "(select count(*) from $schema.{table}
+                  where payment_id is null and livemode is not false and source = coalesce($1, source))"
+            )
+        };
+        let sql = format!("select to_json({})", ["refunds", "disputes"].map(of_table).join(" + "));
+        Ok(self.all(self.select(&sql).bind(source)).await?.pop().unwrap_or_default())
+    }
+
     /// Of the built-in tables, in one source or in all.
     pub async fn live_rows_in_doubt(&self, source: Option<&str>) -> Result<u64, Error> {
         let sql = "select to_json(count(*)) from $schema.rows_in_doubt where source = coalesce($1, source)";

@@ -101,7 +101,7 @@ async fn parts_of(entity: &EntityId, row: &Columns, database: &Database) -> Resu
             let mut scope = ReportScope::default();
             scope.source = Some(entity.source.clone());
             scope.payout_id = Some(entity.id.as_str().into());
-            money::unbalanced(&database.report(Report::Payouts, &scope).await?)
+            money::sum_of_entries(&database.report(Report::Payouts, &scope).await?)
         }
         _ => html! {},
     })

@@ -1,6 +1,6 @@
 //! Money by day and billed MRR by month, for each source, account and currency.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::extract::State;
 use chrono::{Datelike, Days, Months, NaiveDate};
@@ -8,7 +8,7 @@ use hookfold_machines::Kind;
 use hookfold_projections::{Report, ReportScope, ReportTable};
 use maud::{Markup, html};
 use serde::Deserialize;
-use tokio::try_join;
+use tokio::{time::timeout, try_join};
 
 use super::{
     bars::{self, Bar},
@@ -24,6 +24,8 @@ const DAYS: u64 = 92;
 const MONTHS: u32 = 12;
 const MAX_SECTIONS: usize = 12;
 const MAX_PAYOUTS: usize = 10;
+/// MRR reads every invoice. This leaves the rest of the page time to be shown without it.
+const MRR_PATIENCE: Duration = Duration::from_millis(3500);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -57,7 +59,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Par
     let (of_days, of_months) = (scope_from(first_day), scope_from(first_month));
     let (money, mrr, payouts) = try_join!(
         database.report(Report::MoneyByDay, &of_days),
-        database.report(Report::Mrr, &of_months),
+        async { timeout(MRR_PATIENCE, database.report(Report::Mrr, &of_months)).await.ok().transpose() },
         database.report(Report::Payouts, &of_days),
     )?;
 
@@ -65,8 +67,8 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Par
     for row in &money.rows {
         sections.entry(owner_of(&money, row)).or_default().0.extend(money.cell(row, "day").map(|day| (day, &**row)));
     }
-    for row in &mrr.rows {
-        sections.entry(owner_of(&mrr, row)).or_default().1.extend(mrr.cell(row, "month").map(|month| (month, &**row)));
+    for (mrr, row) in mrr.iter().flat_map(|mrr| mrr.rows.iter().map(move |row| (mrr, row))) {
+        sections.entry(owner_of(mrr, row)).or_default().1.extend(mrr.cell(row, "month").map(|month| (month, &**row)));
     }
     let content = html! {
         h1 { "Money" }
@@ -77,6 +79,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Par
             button { "Show" }
         }
         (unbalanced(&payouts))
+        @if mrr.is_none() { p.notice { (with_code("MRR takes too long to work out for a page. Run `hookfold report mrr`.")) } }
         @if sections.is_empty() { p.notice { "No live money in this period. Rows in test mode are not counted." } }
         @for ((account, source, currency), (days, months)) in sections.iter().take(MAX_SECTIONS) {
             h2 {
@@ -84,8 +87,9 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Par
                 span.hint { " · " (source.unwrap_or_default()) @if let Some(account) = account { " · " (account) } }
             }
             .columns {
-                @if !days.is_empty() { (money_by_day(&money, days, first_day)) }
-                @if !months.is_empty() { (mrr_by_month(&mrr, months, first_month)) }
+                @if days.is_empty() { p.hint { "No money has moved in the " (DAYS) " days until " (last_day) "." } }
+                @else { (money_by_day(&money, days, first_day)) }
+                @if let Some(mrr) = mrr.as_ref().filter(|_| !months.is_empty()) { (mrr_by_month(mrr, months, first_month)) }
             }
         }
         @if sections.len() > MAX_SECTIONS {
@@ -131,14 +135,30 @@ fn mrr_by_month(table: &ReportTable, rows: &Rows, first_month: NaiveDate) -> Mar
         div {
             (bars::draw(&title, &bars))
             @if bars.iter().any(|bar| bar.is_partial) {
-                p.hint { "Some subscriptions have no invoice with all its lines. A hollow bar is only the part that is known." }
+                p.hint { "The MRR of some subscriptions is unknown. A hollow bar is only the part that is known." }
+            }
+        }
+    }
+}
+
+/// For the report on one payout.
+pub(super) fn sum_of_entries(payout: &ReportTable) -> Markup {
+    html! {
+        @for row in &payout.rows {
+            @let cell = |column| payout.cell(row, column).unwrap_or("unknown");
+            @match cell("adds_up") {
+                "true" => p.notice.fine {
+                    "Its " (cell("entries")) " entries add up to it: " (cell("gross")) " " (cell("currency")) ", less fees of " (cell("fees")) "."
+                },
+                "false" => (unbalanced(payout)),
+                _ => p.hint { "It cannot be checked, since its entries or their amounts are missing." },
             }
         }
     }
 }
 
 /// A notice for each payout whose entries do not add up to it.
-pub(super) fn unbalanced(payouts: &ReportTable) -> Markup {
+fn unbalanced(payouts: &ReportTable) -> Markup {
     let rows = Vec::from_iter(payouts.rows.iter().filter(|row| payouts.cell(row, "adds_up") == Some("false")));
     html! {
         @for row in rows.iter().take(MAX_PAYOUTS) {

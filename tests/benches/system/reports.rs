@@ -20,7 +20,7 @@ pub async fn run(count: usize) {
     node.flood("stripe", &year.events).await;
     system.settle_fetches().await;
 
-    let copies = count / year.events.len();
+    let copies = count / system.last_sequence().await as usize;
     for table in TABLES.split_whitespace() {
         let columns = format!(
             "select string_agg(case

@@ -169,6 +169,8 @@ async fn signing_in_works_behind_the_proxy_that_ends_tls() {
 #[ignore = "needs Chromium and chromedriver"]
 async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
     let (system, node) = with_the_demo(TOKENS).await;
+    node.deliver("generic", &json_lines(include_str!("../../../examples/money.jsonl"))).await;
+    system.settle().await;
     let browser = Browser::start(&system).await;
     browser.open(&format!("{}/dead-letters", node.admin)).await;
     browser.tab_to("[type=password]").await;
@@ -193,6 +195,9 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
         ("letter", &letter),
         ("checkout", "/search?q=cs_1002"),
         ("search", "/search?q=pay_dead"),
+        ("money", "/money?until=2026-03-31"),
+        ("invoice", "/invoices/generic/inv_t3"),
+        ("payout", "/payouts/generic/po_1"),
         ("missing", "/payments/stripe/none"),
     ];
     let themes = [("light", "rgb(255, 255, 255)"), ("dark", "rgb(20, 23, 29)")];

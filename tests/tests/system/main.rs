@@ -30,6 +30,7 @@ mod incidents;
 mod isolation;
 mod meaning;
 mod money;
+mod mrr;
 mod nats_faults;
 mod old_table;
 mod order;

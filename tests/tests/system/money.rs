@@ -1,13 +1,12 @@
 //! Invoices, fees and payouts, and the reports on them.
 
+use axum::{http::StatusCode, response::IntoResponse};
 use chrono::Utc;
 use hookfold_tests::{
     Node, Receiver, System,
     api::{self, Objects, parameter},
     events::{START, generic, payment},
-    json_lines,
-    paddle_bills::{item, prorated, transaction as paddle_transaction},
-    providers::{paddle, with},
+    json_lines, until,
 };
 use serde_json::{Value, json};
 
@@ -28,7 +27,7 @@ async fn with_example() -> (System, Node) {
 }
 
 /// One column of a report.
-async fn reported(system: &System, args: &str, column: &str) -> Vec<Value> {
+pub async fn reported(system: &System, args: &str, column: &str) -> Vec<Value> {
     let rows = json_lines(&system.run(&Vec::from_iter(["report", "--json"].into_iter().chain(args.split(' ')))).await);
     rows.into_iter().map(|mut row| row[column].take()).collect()
 }
@@ -80,9 +79,11 @@ async fn the_manual_s_reports_print_what_it_shows() {
     }
 
     let queries = blocks("sql");
-    let revenue = system.query(queries[0].trim().trim_end_matches(';')).await;
+    let revenue = system.query(queries[1].trim().trim_end_matches(';')).await;
     assert!(revenue.contains(&json!({"price_id": "seat", "currency": "EUR", "revenue": 35_100})), "{revenue:?}");
-    assert_eq!(system.query(queries[1].trim().trim_end_matches(';')).await.len(), 3);
+    assert_eq!(system.query(queries[2].trim().trim_end_matches(';')).await.len(), 3);
+    // The example has no invoices after March.
+    assert_eq!(system.query(queries[0].trim().trim_end_matches(';')).await.len(), 2);
 
     let page = node.get("/money?until=2026-03-31").await.text().await.unwrap();
     assert!(page.contains("2026-01-10: 1200.00") && page.contains("2026-02: 244.00"), "{page}");
@@ -147,70 +148,18 @@ async fn money_is_cut_by_account_and_currency_and_a_spreadsheet_gets_text_as_tex
     for cells in [";\"'=HYPERLINK(\"\"x\"\")\";10,50;", ";-0,50;", ";\"Zoë, \"\"Z\"\"\";500;"] {
         assert!(csv.contains(cells), "{cells} is not in {csv}");
     }
+    let unpaid = json!({"id": "i", "payment_failed": true, "currency": "eur"});
+    let without_payment = json!({"id": "s", "amount": 7, "currency": "eur"});
+    node.deliver("generic", &[generic("invoice.open", 0, unpaid), generic("refund.succeeded", 0, without_payment)])
+        .await;
+    system.settle().await;
+    assert_eq!(reported(&system, "recovery", "outstanding").await, [Value::Null]);
+    let remarks = String::from_utf8(system.output(&["report", "money"]).await.stderr).unwrap();
+    assert!(remarks.contains("1 refund(s) or dispute(s) have no payment_id"), "{remarks}");
+
     assert!(system.refusal(&["report", "--csv"]).await.contains("name it"));
     assert!(system.refusal(&["report", "--from", "2026-02", "--to", "2026-01"]).await.contains("swap"));
     assert!(system.refusal(&["report", "--in", "nowhere"]).await.contains("nowhere"));
-}
-
-#[tokio::test]
-async fn mrr_that_cannot_be_known_is_unknown_and_never_zero_or_churn() {
-    let system = System::start("").await;
-    let node = system.spawn("serve").await;
-    let invoice = |id: &str, day: i64, days: i64| {
-        let line = json!({"amount": 700, "period_start": START + day * DAY, "period_end": START + (day + days) * DAY});
-        let data = json!({"id": id, "subscription_id": "sub_1", "currency": "eur", "lines": [line]});
-        generic("invoice.paid", day * DAY, data)
-    };
-    let plan = |day: i64, amount: Value| {
-        generic("subscription.active", day * DAY, json!({"id": "sub_1", "currency": "eur", "monthly_amount": amount}))
-    };
-    let without_lines = json!({"id": "in_2", "subscription_id": "sub_1", "currency": "eur"});
-    let events = [
-        plan(0, json!(700)),
-        invoice("in_1", 0, 31),
-        // It moves to a tiered price.
-        plan(31, Value::Null),
-        generic("invoice.paid", 31 * DAY, without_lines),
-        invoice("in_3", 59, 7),
-    ];
-    node.deliver("generic", &events).await;
-    system.settle().await;
-
-    let billed = "
-        select json_build_array(mrr, churned_mrr, unknown_subscriptions) from hookfold.billed_mrr_by_month order by month limit 4";
-    // 7.00 a week, 52 times a year.
-    let expected = [json!([700, 0, 0]), json!([null, null, 1]), json!([3033, null, 0]), json!([3033, 0, 0])];
-    assert_eq!(system.column(billed).await, expected);
-    let listed = "select json_build_array(mrr, churned_mrr, churned_subscriptions) from hookfold.mrr_by_month order by month limit 2";
-    assert_eq!(system.column(listed).await, [json!([700, 0, 0]), json!([700, 0, 0])]);
-    let remarks = String::from_utf8(system.output(&["report", "mrr"]).await.stderr).unwrap();
-    assert!(remarks.contains("`mrr` is unknown"), "{remarks}");
-}
-
-#[tokio::test]
-async fn paddle_s_mrr_follows_an_upgrade_and_a_switch_to_yearly() {
-    let system = System::start(&System::source("paddle", "paddle")).await;
-    let node = system.spawn("serve").await;
-    let (february, march, switch) = (31 * DAY, 59 * DAY, 45 * DAY);
-    let seats = |quantity, amount| item("seat", Some("month"), quantity, amount);
-    let rest = (21 * DAY, february);
-    let bills = [
-        ("web", (0, february), vec![seats(1, 3100), item("setup", None, 1, 900)]),
-        ("subscription_update", rest, vec![prorated(seats(2, 2000), "0.32258", rest.0, rest.1)]),
-        ("subscription_recurring", (february, march), vec![seats(3, 9300)]),
-        (
-            "subscription_update",
-            (switch, switch + 365 * DAY),
-            vec![item("yearly", Some("year"), 3, 90_000), prorated(seats(-3, -4650), "0.5", switch + 1, march)],
-        ),
-    ];
-    for (origin, period, items) in bills.into_iter().rev() {
-        let bill =
-            with(paddle_transaction(origin, "completed", period, &items), json!({"id": format!("txn_{}", period.0)}));
-        node.deliver("paddle", [&paddle::event("transaction.completed", period.0, bill)]).await;
-    }
-    system.settle().await;
-    assert_eq!(reported(&system, "mrr --to 2026-03", "mrr").await, [93.0, 75.0, 75.0]);
 }
 
 #[tokio::test]
@@ -265,6 +214,36 @@ async fn a_payout_s_entries_give_the_fees_and_one_that_they_do_not_add_up_to_is_
     assert_eq!(api.received().len(), 4);
     assert_eq!(system.value("select count(*) from hookfold.events where type like 'fetched.%'").await, 4);
     assert_eq!(system.column("select distinct kind from hookfold.changes").await, ["payment"]);
+}
+
+#[tokio::test]
+async fn what_a_refused_fetch_leaves_out_is_unknown_and_what_it_brought_is_counted() {
+    let entries =
+        (1..=3).map(|number| transaction(&format!("txn_{number}"), "charge", &format!("ch_{number}"), 1000, 40));
+    let objects: Objects = [("/v1/balance_transactions?payout=po_1", entries.collect())].into();
+    let (system, node, api) = with_api(Objects::new(), "").await;
+    api.answer(move |request| match parameter(request, "starting_after") {
+        Some(_) => Some(StatusCode::FORBIDDEN.into_response()),
+        None => Some(api::answer(&objects, request)),
+    });
+    let dispute = json!({
+        "id": "dp_1", "object": "dispute", "status": "needs_response", "charge": "ch_1", "amount": 1000, "currency": "eur",
+        "created": START + 40 * DAY,
+    });
+    let events = [
+        stripe_event("charge.succeeded", 0, charge("ch_1", "pi_1", "eur")),
+        stripe_event("charge.dispute.created", 40, dispute),
+        stripe_event("payout.paid", 3, payout(2880)),
+    ];
+    node.deliver("stripe", &events).await;
+    until("the fetch is given up", async || system.value("select count(*) from hookfold.dead_letters").await == 1)
+        .await;
+    system.settle().await;
+
+    assert_eq!(reported(&system, "payouts", "entries").await, [2]);
+    assert_eq!(reported(&system, "payouts", "fees").await, [Value::Null]);
+    // January has the fee of a charge that was never seen. February lacks the dispute's.
+    assert_eq!(reported(&system, "money", "fees").await, [json!(0.8), Value::Null]);
 }
 
 #[tokio::test]

@@ -90,6 +90,12 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         }
         is_empty &= table.rows.is_empty();
         tell_of_gaps(&table);
+        if matches!(name, Name::Money | Name::Movements) {
+            let left_out = database.rows_without_payment(args.source.as_deref()).await?;
+            if left_out > 0 {
+                remark!("{left_out} refund(s) or dispute(s) have no payment_id, and are not counted.");
+            }
+        }
     }
     if is_empty {
         remark!("Nothing to report. Check the period, the source and the account. Rows in test mode are not counted.");
@@ -129,12 +135,20 @@ fn tell_of_gaps(table: &ReportTable) {
     let cells = |column| table.rows.iter().filter_map(move |row| table.cell(row, column));
     if cells("payments_without_fee").any(|count| count != "0") {
         remark!(
-            "Some payments have no fee yet, so `fees` is unknown there. Stripe's fees need an API key, and come with each payout."
+            "Some fees are not known yet, so `fees` is unknown there. Stripe tells them only to an API key, with each payout."
         );
     }
     if cells("unknown_subscriptions").any(|count| count != "0") {
         remark!(
-            "Some subscriptions have no invoice with all its lines, so `mrr` is unknown there. `hookfold backfill` fetches invoices."
+            "For some subscriptions `mrr` is unknown, most often because an invoice or its lines are missing. \
+             The view billed_amounts names them, and `hookfold backfill` fetches invoices."
+        );
+    }
+    let unchecked = cells("entries").count() - cells("adds_up").count();
+    if unchecked > 0 {
+        remark!(
+            "{unchecked} payout(s) cannot be checked, since their entries or amounts are missing. \
+             `hookfold dead-letters list` shows any fetch that has failed."
         );
     }
     let unbalanced = cells("adds_up").filter(|adds_up| *adds_up == "false").count();
