@@ -97,12 +97,13 @@ pub enum Error {
     TooManyProjections(&'static str),
     #[error("the projections were defined anew meanwhile; run this again")]
     ProjectionsChanged,
+    /// As text, since an `io::Error` would cost this type the auto traits that it was released with.
     #[error(
         "a rebuild cannot use its temporary files in {folder} ({0}); it needs about 1 KB for each event, so free that \
          disk or set TMPDIR",
         folder = std::env::temp_dir().display()
     )]
-    TemporaryFile(std::io::Error),
+    TemporaryFile(String),
     #[error("an aggregate is too large to be folded in one go")]
     AggregateTooLarge,
 }
@@ -181,7 +182,7 @@ impl Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::TemporaryFile(error)
+        Self::TemporaryFile(error.to_string())
     }
 }
 
