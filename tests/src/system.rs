@@ -238,8 +238,12 @@ impl System {
     }
 
     pub async fn rows_in(&self, schema: &str) -> Vec<Value> {
+        self.rows_of(Kind::ALL, schema).await
+    }
+
+    pub async fn rows_of(&self, kinds: &[Kind], schema: &str) -> Vec<Value> {
         let mut rows = Vec::new();
-        for table in Kind::ALL.iter().map(|kind| kind.table()) {
+        for table in kinds.iter().map(|kind| kind.table()) {
             rows.extend(
                 self.query(&format!("select '{table}' as table, * from {schema}.{table} order by source, id")).await,
             );

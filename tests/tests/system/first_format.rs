@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_nats::HeaderMap;
+use hookfold_machines::Kind;
 use hookfold_tests::{
     System,
     events::{generic, histories, payment, purchase},
@@ -121,6 +122,7 @@ pub async fn write(fixture: &Path, program: PathBuf) {
     fs::create_dir(fixture).unwrap();
     fs::write(fixture.join("streams.jsonl"), lines(messages)).unwrap();
     fs::write(fixture.join("export.jsonl"), system.run(&["log", "export"]).await).unwrap();
-    fs::write(fixture.join("rows.jsonl"), lines(system.rows().await)).unwrap();
+    let kinds = [Kind::Payment, Kind::Refund, Kind::Dispute, Kind::Subscription, Kind::Invoice, Kind::Checkout];
+    fs::write(fixture.join("rows.jsonl"), lines(system.rows_of(&kinds, "hookfold").await)).unwrap();
     fs::write(fixture.join("database.sql"), system.dump().await).unwrap();
 }
