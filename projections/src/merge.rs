@@ -43,7 +43,7 @@ impl Scope {
         let facts = differing("facts", &facts, "sequence", &FACT_KEY, &FACT);
         let events = differing("events", &format!("sequence <= {through}"), "sequence", &["sequence"], &EVENT);
         let queries = [facts].into_iter().chain(self.0.is_none().then_some(events)).join(" union ");
-        format!("create table $scratch.differing_records as {queries}")
+        format!("{} as {queries}", create_afresh("differing_records"))
     }
 
     /// Notes the entities whose row or history differs.
@@ -66,8 +66,15 @@ impl Scope {
         }
         let has_states = format!("reached <> '{{}}' and {}", self.condition());
         queries.push(differing("milestones", &has_states, "source, kind, id", &["source", "kind", "id"], &["reached"]));
-        format!("create table $scratch.differing_entities (source, kind, id) as {}", queries.join(" union "))
+        format!("{} (source, kind, id) as {}", create_afresh("differing_entities"), queries.join(" union "))
     }
+}
+
+/// A rebuild that failed after its comparison has left the table behind.
+fn create_afresh(table: &str) -> String {
+    format!(
+        "set local client_min_messages = warning; drop table if exists $scratch.{table}; create table $scratch.{table}"
+    )
 }
 
 /// One of `values` is never null, so a missing row differs too.

@@ -149,3 +149,20 @@ async fn a_rebuild_fills_a_new_extra_field_for_all_history_and_announces_nothing
     assert_eq!(system.value("select extra from hookfold.payments").await, json!({"country": "DE"}));
     assert_eq!(system.value("select count(*) from hookfold.changes").await, 1);
 }
+
+#[tokio::test]
+async fn a_rebuild_that_failed_after_its_comparison_does_not_stop_the_next() {
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
+    system.settle().await;
+    // What such a rebuild leaves behind.
+    system.run(&["rebuild", "--into", "hookfold_rebuild"]).await;
+    system
+        .execute(
+            "create table hookfold_rebuild.differing_records (); create table hookfold_rebuild.differing_entities ()",
+        )
+        .await;
+
+    assert!(system.run(&["rebuild"]).await.contains("changed nothing"));
+}
