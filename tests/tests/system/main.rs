@@ -23,7 +23,7 @@ mod doubt;
 mod erasure;
 mod examples;
 mod feed;
-mod first_format;
+mod fixtures;
 mod growth;
 mod hostile;
 mod incidents;

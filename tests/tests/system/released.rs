@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::RwLock;
 
-use crate::first_format;
+use crate::fixtures;
 
 fn released() -> PathBuf {
     env::var_os("HOOKFOLD_RELEASED").expect("run scripts/check-release").into()
@@ -24,8 +24,8 @@ fn released() -> PathBuf {
 async fn what_it_wrote_opens_whole() {
     let folder = TempDir::new().unwrap();
     let fixture = folder.path().join("fixture");
-    first_format::write(&fixture, released()).await;
-    first_format::open(&fixture).await;
+    fixtures::write(&fixture, released()).await;
+    fixtures::open_with_definitions(&fixture).await;
 }
 
 /// By the steps of the runbook, on one `serve`, one `ingest` and one `engine`.
