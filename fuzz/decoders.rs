@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for piece in lines.flat_map(|body| provider.pieces(&Default::default(), body, &options)) {
         if let Meaning::Facts(facts) = provider.read(piece.body, &piece.context, &options).meaning {
             assert_eq!(serde_json::from_str::<Vec<Fact>>(&serde_json::to_string(&facts).unwrap()).unwrap(), facts);
-            provider.reduce(piece.body, &piece.context, &options);
+            provider.reduce(piece.body, &piece.context, std::slice::from_ref(&options), &[]);
             events.insert(piece.id, facts);
         }
     }

@@ -38,8 +38,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         .map(|it| (it, "svix"))
         .chain(["github", "shopify"].map(|it| (Provider::ALL.last().unwrap(), it)))
     {
-        let mut options = Options::default();
-        options.signature = serde_json::from_value(serde_json::json!({"scheme": scheme})).unwrap();
+        let options = Options { signature: serde_json::from_value(serde_json::json!({"scheme": scheme})).unwrap(), ..Options::default() };
         if let Ok(Some(url)) = provider.certificate_url(&headers, &options) {
             assert!(url.parse::<http::Uri>().unwrap().host().unwrap().ends_with(".paypal.com"));
         }

@@ -29,7 +29,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Where the running roles take their settings from.
 #[derive(Default)]
 pub struct Reloadable {
-    pub ingest: Option<watch::Sender<hookfold_ingest::Routes>>,
+    pub ingest: Option<watch::Sender<Arc<hookfold_ingest::Settings>>>,
     pub engine: Option<(watch::Sender<Engine>, watch::Sender<Current>)>,
 }
 
@@ -92,7 +92,7 @@ impl Reloadable {
     }
 
     fn take(&self, config: &Config) -> Result<()> {
-        let ingest = self.ingest.as_ref().map(|_| config.routes()).transpose()?;
+        let ingest = self.ingest.as_ref().map(|_| config.ingest_settings()).transpose()?;
         if let Some((worker, admin)) = &self.engine {
             let settings = config.engine_settings()?;
             let tokens = Arc::new(config.tokens()?);
@@ -108,8 +108,8 @@ impl Reloadable {
                 *engine = engine.with_settings(settings).with_push_options(config.push_options())
             });
         }
-        if let Some((sender, routes)) = self.ingest.as_ref().zip(ingest) {
-            sender.send_replace(routes);
+        if let Some((sender, settings)) = self.ingest.as_ref().zip(ingest) {
+            sender.send_replace(settings.into());
         }
         Ok(())
     }

@@ -75,10 +75,10 @@ impl Roles {
     }
 
     fn start_ingest(&mut self, config: &Config, log: Log) -> Result<()> {
-        let routes = self.reloadable.ingest.insert(watch::Sender::new(config.routes()?)).subscribe();
+        let settings = self.reloadable.ingest.insert(watch::Sender::new(config.ingest_settings()?.into())).subscribe();
         let listener = listen(config, "ingest.listen", config.ingest.listen)?;
         let stop = self.stop.clone();
-        self.tasks.spawn(async { Ok(hookfold_ingest::serve_routes(listener, log, routes, stop).await?) });
+        self.tasks.spawn(async { Ok(hookfold_ingest::serve(listener, log, settings, stop).await?) });
         if let Some(address) = config.ingest.metrics_listen {
             let render = self.telemetry.render_metrics.clone();
             let router = Router::new().route("/metrics", get(async move || render()));

@@ -6,7 +6,6 @@ use hookfold_providers::DecodeError;
 use reqwest::StatusCode;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Log(#[from] log::Error),
@@ -97,20 +96,18 @@ pub enum Error {
     TooManyProjections(&'static str),
     #[error("the projections were defined anew meanwhile; run this again")]
     ProjectionsChanged,
-    /// As text, since an `io::Error` would cost this type the auto traits that it was released with.
     #[error(
         "a rebuild cannot use its temporary files in {folder} ({0}); it needs about 1 KB for each event, so free that \
          disk or set TMPDIR",
         folder = std::env::temp_dir().display()
     )]
-    TemporaryFile(String),
+    TemporaryFile(#[from] std::io::Error),
     #[error("an aggregate is too large to be folded in one go")]
     AggregateTooLarge,
 }
 
 /// It never quotes an answer, which may quote the key.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ApiError {
     #[error("the provider answered {0}; check the source's api.key, and that it may read")]
     Denied(StatusCode),
@@ -180,12 +177,6 @@ impl Error {
     }
 }
 
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self::TemporaryFile(error.to_string())
-    }
-}
-
 impl ApiError {
     pub(crate) fn class(&self) -> Class {
         match self {
@@ -197,7 +188,7 @@ impl ApiError {
     }
 }
 
-// The other crates' errors may gain variants. Those are waited out, which never costs a record.
+// Whatever is not named is waited out, which never costs a record.
 
 fn class_of_log(error: &log::Error) -> Class {
     match error {

@@ -36,10 +36,6 @@ mod workers;
 
 mod engine;
 
-mod compat;
-
-#[allow(deprecated)]
-pub use compat::{Story, mark_as_heard};
 pub use engine::Engine;
 pub use error::{ApiError, Error};
 pub use feed::{
@@ -47,9 +43,7 @@ pub use feed::{
     InvalidFilter, PushOptions, Resend, Start, check_state,
 };
 pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
-#[doc(hidden)]
-pub use fold::InMemory;
-pub use fold::{Cutoff, Offline, Unfolded};
+pub use fold::{Cutoff, InMemory, Offline, Unfolded};
 pub use import::{ImportError, Importable, Importer, Restore, RestoreError, Restored};
 pub use inspect::{
     Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,

@@ -241,7 +241,7 @@ impl Operator {
     }
 
     /// Appends the provider's recent events and current objects, and returns how many were new.
-    /// The source needs `live_since`. `scope` takes the place of `how.connected_accounts`.
+    /// The source needs `live_since`.
     pub async fn backfill(
         &self,
         access: &ApiAccess,

@@ -5,16 +5,15 @@
 mod address;
 mod budget;
 mod certificates;
-mod compat;
 mod receive;
 mod refusal;
 mod report;
-mod routes;
 mod server;
+mod settings;
 mod troubles;
 mod verify;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -22,11 +21,9 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use hookfold_log::{Appender, Log, SourceName};
-use hookfold_providers::{Certificate, Options, Provider, Secret};
-use ipnet::IpNet;
+use hookfold_log::{Appender, Log};
 use moka::future::Cache;
-use secrecy::SecretString;
+
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, watch},
@@ -35,9 +32,9 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use budget::Budget;
-pub use compat::serve;
+
 use report::Reporter;
-pub use routes::Routes;
+pub use settings::{Respond, Settings, Source};
 use verify::Verifier;
 
 /// With more events than this waiting for the log, a delivery is told to come back later.
@@ -53,43 +50,10 @@ const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
 /// So that the node knows of a log that cannot store before a delivery finds out.
 const CHECK_LOG_EVERY: Duration = Duration::from_secs(5);
 
-pub struct Settings {
-    pub sources: BTreeMap<SourceName, Source>,
-    pub max_body_bytes: usize,
-    /// Only these may say, in `X-Forwarded-For`, where a request comes from.
-    pub trusted_proxies: Vec<IpNet>,
-}
-
-pub struct Source {
-    pub provider: Provider,
-    pub options: Options,
-    pub secrets: Vec<Secret>,
-    /// Takes the place of the one that a request names.
-    pub certificate: Option<Certificate>,
-    /// `user:password`, which each request must then carry beside its signature.
-    pub basic_auth: Option<SecretString>,
-    /// `None` allows every address.
-    pub allow_from: Option<Vec<IpNet>>,
-    pub respond: Respond,
-}
-
-/// When a delivery is answered.
-#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Respond {
-    /// As soon as it is in the log.
-    #[default]
-    Stored,
-    /// With 200 once it is in the tables too, or with 202 if that takes too long.
-    Processed,
-}
-
 struct Node {
     log: Log,
     appender: Appender,
-    /// Gives those of the moment.
-    routes: Box<dyn Fn() -> Routes + Send + Sync>,
+    settings: watch::Receiver<Arc<Settings>>,
     unverified_bytes: Arc<Budget>,
     waiting: Semaphore,
     readiness: Cache<(), bool>,
@@ -99,29 +63,20 @@ struct Node {
     checkpoint: watch::Receiver<u64>,
 }
 
-/// Serves until `stop`. Each request is handled with the routes of the moment when it began.
-pub async fn serve_routes(
+/// Serves until `stop`. Each request is handled with the settings of the moment when it began.
+pub async fn serve(
     listener: TcpListener,
     log: Log,
-    routes: watch::Receiver<Routes>,
-    stop: CancellationToken,
-) -> Result<(), hookfold_log::Error> {
-    run_node(listener, log, Box::new(move || routes.borrow().clone()), stop).await
-}
-
-async fn run_node(
-    listener: TcpListener,
-    log: Log,
-    routes: Box<dyn Fn() -> Routes + Send + Sync>,
+    settings: watch::Receiver<Arc<Settings>>,
     stop: CancellationToken,
 ) -> Result<(), hookfold_log::Error> {
     let _warning = AbortOnDropHandle::new(tokio::spawn(warn_of_old_cluster(log.clone())));
-    let reporter = Reporter::new(routes().settings.sources.keys());
+    let reporter = Reporter::new(settings.borrow().sources.values().map(|source| &source.name));
     let node = Arc::new(Node {
         checkpoint: log.watch_checkpoint().await?,
         appender: log.appender(),
         log,
-        routes,
+        settings,
         unverified_bytes: Budget::new(MAX_UNVERIFIED_BYTES),
         waiting: Semaphore::new(MAX_WAITING),
         readiness: Cache::builder().time_to_live(READINESS_KEPT).build(),
@@ -153,7 +108,7 @@ async fn give_reports(node: Arc<Node>, address: String) -> Result<(), hookfold_l
     let report = || {
         let mut report = node.reporter.troubles.report();
         report.address.clone_from(&address);
-        report.paths = (node.routes)().paths();
+        report.paths = node.settings.borrow().moved_paths();
         report
     };
     node.log.give_reports(report).await

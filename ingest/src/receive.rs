@@ -33,11 +33,11 @@ pub(crate) async fn webhook(
     Path(path): Path<String>,
     request: Request,
 ) -> Result<StatusCode, Refusal> {
-    let routes = (node.routes)();
-    let known = routes.source_at(&path);
-    let answering = node.reporter.begin(known.map(|(name, _)| name));
+    let settings = node.settings.borrow().clone();
+    let known = settings.sources.get(path.as_str());
+    let answering = node.reporter.begin(known.map(|source| &source.name));
     let answer = match known {
-        Some((name, source)) => node.receive(&routes.settings, name, source, request).await,
+        Some(source) => node.receive(&settings, &source.name, source, request).await,
         None => Err(Refusal::UnknownSource),
     };
     answering.finish(&answer);

@@ -40,8 +40,7 @@ impl Troubles {
 
     pub fn report(&self) -> IngestReport {
         let state = self.state();
-        let mut report = IngestReport::default();
-        report.log_fault.clone_from(&state.log_fault);
+        let mut report = IngestReport { log_fault: state.log_fault.clone(), ..IngestReport::default() };
         report.refusals.extend(state.refusals.values().filter(|it| is_remembered(it)).cloned());
         report.refusals.sort_by_key(|it| Reverse(it.last_at));
         report.refusals.truncate(MAX_REPORTED);

@@ -84,18 +84,9 @@ impl Log {
         self.publish_after(first.sequence - 1, &copies.iter().map(outgoing).collect::<Vec<_>>()).await
     }
 
-    /// The next record after `sequence` that was archived without being reduced.
-    pub async fn next_archived_whole(&self, sequence: u64) -> Result<Option<Stored>, Error> {
-        self.next_whole(">", sequence).await
-    }
-
-    /// As [`Log::next_archived_whole`], of one source.
-    pub async fn next_archived_whole_of(&self, source: &SourceName, sequence: u64) -> Result<Option<Stored>, Error> {
-        self.next_whole(source.as_str(), sequence).await
-    }
-
-    async fn next_whole(&self, topic: &str, sequence: u64) -> Result<Option<Stored>, Error> {
-        let message = self.next_message(ARCHIVE, &ARCHIVE.subject(format!("whole.{topic}")), sequence + 1).await?;
+    /// The source's next record after `sequence` that was archived without being reduced.
+    pub async fn next_archived_whole(&self, source: &SourceName, sequence: u64) -> Result<Option<Stored>, Error> {
+        let message = self.next_message(ARCHIVE, &ARCHIVE.subject(format!("whole.{source}")), sequence + 1).await?;
         Ok(message.map(Stored::of_message).transpose()?)
     }
 

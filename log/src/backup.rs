@@ -38,7 +38,6 @@ enum Body {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidExport {
     #[error("it has format {0}, which a newer hookfold wrote; upgrade this one")]
     NewerFormat(u32),

@@ -15,7 +15,6 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Where NATS is, and how to get in.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Access {
     /// It may hold a user and a password, or a token.
     pub url: SecretString,

@@ -1,7 +1,6 @@
 //! What can go wrong with the log.
 
 #[derive(Debug, Clone, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("nats.url is not an address; write it like nats://127.0.0.1:4222, with commas between servers")]
     BadUrl,
@@ -37,7 +36,6 @@ pub enum Error {
 
 /// The log is not what a reader was promised. Waiting will not help.
 #[derive(Debug, Clone, thiserror::Error)]
-#[non_exhaustive]
 pub enum Damage {
     #[error("record {0} was removed from the log; restore the log from a backup")]
     Gap(u64),

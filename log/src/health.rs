@@ -48,7 +48,6 @@ struct FailedAppend {
 
 /// What one limit leaves.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Room {
     /// A stream's name, or "the account".
     pub of: &'static str,

@@ -8,7 +8,6 @@ mod archive;
 mod backup;
 mod batch;
 mod broadcast;
-mod compat;
 mod connection;
 mod consumer;
 mod definitions;

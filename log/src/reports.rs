@@ -21,7 +21,6 @@ pub trait Report: Serialize + DeserializeOwned {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct IngestReport {
     /// Where it listens.
     pub address: String,
@@ -34,7 +33,6 @@ pub struct IngestReport {
 
 /// The deliveries to one source that a node has refused for one cause.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Refusals {
     pub source: SourceName,
     pub cause: String,

@@ -39,7 +39,6 @@ pub struct StreamSettings {
 
 /// What a client can tell of the server that it talks to.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Server {
     pub version: String,
     pub max_payload: usize,

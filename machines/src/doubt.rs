@@ -18,7 +18,6 @@ use serde::Serialize;
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Doubt {
     TooManyEvents,
     ResolutionContradicted,

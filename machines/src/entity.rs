@@ -18,7 +18,6 @@ pub struct Entity {
 
 /// What turns one of an entity's lists into its next version.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Edits<'a, T> {
     /// The items that are new or different, each with its index.
     pub changed: Vec<(usize, &'a T)>,
@@ -182,7 +181,6 @@ pub struct Transition {
 
 /// Money that a payment moved, at the time that it moved.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Movement {
     pub kind: MovementKind,
     /// Positive towards the merchant.
@@ -200,7 +198,6 @@ pub struct Movement {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum MovementKind {
     Capture,
     Refund,
@@ -211,7 +208,6 @@ pub enum MovementKind {
 
 /// A subscription's state and price from some time on.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct MonthlyAmount {
     pub state: Option<&'static str>,
     pub monthly_amount: Option<Amount>,
@@ -221,7 +217,6 @@ pub struct MonthlyAmount {
 
 /// A time in which a subscription's invoices were not collected.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Pause {
     pub paused_at: Time,
     pub resumed_at: Option<Time>,

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 /// Most events bring none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Evidence {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capture: Option<Capture>,
@@ -27,7 +26,6 @@ pub struct Evidence {
 /// How to read a payment's `amount_captured`. Without this, it is a total.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Capture {
     /// All that was captured. The rest of the hold is released.
     Total,
@@ -46,7 +44,6 @@ pub enum Capture {
 /// How to read a payment's `amount_refunded`. Without this, it counts refunds only.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum RefundTotal {
     Refunds,
     /// It also counts the part of the hold that was released.
@@ -56,7 +53,6 @@ pub enum RefundTotal {
 /// Whether a dispute has taken money. Without this, it has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum DisputeStage {
     Inquiry,
     Chargeback,
@@ -68,7 +64,6 @@ pub enum DisputeStage {
 /// claim, up to what was not refunded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Loss {
     /// It also counts the refunds that were made to settle the dispute.
     WithSettlements,
@@ -80,7 +75,6 @@ pub enum Loss {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Remark {
     /// A capture was refused, or a refund waits for one.
     NotCaptured,
@@ -94,7 +88,6 @@ pub enum Remark {
 /// once it has succeeded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Repayment {
     /// This provider reports a released hold as a refund.
     MayBeReleasedHold,
@@ -107,7 +100,6 @@ pub enum Repayment {
 /// The event may take back an earlier step, along one of its lifecycle's back edges.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Reversal {
     /// Money that seemed to be taken never arrived, or went back.
     CaptureFailed,

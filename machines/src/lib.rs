@@ -13,7 +13,6 @@
 mod aggregate;
 mod change;
 mod collections;
-mod compat;
 mod doubt;
 mod entity;
 pub mod evidence;
@@ -31,14 +30,10 @@ mod values;
 pub use change::{Announced, Change, Horizon, Update};
 pub use doubt::Doubt;
 pub use entity::{Edits, Entity, MonthlyAmount, Movement, MovementKind, Pause, Row, Transition};
-pub use fact::{Common, Coverage, Entry, Fact, Observation, Occasion, Parent, Shared, Statement, Subject};
+pub use fact::{Common, Coverage, Entry, Fact, Observation, Occasion, Parent, Statement, Subject};
 pub use kind::{Image, Key, Kind};
 pub use lifecycle::Rejection;
 pub use lines::{Line, Lines};
 pub use resolution::{Resolution, Unresolvable};
 pub use store::{Effect, FactStore};
 pub use values::{Amount, Currency, Id, InvalidValue, Item, Metadata, Text, Time};
-
-#[doc(hidden)]
-#[allow(deprecated)]
-pub use compat::{Ledger, Snapshot, View, details};

@@ -10,7 +10,6 @@ use crate::{
 /// Amounts are in minor units, as billed. The line adds `amount - discount + tax - tax_included` to the total.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Line {
     pub id: Option<Id>,
     pub product_id: Option<Id>,
@@ -39,7 +38,6 @@ pub struct Line {
 
 /// The lines that an event lists, or one page of those that were fetched.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Lines {
     pub listed: Vec<Line>,
     pub has_more: bool,

@@ -28,7 +28,6 @@ pub struct Resolution {
 
 /// Why a row cannot be resolved as asked.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Unresolvable {
     #[error("there is no such row; check the id and the source")]
     NoRow,

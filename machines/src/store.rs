@@ -236,7 +236,7 @@ impl FactStore {
     }
 
     /// The aggregate of `fact`, folded. `None` if it is past the limit, where an answer would be left out too.
-    pub(crate) fn settled_within_limit(&mut self, fact: &Fact) -> Option<&Aggregate> {
+    fn settled_within_limit(&mut self, fact: &Fact) -> Option<&Aggregate> {
         let aggregate = self.aggregates.get_mut(self.aggregate_of.get(&fact.key())?)?;
         if aggregate.is_past_limit() {
             return None;

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 /// Why a value was refused. It never quotes the value, which may be personal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidValue {
     #[error("an id must have 1 to {} bytes and no control characters", Id::MAX_BYTES)]
     Id,

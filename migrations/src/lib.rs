@@ -3,7 +3,6 @@
 //! Invariant: a released file never changes. A new one leaves the previous release working, or says in
 //! `needs_version` that it does not, and that release then refuses the schema.
 
-#[non_exhaustive]
 pub struct Migration {
     pub version: i32,
     pub name: &'static str,

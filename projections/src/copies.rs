@@ -43,13 +43,8 @@ impl Database {
         Ok(query_scalar(self.schema.sql("select is_copy from $schema.checkpoint")).fetch_one(&self.pool).await?)
     }
 
-    /// Makes the schema an empty copy. Views and grants on an earlier copy stay.
-    pub async fn start_copy(&self) -> Result<(), Error> {
-        self.start_copy_as("").await
-    }
-
-    /// As [`Database::start_copy`], under an id that lasts until the copy is started again.
-    pub async fn start_copy_as(&self, id: &str) -> Result<(), Error> {
+    /// Makes the schema an empty copy, under an id that lasts until it is started again. Views and grants stay.
+    pub async fn start_copy(&self, id: &str) -> Result<(), Error> {
         // A migration may need an index that a killed rebuild has dropped.
         if self.is_copy().await.unwrap_or(false) {
             let mut tx = self.lock_idle_copy().await?;

@@ -25,7 +25,6 @@ pub struct DeadLetter {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum LetterKind {
     /// It could not be understood.
     Event,
@@ -45,7 +44,6 @@ impl LetterKind {
 
 /// What a letter is about. Written out, it is the letter's `id`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum LetterId {
     /// By its sequence in the log.
     Event(u64),

@@ -102,13 +102,8 @@ impl Database {
         Ok(self.all_afresh::<(String, u64)>(self.select(&sql).bind(sources)).await?.into_iter().collect())
     }
 
-    /// How many of the events that the scratch tables should have, only the live ones know.
-    pub async fn events_missing_from_scratch(&self) -> Result<u64, Error> {
-        self.events_missing_from_scratch_after(0).await
-    }
-
-    /// Among the records after `sequence`.
-    pub async fn events_missing_from_scratch_after(&self, sequence: u64) -> Result<u64, Error> {
+    /// How many of the events after `sequence` that the scratch tables should have, only the live ones know.
+    pub async fn events_missing_from_scratch(&self, sequence: u64) -> Result<u64, Error> {
         let sql = "
             select to_json(count(*)) from $schema.events live
             where sequence > $1 and sequence <= (select sequence from $scratch.checkpoint)

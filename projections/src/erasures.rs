@@ -18,7 +18,6 @@ use crate::{
 /// In what way a text names an entity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Match {
     /// Its own id, or that of one of its charges.
     Id,
@@ -28,7 +27,6 @@ pub enum Match {
 
 /// An entity, and whose it says that it is.
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
 pub struct Buyer {
     #[serde(flatten)]
     pub entity: EntityId,

@@ -3,7 +3,6 @@
 use std::io;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("postgres.url is not an address; write it like postgres://user:password@127.0.0.1:5432/database")]
     BadUrl,

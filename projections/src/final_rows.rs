@@ -21,7 +21,6 @@ use crate::{
 
 /// All that some whole aggregates leave in the tables.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct FinalRows {
     pub events: Vec<EventRow>,
     pub facts: Vec<StoredFact>,

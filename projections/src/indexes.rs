@@ -9,7 +9,6 @@ use sqlx::{AssertSqlSafe, PgConnection, query, query_as, query_scalar, raw_sql};
 use crate::{Database, Error, Fence, Transaction, copies::loaded_tables, transaction::BEGIN};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Indexes {
     All,
     /// Enough for scratch tables, which no one queries.

@@ -6,7 +6,6 @@ use crate::{Database, DeadLetter, Error, LetterGroup, LetterKind};
 
 /// What the letters of a [`LetterGroup`] have in common.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct LetterCause {
     pub kind: LetterKind,
     pub source: String,
@@ -17,7 +16,6 @@ pub struct LetterCause {
 /// Where a letter lies.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Tray {
     #[default]
     Open,

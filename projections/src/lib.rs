@@ -9,7 +9,6 @@ mod analysts;
 mod append;
 mod bulk;
 mod checkpoint;
-mod compat;
 mod connection;
 mod copies;
 mod dead_letters;
@@ -65,9 +64,6 @@ pub use traffic::{Habit, Traffic};
 pub use transaction::Transaction;
 pub use vitals::Server;
 pub use write::{EntityWrite, Writes};
-
-#[allow(deprecated)]
-pub use compat::is_time;
 
 /// One schema of one database. Clones share a pool, which connects when it is first used.
 #[derive(Clone)]

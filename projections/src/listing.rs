@@ -14,7 +14,6 @@ use crate::{Columns, Database, EntityId, Error, TransitionRow, query::JsonQuery,
 /// A column that a list can be narrowed by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum By {
     Source,
     Id,

@@ -31,7 +31,6 @@ pub(crate) fn for_entities<'q, O>(
 
 /// A row of `facts`, not yet parsed.
 #[derive(Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct StoredFact {
     pub source: String,
     pub sequence: u64,

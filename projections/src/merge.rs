@@ -107,13 +107,6 @@ impl Database {
 }
 
 impl Transaction<'_> {
-    /// Compares and merges in one go. The engine does the two apart.
-    pub async fn merge_events(&mut self, at: u64) -> Result<Counts, Error> {
-        let (records, entities) = (Scope(None).compare_records(at), Scope(None).compare_entities());
-        run(self.schema, &mut self.db, &format!("{ANY_PLAN}; {records}; {entities}")).await?;
-        self.merge(at, at, None).await
-    }
-
     /// Takes over the events, facts and dead letters of the scratch tables, which stand at `at`, and notes the
     /// entities that may differ. They were compared through `compared`.
     pub async fn merge(&mut self, compared: u64, at: u64, only: Option<Kind>) -> Result<Counts, Error> {

@@ -9,7 +9,6 @@ use crate::{Database, Error};
 const BEGIN: &str = "begin read only; set local jit = off; set local work_mem = '128MB'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Report {
     MoneyByDay,
     MoneyByMonth,
@@ -21,7 +20,6 @@ pub enum Report {
 
 /// What a report covers. A report by month has each month that the days touch.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct ReportScope {
     pub first_day: Option<NaiveDate>,
     pub last_day: Option<NaiveDate>,
@@ -33,7 +31,6 @@ pub struct ReportScope {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum CellType {
     /// A day, a month or a time.
     Date,
@@ -45,7 +42,6 @@ pub enum CellType {
 }
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct ReportTable {
     pub columns: Vec<(&'static str, CellType)>,
     /// `None` is unknown.

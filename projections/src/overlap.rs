@@ -12,7 +12,6 @@ use crate::{Database, Error};
 const RECENT: i64 = 50_000;
 
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
 pub struct SharedEvents {
     pub sources: (String, String),
     pub count: u64,

@@ -16,7 +16,6 @@ const BEGIN_DDL: &str = "begin; set local lock_timeout = '2s'; set local client_
 
 /// A row of `projections`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct OwnTable {
     pub name: String,
     /// What the engine folds it by.
@@ -27,7 +26,6 @@ pub struct OwnTable {
 
 /// What [`Database::make_own_table`] has found and done.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Made {
     pub is_new: bool,
     pub added_columns: Vec<&'static str>,

@@ -55,7 +55,6 @@ impl EventRow {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Outcome {
     Applied,
     /// It arrived after a newer event, and took its true place.

@@ -15,7 +15,6 @@ const COUNTS: &str = "
     count(*) filter (where outcome in ('rejected', 'dead')) as failed, max(received_at) as last_at";
 
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
 pub struct Traffic {
     pub source: String,
     /// Which hour, from 0 for the oldest.
@@ -30,7 +29,6 @@ pub struct Traffic {
 
 /// How a source has been sending.
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
 pub struct Habit {
     pub source: String,
     /// The most hours from one with events to the next.

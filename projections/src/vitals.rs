@@ -8,7 +8,6 @@ use serde::Deserialize;
 use crate::{Database, Error, schema::quoted};
 
 #[derive(Debug, Deserialize)]
-#[non_exhaustive]
 pub struct Server {
     pub version: u32,
     pub now: DateTime<Utc>,

@@ -45,7 +45,6 @@ impl fmt::Display for Lookup {
 
 /// A GET, with the API key as a bearer token.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct ApiRequest {
     /// Segments after the base URL, not yet escaped.
     pub path: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hookfold_machines::{Fact, Id, InvalidValue, Text, Time};
+use hookfold_machines::{Fact, Id, InvalidValue, Observation, Text, Time};
 use serde::Deserialize;
 
 use crate::{Lookup, Options, audit::Handling, json};
@@ -39,7 +39,6 @@ impl<'a> Input<'a> {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Event {
     /// The provider's name for the type of event.
     pub kind: Option<Text>,
@@ -65,12 +64,16 @@ impl Event {
 
     /// For an erased payload, whose `metadata` is there only to give the reference.
     pub fn drop_personal_data(&mut self) {
-        for shared in self.facts_mut().iter_mut().filter_map(Fact::shared) {
-            (shared.common.metadata, shared.common.extra) = (None, None);
+        for observation in self.observations_mut() {
+            (observation.common.metadata, observation.common.extra) = (None, None);
         }
     }
 
-    pub(crate) fn facts_mut(&mut self) -> &mut [Fact] {
+    pub(crate) fn observations_mut(&mut self) -> impl Iterator<Item = &mut Observation> {
+        self.facts_mut().iter_mut().filter_map(Fact::observation_mut)
+    }
+
+    fn facts_mut(&mut self) -> &mut [Fact] {
         match &mut self.meaning {
             Meaning::Facts(facts) => facts,
             _ => &mut [],
@@ -117,7 +120,6 @@ impl Meaning {
 /// Why no machine wants an event. The name is stored as the event's `reason`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Ignored {
     /// It is about something that has no table, such as a customer.
     UntrackedObject,

@@ -9,7 +9,6 @@ mod api;
 mod audit;
 mod certificate;
 mod checkout;
-mod compat;
 mod custom;
 mod date;
 mod event;
@@ -35,7 +34,7 @@ mod stripe;
 
 use std::{fmt, str::FromStr};
 
-use hookfold_machines::{Currency, Fact, Id, Kind, kind::Payment};
+use hookfold_machines::{Currency, Id, Kind, kind::Payment};
 use http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 
@@ -215,11 +214,10 @@ impl Provider {
             }
             let mut extra =
                 (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(&input))).flatten();
-            for shared in event.facts_mut().iter_mut().filter_map(Fact::shared) {
-                shared.common.exponent = shared.currency.map(|currency| self.0.exponent(currency));
-                shared.common.extra = extra.take();
-            }
-            for observation in event.facts_mut().iter_mut().filter_map(Fact::observation_mut) {
+            for observation in event.observations_mut() {
+                observation.common.exponent =
+                    observation.now.values.currency().map(|currency| self.0.exponent(currency));
+                observation.common.extra = extra.take();
                 let kind = observation.now.kind();
                 observation.is_announced_on_request = kind == Kind::Payout || self.kinds_on_request().contains(&kind);
                 let values = &mut observation.now.values;

@@ -9,7 +9,6 @@ use crate::{Context, Options, Provider, json};
 
 /// What an id is the id of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Named {
     Customer,
     Object(Kind),
@@ -17,7 +16,6 @@ pub enum Named {
 
 /// A value in a payload that may be an id.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Mention {
     pub value: String,
     /// `None` if nothing around it tells.

@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::{DecodeError, EntityMapping, EventMapping, Scheme};
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Options {
     /// If set, events of the other mode are ignored.
     pub livemode: Option<bool>,
@@ -34,7 +33,6 @@ pub struct Options {
 /// When the merchant's account takes the money, where events do not say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Capture {
     /// With the authorization, and with no event of its own.
     Immediate,

@@ -1,6 +1,6 @@
 //! Takes personal data out of a payload, by an allow-list of field names. What is kept keeps its bytes.
 
-use std::{collections::BTreeMap, slice};
+use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -27,15 +27,10 @@ impl AllowList {
 }
 
 impl Provider {
-    /// The payload with only what decoding needs, `metadata`, the extra fields, and other harmless
-    /// values. `None` if that would decode differently, in which case the original must be kept.
-    pub fn reduce(self, body: &[u8], context: &Context, options: &Options) -> Option<Vec<u8>> {
-        self.reduce_for_all(body, context, slice::from_ref(options), &[])
-    }
-
-    /// As [`Provider::reduce`], for a source that has had each of these options, and may have any of them again.
-    /// It also keeps what these projections of the source point at.
-    pub fn reduce_for_all(
+    /// The payload with only what decoding needs, `metadata`, the extra fields, what `projections` point at, and other
+    /// harmless values. `versions` are the options that its source has had, and may have again. `None` if that would
+    /// decode differently, in which case the original must be kept.
+    pub fn reduce(
         self,
         body: &[u8],
         context: &Context,
@@ -68,14 +63,9 @@ impl Provider {
         }
     }
 
-    /// As [`Provider::reduce`], but with no extra fields, and of `metadata` only the reference.
-    pub fn anonymise(self, body: &[u8], context: &Context, options: &Options) -> Vec<u8> {
-        self.anonymise_for_all(body, context, slice::from_ref(options), &[])
-    }
-
-    /// As [`Provider::anonymise`], keeping what any of the versions needs. The last one names the reference.
-    /// It also keeps the fields of these projections of the source that are not personal.
-    pub fn anonymise_for_all(
+    /// As [`Provider::reduce`], but with no extra or personal fields, and of `metadata` only the reference, which the
+    /// last of the versions names.
+    pub fn anonymise(
         self,
         body: &[u8],
         context: &Context,

@@ -45,7 +45,7 @@ fn links_from(options: &Options, fact: &Fact) -> Result<Vec<Fact>, DecodeError> 
     let mut links = Vec::new();
     for (name, key) in &options.reference_keys {
         let Some(reference) = reference_under(key, checkout.common.metadata.as_ref())? else { continue };
-        for link in Fact::links_from(&checkout, &reference, fact.at) {
+        for link in Fact::links_from(checkout, &reference, fact.at) {
             let kind = link.key().kind;
             if kind.name() == name {
                 let says = Statement::Supplement { values: Values::empty(kind), reference: Some(reference.clone()) };

@@ -54,7 +54,6 @@ pub(crate) fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum SignatureError {
     #[error("{0} is missing from the request; check the source's provider, and that no proxy drops headers")]
     Missing(String),

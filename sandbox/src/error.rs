@@ -3,7 +3,6 @@
 use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("found no {name} {oldest} or newer; install it and put it on PATH, or run scripts/setup in a checkout")]
     NotInstalled { name: &'static str, oldest: &'static str },

@@ -116,8 +116,7 @@ impl Rig {
     }
 
     pub async fn observer(&self) -> Result<Observer> {
-        let mut access = Access::default();
-        access.url = self.nats.servers.iter().map(Nats::url).join(",").into();
+        let access = Access { url: self.nats.servers.iter().map(Nats::url).join(",").into(), ..Access::default() };
         Ok(Observer { log: Log::connect(&access).await?, database: self.database()? })
     }
 

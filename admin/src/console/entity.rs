@@ -98,9 +98,11 @@ async fn parts_of(entity: &EntityId, row: &Columns, database: &Database) -> Resu
     Ok(match entity.kind {
         Kind::Invoice => lines::section(row, &database.invoice_lines(entity, MAX_LINES + 1).await?),
         Kind::Payout => {
-            let mut scope = ReportScope::default();
-            scope.source = Some(entity.source.clone());
-            scope.payout_id = Some(entity.id.as_str().into());
+            let scope = ReportScope {
+                source: Some(entity.source.clone()),
+                payout_id: Some(entity.id.as_str().into()),
+                ..ReportScope::default()
+            };
             money::sum_of_entries(&database.report(Report::Payouts, &scope).await?)
         }
         _ => html! {},

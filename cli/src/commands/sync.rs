@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
-use hookfold_engine::{Accounts, ApiAccess, Backfill, Reconcile, Swept};
+use hookfold_engine::{ApiAccess, Backfill, Reconcile, Swept};
 use hookfold_providers::Api;
 use indicatif::{ProgressBar, ProgressFinish};
 
@@ -55,8 +55,8 @@ pub async fn backfill(args: &BackfillArgs, config: &Config) -> Result<()> {
     let access = args.scope.access(config)?;
     config.source_for_history(&args.scope.source)?;
     let scope = args.scope.for_engine(&access, config)?;
-    let connected_accounts = scope.accounts != Accounts::Own;
-    let how = Backfill { objects: !args.events_only, connected_accounts, restart: args.restart };
+
+    let how = Backfill { objects: !args.events_only, restart: args.restart };
     let pages = Pages::new();
     let appended = config.operator().await?.backfill(&access, how, &scope, |page| pages.show(&page)).await;
     let appended = appended.context("the backfill stopped, and will resume from here when run again")?;
@@ -104,10 +104,8 @@ impl Scope {
         for name in &self.skip {
             ensure!(lists.contains(&name.as_str()), "--skip: there is no list `{name}`; use: {}", lists.join(", "));
         }
-        let mut scope = hookfold_engine::Scope::default();
-        scope.accounts = config.accounts_to_fetch(access, self.own_account)?;
-        scope.skip.clone_from(&self.skip);
-        Ok(scope)
+        let accounts = config.accounts_to_fetch(access, self.own_account)?;
+        Ok(hookfold_engine::Scope { accounts, skip: self.skip.clone() })
     }
 }
 

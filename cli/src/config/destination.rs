@@ -38,11 +38,7 @@ pub struct Destination {
 
 impl Destination {
     fn options(&self) -> PushOptions {
-        let mut options = PushOptions::default();
-        options.content_type = self.content_type;
-        options.include.clone_from(&self.include);
-        options.modes.clone_from(&self.modes);
-        options
+        PushOptions { content_type: self.content_type, include: self.include.clone(), modes: self.modes.clone() }
     }
 }
 

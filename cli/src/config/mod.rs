@@ -186,19 +186,16 @@ impl Config {
         if self.sources.is_empty() {
             return Err(self.fault("sources", "there are none; add [sources.NAME] with a provider and secrets"));
         }
-        let sources =
-            self.sources.iter().map(|(name, source)| anyhow::Ok((name.clone(), self.for_ingest(name, source)?)));
+        let sources = self
+            .sources
+            .iter()
+            .map(|(name, source)| anyhow::Ok((source.path_or(name).clone(), self.for_ingest(name, source)?)));
         let max_body_bytes = self.ingest.max_body.as_u64().try_into()?;
         Ok(hookfold_ingest::Settings {
             sources: sources.try_collect()?,
             max_body_bytes,
             trusted_proxies: Network::all(&self.ingest.trusted_proxies),
         })
-    }
-
-    pub fn routes(&self) -> Result<hookfold_ingest::Routes> {
-        let paths = self.sources.iter().filter_map(|(name, source)| Some((name.clone(), source.path.clone()?)));
-        Ok(hookfold_ingest::Routes::new(self.ingest_settings()?.into(), paths))
     }
 
     /// `target` is another schema, or the URL of another database.

@@ -58,11 +58,12 @@ impl Config {
         if certificate_file.is_some() != key_file.is_some() {
             return Err(self.fault("nats.key_file", "it goes with certificate_file; give both or neither"));
         }
-        let mut access = Access::default();
-        access.url = self.require("nats.url", url, "nats://127.0.0.1:4222")?;
-        access.credentials_file = credentials_file.clone();
-        access.ca_file = ca_file.clone();
-        access.identity_files = certificate_file.clone().zip(key_file.clone());
+        let access = Access {
+            url: self.require("nats.url", url, "nats://127.0.0.1:4222")?,
+            credentials_file: credentials_file.clone(),
+            ca_file: ca_file.clone(),
+            identity_files: certificate_file.clone().zip(key_file.clone()),
+        };
         Ok(access)
     }
 

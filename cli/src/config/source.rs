@@ -72,17 +72,19 @@ impl Source {
     }
 
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.livemode = self.livemode;
-        options.capture = self.capture;
-        options.line_items = self.line_items;
-        options.settlement_currency.clone_from(&self.settlement_currency);
-        options.reference_keys.clone_from(&self.reference_keys);
-        options.extra.clone_from(&self.extra);
-        options.public_url.clone_from(&self.public_url);
-        options.signature.clone_from(&self.signature);
-        options.event.clone_from(&self.event);
-        options.entities.clone_from(&self.entities);
+        let mut options = Options {
+            livemode: self.livemode,
+            capture: self.capture,
+            line_items: self.line_items,
+            settlement_currency: self.settlement_currency.clone(),
+            reference_keys: self.reference_keys.clone(),
+            extra: self.extra.clone(),
+            public_url: self.public_url.clone(),
+            signature: self.signature.clone(),
+            event: self.event.clone(),
+            entities: self.entities.clone(),
+            ..Options::default()
+        };
         if let Some(key) = &self.reference_key {
             options.reference_key.clone_from(key);
         }
@@ -134,6 +136,7 @@ impl Config {
             Certificate::from_pem(&pem).map_err(|error| self.fault(&key, error))
         });
         Ok(hookfold_ingest::Source {
+            name: name.clone(),
             provider: source.provider,
             options: source.options(),
             secrets: self.secrets_of(name, source).try_collect()?,

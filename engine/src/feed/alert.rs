@@ -20,7 +20,6 @@ pub struct Alerts {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum AlertFormat {
     Json(StandardSigner),
     Slack,

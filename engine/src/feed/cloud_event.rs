@@ -16,7 +16,6 @@ use utoipa::ToSchema;
 const MAX_ROW_BYTES: usize = 200 << 10;
 
 #[derive(Debug, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct CloudEvent {
     pub specversion: &'static str,
     /// The same in every delivery of this change, also after a restore or a rebuild.
@@ -42,7 +41,6 @@ pub struct CloudEvent {
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-#[non_exhaustive]
 pub struct ChangeData {
     pub source: String,
     #[schema(value_type = String)]

@@ -14,7 +14,6 @@ use super::cloud_event::CloudEvent;
 /// A column that a change can carry in `data.current`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Include {
     Metadata,
     Extra,

@@ -7,7 +7,6 @@ use serde::{Deserialize, de::IgnoredAny};
 /// What a checkout is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CheckoutMode {
     Payment,
     Subscription,

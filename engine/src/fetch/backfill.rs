@@ -13,7 +13,7 @@ use crate::{error::Error, import::Importer, projector::Tables};
 #[derive(Debug, Clone, Copy)]
 pub struct Backfill {
     pub objects: bool,
-    pub connected_accounts: bool,
+
     /// Passes over where an interrupted run stopped.
     pub restart: bool,
 }

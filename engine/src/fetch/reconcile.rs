@@ -24,7 +24,6 @@ use crate::{
 const NOT_COMPARED: [&str; 3] = ["updated_at", "metadata", "extra"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reconcile {
     Compare,
     /// Also appends the objects behind each difference.

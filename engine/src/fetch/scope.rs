@@ -5,7 +5,6 @@ use serde::Deserialize;
 /// Whose objects a source holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Accounts {
     /// The account of the API key.
     Own,
@@ -21,7 +20,6 @@ impl Accounts {
 }
 
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Scope {
     pub accounts: Accounts,
     /// The names of lists to leave out.

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{error::Error, records::Decoded, sources::Sources};
 
-/// One source's tables. This is no part of what a release promises.
+/// One source's tables.
 pub struct InMemory {
     horizon: Horizon,
     last_sequence: u64,

@@ -9,7 +9,6 @@ use hookfold_providers::{DecodeError, Meaning, Piece, Provider};
 use crate::{error::Error, sources::Sources};
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ImportError {
     /// The source takes no history.
     #[error(transparent)]

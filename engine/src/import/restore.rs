@@ -11,7 +11,6 @@ const BATCH_RECORDS: usize = 500;
 const BATCH_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum RestoreError {
     #[error("the log has another record at {0}; restore into an empty log, with ingest and the engines stopped")]
     Conflict(u64),
@@ -22,7 +21,6 @@ pub enum RestoreError {
 }
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Restored {
     /// Without those that the log had already.
     pub records: u64,

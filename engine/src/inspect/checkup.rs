@@ -29,7 +29,6 @@ impl Report for EngineReport {
     const SUBJECT: &'static str = "hookfold.reports.engine";
 }
 
-#[non_exhaustive]
 pub struct Checkup {
     pub intake: Intake,
     /// `None` if a server did not answer.

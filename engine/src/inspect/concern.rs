@@ -17,7 +17,6 @@ const WORRYING_LAG_SECONDS: f64 = 30.0;
 /// Something that needs a person. As JSON, it has a `name`, perhaps a `source`, and a `text`.
 #[derive(strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Concern<'a> {
     NoEngine,
     Behind(&'a Vitals),

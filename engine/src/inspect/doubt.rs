@@ -6,7 +6,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
 pub struct Explanation {
     /// `None` unless the row is in doubt.
     pub doubt: Option<DoubtExplained>,
@@ -15,7 +14,6 @@ pub struct Explanation {
 }
 
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct DoubtExplained {
     pub name: &'static str,
     pub meaning: &'static str,
@@ -26,7 +24,6 @@ pub struct DoubtExplained {
 }
 
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Note {
     pub event_id: Id,
     pub note: String,

@@ -9,7 +9,6 @@ use itertools::Itertools;
 use crate::{error::Error, runtime::compute};
 
 /// A row around one event.
-#[non_exhaustive]
 pub struct RowChange {
     /// `None` if the event made the row.
     pub before: Option<Columns>,

@@ -22,7 +22,6 @@ pub struct Intake {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
-#[non_exhaustive]
 pub enum Acceptance {
     #[strum(to_string = "Webhooks are being accepted")]
     All,

@@ -19,7 +19,6 @@ const SOURCES_AT_ONCE: usize = 32;
 
 /// What is cheap to ask at every scrape.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Vitals {
     /// Records of the log that the tables do not reflect yet.
     pub lag: u64,
@@ -33,7 +32,6 @@ pub struct Vitals {
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Overview {
     #[serde(flatten)]
     pub vitals: Vitals,
@@ -43,7 +41,6 @@ pub struct Overview {
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct SourceOverview {
     pub source: SourceName,
     pub events: u64,

@@ -12,7 +12,6 @@ use crate::error::Error;
 const MAX_DISTINCT: usize = 2000;
 
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Peek {
     /// Records by type. A repeat counts, unless NATS dropped it.
     pub types: BTreeMap<String, u64>,

@@ -17,7 +17,6 @@ pub enum Subject {
 
 /// What the text of a [`Subject::Entity`] is, where it could be several things.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Naming {
     Id(Kind),
     Reference,

@@ -110,7 +110,7 @@ impl PayloadRetention {
             let mut after = 0;
             loop {
                 let _alone = self.redacting.lock().await;
-                let next = self.log.next_archived_whole_of(source, after).await?;
+                let next = self.log.next_archived_whole(source, after).await?;
                 let Some(whole) = next.filter(|it| it.sequence <= committed) else { break };
                 after = whole.sequence;
                 if self.database.open_events(after..=after).await?.is_empty() {
@@ -135,7 +135,7 @@ fn reduce(Stored { sequence, record }: Stored, definitions: &Definitions) -> Sto
         _ if versions.is_empty() => return Stored { sequence, record },
         (.., Ok(provider)) => {
             let projections = definitions.projections.all_versions_of(record.source.as_str(), provider);
-            provider.reduce_for_all(&record.body, &record.context, versions, &projections)
+            provider.reduce(&record.body, &record.context, versions, &projections)
         }
         (.., Err(_)) => None,
     };

@@ -96,7 +96,7 @@ impl Tables {
         let Target::Copy { id, .. } = &self.target else { return Ok(()) };
         self.registry.current().projections.put_in_force();
         let patience = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(16);
-        let start = (|| self.database.start_copy_as(id)).retry(patience);
+        let start = (|| self.database.start_copy(id)).retry(patience);
         Ok(start.when(|error| matches!(error, projections::Error::CopyInUse(_))).await?)
     }
 
@@ -117,7 +117,7 @@ impl Tables {
 
     /// Fails if the scratch tables lack events that these have, among the records after `sequence`.
     pub async fn check_scratch_is_whole(&self, sequence: u64) -> Result<(), Error> {
-        match self.database.events_missing_from_scratch_after(sequence).await? {
+        match self.database.events_missing_from_scratch(sequence).await? {
             0 => Ok(()),
             count => Err(Error::OnlyInPostgres(count)),
         }

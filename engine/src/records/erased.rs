@@ -214,7 +214,7 @@ pub(crate) fn anonymised(Stored { sequence, record }: &Stored, definitions: &Def
         _ if record.reduced == Some(Reduced::Erasure) => record.body.to_vec(),
         Ok(provider) => {
             let projections = definitions.projections.current_of(record.source.as_str(), provider);
-            provider.anonymise_for_all(&record.body, &record.context, versions, &projections)
+            provider.anonymise(&record.body, &record.context, versions, &projections)
         }
         Err(_) => Vec::new(),
     };

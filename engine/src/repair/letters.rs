@@ -17,7 +17,6 @@ use crate::{
 const MAX_SEARCHED: u16 = 500;
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
-#[non_exhaustive]
 pub struct Mentions {
     pub letters: Vec<DeadLetter>,
     /// False if only the newest dead events were read.

@@ -36,7 +36,6 @@ pub enum Rebuilt {
 
 /// What a rebuild does about a source that has events, and no definition in the log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum UndefinedSources {
     /// It refuses if one of their rows would change.
     Protect,

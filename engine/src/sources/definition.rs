@@ -60,17 +60,18 @@ impl Definition {
     }
 
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.livemode = self.livemode;
-        options.reference_key.clone_from(&self.reference_key);
-        options.reference_keys.clone_from(&self.reference_keys);
-        options.extra.clone_from(&self.extra);
-        options.capture = self.capture;
-        options.event.clone_from(&self.event);
-        options.entities.clone_from(&self.entities);
-        options.line_items = self.line_items;
-        options.settlement_currency.clone_from(&self.settlement_currency);
-        options
+        Options {
+            livemode: self.livemode,
+            reference_key: self.reference_key.clone(),
+            reference_keys: self.reference_keys.clone(),
+            extra: self.extra.clone(),
+            capture: self.capture,
+            event: self.event.clone(),
+            entities: self.entities.clone(),
+            line_items: self.line_items,
+            settlement_currency: self.settlement_currency.clone(),
+            ..Options::default()
+        }
     }
 }
 

@@ -21,7 +21,6 @@ pub struct Source {
 /// When the provider is asked for an object that an event names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Refetch {
     #[default]
     Never,

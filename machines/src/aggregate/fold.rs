@@ -55,9 +55,9 @@ impl Fold {
                     self.newest.note(&entry.fact.id, entry.fact.at);
                 }
                 self.payments.note_parent(&key, observation.parent.as_ref());
-                self.objects.entry(key.clone()).or_default().add(entry, observation);
+                self.objects.entry(key.clone()).or_default().add(entry.clone(), observation.clone());
             }
-            None => self.links.add(entry),
+            None => self.links.add(entry.clone()),
         }
         self.changed.insert(key);
     }

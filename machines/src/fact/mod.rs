@@ -3,6 +3,7 @@
 //! Facts are stored in format [`Fact::FORMAT`]. A later release may add fields and variants,
 //! and must still read everything written here.
 
+mod format_1;
 mod observation;
 mod stored;
 
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use observation::{Common, Coverage, Observation, Occasion, Parent, Subject};
 
 use crate::{
-    Currency, Id, Image, Key, Kind, Lines, Text, Time, compat,
+    Id, Image, Key, Kind, Lines, Text, Time,
     kind::{ColumnValue, Link, Values},
 };
 
@@ -38,8 +39,6 @@ pub struct Fact {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-#[allow(deprecated)]
 pub enum Statement {
     Observed(Arc<Observation>),
     /// A link, which makes no row by itself: a checkout gave this object the merchant's reference.
@@ -69,48 +68,6 @@ pub enum Statement {
         after: Option<Id>,
         lines: Lines,
     },
-
-    // The rest are the observations of format 1. Only `compat` looks inside them.
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Payment(compat::Snapshot<compat::details::Payment>),
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Charge {
-        payment_id: Option<Id>,
-        snapshot: compat::Snapshot<compat::details::Payment>,
-    },
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Refund {
-        of: Option<Parent>,
-        may_be_hold: bool,
-        #[serde(default, skip_serializing_if = "compat::is_false")]
-        may_be_dispute: bool,
-        snapshot: compat::Snapshot<compat::details::Refund>,
-    },
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Dispute {
-        of: Option<Parent>,
-        snapshot: compat::Snapshot<compat::details::Dispute>,
-    },
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Subscription(compat::Snapshot<compat::details::Subscription>),
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Invoice(compat::Snapshot<compat::details::Invoice>),
-    #[doc(hidden)]
-    #[deprecated = "use `Observed`"]
-    Checkout(compat::Snapshot<compat::details::Checkout>),
-}
-
-#[non_exhaustive]
-pub struct Shared<'a> {
-    pub occasion: &'a mut Occasion,
-    pub common: &'a mut Common,
-    pub currency: Option<&'a Currency>,
 }
 
 impl Statement {
@@ -129,15 +86,11 @@ impl From<Observation> for Statement {
 impl Fact {
     pub const FORMAT: i16 = 2;
 
-    /// What it says of its object, in whichever format it was written. `None` for a link.
-    pub fn observation(&self) -> Option<Arc<Observation>> {
-        match &self.says {
-            Statement::Observed(observation) => Some(observation.clone()),
-            other => compat::observation_in(other).map(Arc::new),
-        }
+    /// What it says of its object. `None` for a link.
+    pub fn observation(&self) -> Option<&Arc<Observation>> {
+        if let Statement::Observed(observation) = &self.says { Some(observation) } else { None }
     }
 
-    /// For a decoder, which makes only facts of today's format.
     pub fn observation_mut(&mut self) -> Option<&mut Observation> {
         if let Statement::Observed(observation) = &mut self.says { Some(Arc::make_mut(observation)) } else { None }
     }
@@ -163,17 +116,13 @@ impl Fact {
             }
             Statement::Supplement { values, .. } => values.kind(),
             Statement::InvoicePayment { .. } => Kind::Invoice,
-            other => compat::kind_in(other),
         };
         Key { kind, id: self.id.clone() }
     }
 
     /// The payment or charge that the object belongs to.
     pub fn parent_id(&self) -> Option<&Id> {
-        match &self.says {
-            Statement::Observed(observation) => observation.parent.as_ref().map(Parent::id),
-            other => compat::parent_id_in(other),
-        }
+        self.observation()?.parent.as_ref().map(Parent::id)
     }
 
     /// The object and its parent. Facts that share a key are one aggregate, and are folded together.
@@ -182,38 +131,19 @@ impl Fact {
     }
 
     pub fn customer_id(&self) -> Option<&Id> {
-        match &self.says {
-            Statement::Observed(observation) => {
-                observation.now.values.find(|column| column.link == Some(Link::Customer))
-            }
-            other => compat::customer_id_in(other),
-        }
-    }
-
-    /// What every observation has, whatever its kind. `None` for a link.
-    pub fn shared(&mut self) -> Option<Shared<'_>> {
-        match &mut self.says {
-            Statement::Observed(observation) => {
-                let Observation { occasion, common, now, .. } = Arc::make_mut(observation);
-                Some(Shared { occasion, common, currency: now.values.currency() })
-            }
-            other => compat::shared_in(other),
-        }
+        self.observation()?.now.values.find(|column| column.link == Some(Link::Customer))
     }
 
     /// The connected account that the object is in.
     pub fn account(&self) -> Option<&Id> {
-        match &self.says {
-            Statement::Observed(observation) => observation.common.account.as_ref(),
-            other => compat::account_in(other),
-        }
+        self.observation()?.common.account.as_ref()
     }
 
     pub fn is_link(&self) -> bool {
-        use Statement::{Accepted, InvoicePayment, Page, Reference, Supplement};
-        matches!(
-            self.says,
-            Reference { .. } | InvoicePayment { .. } | Supplement { .. } | Accepted { .. } | Page { .. }
-        )
+        self.observation().is_none()
     }
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
 }

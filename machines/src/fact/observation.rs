@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Image, Lines, Metadata, Text, Time, compat::is_false, kind::FieldSet};
+use super::is_false;
+use crate::{Id, Image, Lines, Metadata, Text, Time, kind::FieldSet};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Observation {
     pub occasion: Occasion,
     pub coverage: Coverage,
@@ -40,7 +40,6 @@ pub struct Observation {
 /// Why the provider sent an observation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Occasion {
     /// The object has just been made.
     Created,
@@ -71,7 +70,6 @@ pub enum Coverage {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Subject {
     /// The object that a row stands for.
     Entity,

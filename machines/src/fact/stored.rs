@@ -11,10 +11,9 @@ use std::{borrow::Cow, sync::Arc};
 use serde::{Deserialize, Serialize, Serializer, de::DeserializeSeed};
 use serde_json::value::RawValue;
 
-use super::{Common, Coverage, Fact, Observation, Occasion, Parent, Statement, Subject};
+use super::{Common, Coverage, Fact, Observation, Occasion, Parent, Statement, Subject, format_1, is_false};
 use crate::{
     Amount, Id, Image, Kind, Line, Lines, Metadata, Text, Time,
-    compat::is_false,
     evidence::Evidence,
     kind::{Values, ValuesOver},
 };
@@ -167,7 +166,8 @@ impl Fact {
     /// Reads any format. `None` if the text is spoiled, or is about another object.
     pub fn from_stored(kind: Kind, id: Id, text: &str) -> Option<Self> {
         if !text.starts_with('[') {
-            return serde_json::from_str(text).ok().filter(|fact: &Self| fact.id == id);
+            let link = serde_json::from_str::<Self>(text).ok();
+            return link.or_else(|| format_1::read(text)).filter(|fact| fact.id == id);
         }
         let (Seconds(at), occasion, now, rest): Listed<Looks<&RawValue>, &RawValue> =
             serde_json::from_str(text).ok()?;

@@ -6,7 +6,6 @@ use crate::Text;
 /// What moved the balance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum EntryCategory {
     Payment,
     Refund,

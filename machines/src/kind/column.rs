@@ -3,7 +3,6 @@
 use super::Kind;
 
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct Column {
     pub name: &'static str,
     pub column_type: ColumnType,
@@ -21,7 +20,6 @@ pub struct Column {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ColumnType {
     Id,
     Ids,
@@ -55,7 +53,6 @@ pub(crate) enum Privacy {
 
 /// What a column of ids points at. Erasure follows these to find all of a person's rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Link {
     /// The person whose row it is.
     Customer,
@@ -69,7 +66,6 @@ pub enum Link {
 
 /// The part that a column takes in ordering events that share a time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum InTies {
     Ignored,
     /// It is compared with what each event says the previous values were.

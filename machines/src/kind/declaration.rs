@@ -46,7 +46,6 @@ pub struct DeclaredColumn {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidDeclaration {
     #[error("{0:?} is no name; use up to {MAX_NAME_BYTES} small letters, digits and underscores, a letter first")]
     NotAName(String),
@@ -56,7 +55,7 @@ pub enum InvalidDeclaration {
     TooManyColumns,
     #[error("a machine may have at most {MAX_STATES} states; leave some out")]
     TooManyStates,
-    #[error("this process has been given {} different definitions; restart it", super::built_in::SLOTS.len())]
+    #[error("this process has been given {} different definitions; restart it", super::declared::MAX_DECLARED)]
     TooManyDeclarations,
 }
 

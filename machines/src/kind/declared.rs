@@ -5,11 +5,14 @@
 
 use std::sync::{LazyLock, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
-use super::{Declaration, Description, InvalidDeclaration, Kind, built_in::SLOTS};
+use super::{Declaration, Description, InvalidDeclaration, Kind};
+
+/// The most different declarations in one process.
+pub(super) const MAX_DECLARED: usize = 200;
 
 static DECLARED: RwLock<Declared> = RwLock::new(Declared { all: Vec::new(), in_force: Vec::new(), generation: 0 });
-/// By the number of a kind.
-static DESCRIPTIONS: [OnceLock<Description>; 256] = [const { OnceLock::new() }; 256];
+/// By slot.
+static DESCRIPTIONS: [OnceLock<Description>; MAX_DECLARED] = [const { OnceLock::new() }; MAX_DECLARED];
 static UNDECLARED: LazyLock<Description> = LazyLock::new(|| Declaration::new("undeclared").describe());
 
 struct Declared {
@@ -19,6 +22,10 @@ struct Declared {
     /// Counts the changes of `in_force`.
     generation: u64,
 }
+
+/// Which of the declared kinds, in the order in which they were declared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot(u8);
 
 /// Tells whether the names of stored facts and rows have meant the same kinds all along.
 #[derive(Debug, Clone, Copy)]
@@ -37,11 +44,13 @@ impl Kind {
         let mut declared = DECLARED.write().unwrap_or_else(PoisonError::into_inner);
         let kind = match declared.all.iter().position(|(known, _)| known == declaration) {
             Some(place) => declared.all.remove(place).1,
-            None => *SLOTS.get(declared.all.len()).ok_or(InvalidDeclaration::TooManyDeclarations)?,
+            None => {
+                let next = declared.all.len();
+                let description = DESCRIPTIONS.get(next).ok_or(InvalidDeclaration::TooManyDeclarations)?;
+                description.get_or_init(|| declaration.describe());
+                Self::Declared(Slot(next as u8))
+            }
         };
-        if let Some(slot) = DESCRIPTIONS.get(kind as usize) {
-            slot.get_or_init(|| declaration.describe());
-        }
         declared.all.push((declaration.clone(), kind));
         Ok(kind)
     }
@@ -63,7 +72,7 @@ impl Kind {
     }
 
     pub fn is_declared(self) -> bool {
-        self as usize >= Self::ALL.len()
+        matches!(self, Self::Declared(_))
     }
 }
 
@@ -71,8 +80,10 @@ fn declared() -> RwLockReadGuard<'static, Declared> {
     DECLARED.read().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn description_in(slot: Kind) -> &'static Description {
-    DESCRIPTIONS.get(slot as usize).and_then(OnceLock::get).unwrap_or_else(|| &UNDECLARED)
+impl Slot {
+    pub(super) fn description(self) -> &'static Description {
+        DESCRIPTIONS.get(usize::from(self.0)).and_then(OnceLock::get).unwrap_or_else(|| &UNDECLARED)
+    }
 }
 
 pub(super) fn find(name: &str) -> Option<Kind> {

@@ -15,18 +15,12 @@ macro_rules! kinds {
         $(.$kind_property:ident())*
         $(+ evidence { $($evidence:ident: $evidence_type:ty),+ })?
     )+) => { pastey::paste! {
-        // A kind can be cast to a number, so a declared one has a slot and no field.
-        seq_macro::seq!(N in 32..232 {
-            #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-            #[non_exhaustive]
-            pub enum Kind {
-                $($kind,)+
-                #(#[doc(hidden)] Slot~N = N,)*
-            }
-
-            /// For [`Kind::declare`].
-            pub(super) const SLOTS: &[Kind] = &[#(Kind::Slot~N,)*];
-        });
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $($kind,)+
+            /// Made by [`Kind::declare`].
+            Declared(super::declared::Slot),
+        }
 
         impl Kind {
             /// The built-in kinds.
@@ -36,7 +30,7 @@ macro_rules! kinds {
             pub fn description(self) -> &'static super::Description {
                 match self {
                     $(Self::$kind => &[<$kind:snake:upper>],)+
-                    slot => super::declared::description_in(slot),
+                    Self::Declared(slot) => slot.description(),
                 }
             }
         }

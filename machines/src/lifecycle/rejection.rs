@@ -4,7 +4,6 @@
     Debug, Clone, Copy, PartialEq, Eq, thiserror::Error, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
 )]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Rejection {
     #[error("the payment was refunded in full, and a later event says that it was captured")]
     CaptureAfterFullRefund,

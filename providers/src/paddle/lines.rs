@@ -75,8 +75,7 @@ impl Bill<'_> {
     }
 
     fn line(&self, item: LineItem, price: &Price) -> Line {
-        let mut line = Line::default();
-        line.recurring = Some(false);
+        let mut line = Line { recurring: Some(false), ..Line::default() };
         if price.billing_cycle.is_some() && !self.bills_no_period(price) {
             let period = if self.is_at_full_price(&item) && self.begins_period(price) {
                 Some(self.period)

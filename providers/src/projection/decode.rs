@@ -25,7 +25,6 @@ pub struct Received<'a> {
 }
 
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Projected {
     /// At most one for each projection.
     pub facts: Vec<Fact>,

@@ -1,7 +1,6 @@
 //! The definitions that come with hookfold. They are ordinary ones.
 
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct Preset {
     pub name: &'static str,
     /// The keys of a `[projections.NAME]` table.

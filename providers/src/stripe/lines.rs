@@ -140,15 +140,20 @@ impl From<InvoiceLine> for Line {
         let price = it.price.as_ref().or(it.plan.as_ref());
         let price_details = it.pricing.as_ref().and_then(|pricing| pricing.price_details.as_ref());
 
-        let mut line = Self::default();
-        line.id = it.id;
-        line.product_id = price.and_then(|price| price.product.id()).or_else(|| price_details?.product.id());
-        line.price_id = price.and_then(|price| price.id.clone()).or_else(|| price_details?.price.id());
-        line.subscription_id = it.subscription.id().or_else(|| details?.subscription.id());
-        line.quantity = it.quantity;
-        line.amount = Some(it.amount);
-        line.discount =
-            it.discount_amounts.as_ref().and_then(Part::sum).or((it.discountable == Some(false)).then_some(0));
+        let mut line = Self {
+            id: it.id,
+            product_id: price.and_then(|price| price.product.id()).or_else(|| price_details?.product.id()),
+            price_id: price.and_then(|price| price.id.clone()).or_else(|| price_details?.price.id()),
+            subscription_id: it.subscription.id().or_else(|| details?.subscription.id()),
+            quantity: it.quantity,
+            amount: Some(it.amount),
+            discount: it
+                .discount_amounts
+                .as_ref()
+                .and_then(Part::sum)
+                .or((it.discountable == Some(false)).then_some(0)),
+            ..Self::default()
+        };
         // An empty list may stand beside a `tax_percent` on the invoice, so it leaves the line its share.
         line.tax = it.taxes.as_ref().filter(|taxes| !taxes.is_empty()).and_then(Part::sum);
         line.tax_included = it.taxes.as_deref().and_then(Part::sum_included);
@@ -177,16 +182,17 @@ impl From<SessionLine> for Line {
         let [discount, tax] = [it.amount_discount, it.amount_tax].map(|part| i128::from(part.unwrap_or(0)));
         let if_tax_is_added = i128::from(it.amount_subtotal) - discount + tax;
 
-        let mut line = Self::default();
-        line.id = it.id;
-        line.product_id = it.price.as_ref().and_then(|price| price.product.id());
-        line.recurring = it.price.as_ref().map(|price| price.recurring.is_some());
-        line.price_id = it.price.and_then(|price| price.id);
-        line.quantity = it.quantity;
-        line.amount = Some(it.amount_subtotal);
-        line.discount = it.amount_discount;
-        line.tax = it.amount_tax;
-        line.tax_included = (if_tax_is_added - i128::from(it.amount_total)).try_into().ok();
-        line
+        Self {
+            id: it.id,
+            product_id: it.price.as_ref().and_then(|price| price.product.id()),
+            recurring: it.price.as_ref().map(|price| price.recurring.is_some()),
+            price_id: it.price.and_then(|price| price.id),
+            quantity: it.quantity,
+            amount: Some(it.amount_subtotal),
+            discount: it.amount_discount,
+            tax: it.amount_tax,
+            tax_included: (if_tax_is_added - i128::from(it.amount_total)).try_into().ok(),
+            ..Self::default()
+        }
     }
 }

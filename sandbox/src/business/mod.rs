@@ -32,7 +32,6 @@ use stripe::Stripe;
 
 /// The shape of events and objects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ApiVersion {
     /// `2025-02-24.acacia`.
     Acacia,
@@ -44,7 +43,6 @@ pub enum ApiVersion {
 ///
 /// The story runs into January 2026, until every change of 2025 is invoiced and every charge of 2025 is paid out.
 #[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Year {
     /// Whole webhook bodies, in live mode and in their true order.
     pub events: Vec<Value>,
@@ -60,7 +58,6 @@ pub struct Year {
 
 /// One month's figures in one currency. Amounts are in minor units, and moves are positive.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Month {
     /// Its first day.
     pub month: NaiveDate,
@@ -96,7 +93,6 @@ pub struct Month {
 
 /// An automatic payout.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Payout {
     pub id: String,
     /// In upper case.

@@ -32,8 +32,7 @@ fn assert_drivers_agree(events: &[Decoded], seed: u64) -> (usize, usize) {
 
 #[test]
 fn on_the_histories_of_every_provider() {
-    let mut options = Options::default();
-    options.capture = Some(Capture::Manual);
+    let options = Options { capture: Some(Capture::Manual), ..Options::default() };
     for provider in History::PROVIDERS {
         let history: History = (0..60).filter_map(|seed| History::generate_at(provider, seed)).collect();
         let events = Vec::from_iter(history.events.iter().map(|event| decode_with(provider, event, &options)));

@@ -11,8 +11,8 @@ use crate::run::{Decoded, Run, decode_with};
 
 fn read(name: &str) -> (Value, Vec<Decoded>) {
     let case: Value = serde_json::from_slice(&fs::read(repository("tests/cases").join(name)).unwrap()).unwrap();
-    let mut options = Options::default();
-    options.capture = serde_json::from_value(case["options"]["capture"].clone()).unwrap();
+    let options =
+        Options { capture: serde_json::from_value(case["options"]["capture"].clone()).unwrap(), ..Options::default() };
     let decode = |event| decode_with(case["provider"].as_str().unwrap(), event, &options);
     let events = case["events"].as_array().unwrap().iter().map(decode).collect();
     (case, events)

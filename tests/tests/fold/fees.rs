@@ -39,7 +39,7 @@ fn in_every_order(events: &[Decoded]) -> Run {
 
 fn check_payload(provider: Provider, event: &Value) {
     let event = event.pointer("/events/0").unwrap_or(event);
-    let reduced = provider.reduce(event.to_string().as_bytes(), &Context::new(), &Options::default());
+    let reduced = provider.reduce(event.to_string().as_bytes(), &Context::new(), &[Options::default()], &[]);
     assert!(!reduced.unwrap_or_else(|| panic!("{event} cannot be reduced")).contains(&b'@'));
     spoiled(event, "").for_each(|event| drop(meaning(provider, &event)));
 }
@@ -504,7 +504,7 @@ fn a_gocardless_payout_gets_its_amount_from_the_api() {
         });
         let (body, at) = (json!({"payouts": payout}).to_string(), DateTime::from_timestamp(START + second, 0).unwrap());
         let piece = api.page(&request, at, &Default::default(), body.as_bytes()).unwrap().pieces.remove(0);
-        assert!(provider.reduce(piece.body, &piece.context, &options).is_some());
+        assert!(provider.reduce(piece.body, &piece.context, std::slice::from_ref(&options), &[]).is_some());
         Decoded::of(provider, piece.dated(at), &options)
     };
     assert_row(&Run::of(&[paid()]), Kind::Payout, json!({"state": "paid", "amount": null}));

@@ -112,7 +112,7 @@ fn a_year_gives_the_same_lines_pauses_and_movements_in_any_order_and_once_reduce
     for version in [ApiVersion::Acacia, ApiVersion::Basil] {
         let year = Year::generate(3, version);
         let reduce = |event: &Value| {
-            let reduced = stripe.reduce(event.to_string().as_bytes(), &Default::default(), &Options::default());
+            let reduced = stripe.reduce(event.to_string().as_bytes(), &Default::default(), &[Options::default()], &[]);
             let reduced = String::from_utf8(reduced.unwrap()).unwrap();
             assert!(!reduced.contains('@') && !reduced.contains("postal_code"), "{reduced}");
             serde_json::from_str(&reduced).unwrap()

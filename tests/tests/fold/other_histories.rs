@@ -24,9 +24,7 @@ static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
 });
 
 fn options() -> Options {
-    let mut options = Options::default();
-    options.capture = Some(Capture::Manual);
-    options
+    Options { capture: Some(Capture::Manual), ..Options::default() }
 }
 
 impl Case {
@@ -125,7 +123,11 @@ fn retention_can_reduce_every_event() {
         let provider: Provider = case.provider.parse().unwrap();
         for body in case.history.events.iter().map(Value::to_string) {
             let piece = provider.pieces(&Default::default(), body.as_bytes(), &options()).remove(0);
-            assert!(provider.reduce(piece.body, &piece.context, &options()).is_some(), "{}: {body}", case.name());
+            assert!(
+                provider.reduce(piece.body, &piece.context, std::slice::from_ref(&options()), &[]).is_some(),
+                "{}: {body}",
+                case.name()
+            );
         }
     }
 }

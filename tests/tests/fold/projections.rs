@@ -234,11 +234,11 @@ fn a_reduced_payload_gives_the_same_facts_and_an_erased_one_all_but_the_personal
     let (context, versions, kept) = (Default::default(), [Options::default()], [people.definition()]);
     let facts_in = |body: &[u8]| project("stripe", &serde_json::from_slice(body).unwrap(), &people);
 
-    let reduced = stripe.reduce_for_all(body.as_bytes(), &context, &versions, &kept).unwrap();
+    let reduced = stripe.reduce(body.as_bytes(), &context, &versions, &kept).unwrap();
     assert!(!String::from_utf8_lossy(&reduced).contains("unread"));
     assert_eq!(facts_in(&reduced).facts, facts_in(body.as_bytes()).facts);
 
-    let anonymous = stripe.anonymise_for_all(body.as_bytes(), &context, &versions, &kept);
+    let anonymous = stripe.anonymise(body.as_bytes(), &context, &versions, &kept);
     assert!(!["example.com", "private"].iter().any(|text| String::from_utf8_lossy(&anonymous).contains(text)));
     let row = &Run::of([&erased(&facts_in(&anonymous))]).rows()[0];
     assert_eq!(columns(row, &["customer_id", "email", "tier", "balance"]), json!(["cus_1", null, "gold", -5]));

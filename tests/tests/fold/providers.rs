@@ -70,8 +70,7 @@ fn adyens_capture_setting_decides_what_an_authorisation_means() {
     for (capture, first) in
         [(None, "authorized"), (Some(Capture::Manual), "authorized"), (Some(Capture::Immediate), "captured")]
     {
-        let mut options = Options::default();
-        options.capture = capture;
+        let options = Options { capture, ..Options::default() };
         let events = events.each_ref().map(|event| decode_with("adyen", event, &options));
         assert_eq!(Run::of(&events[..1]).rows()[0]["state"], first);
         assert_eq!(Run::of(&events).rows()[0]["state"], "failed");

@@ -41,14 +41,16 @@ fn check(provider: &str, body: &[u8], name: &str) -> Left {
         let decode = |body: &[u8]| provider.read(body, &context, &options);
         let mut event = decode(body);
         assert!(!matches!(event.meaning, Meaning::Unreadable(_)), "{name}: {:?}", event.meaning);
-        let reduced = provider.reduce(body, &context, &options).unwrap_or_else(|| panic!("{name} cannot be reduced"));
+        let reduced = provider
+            .reduce(body, &context, std::slice::from_ref(&options), &[])
+            .unwrap_or_else(|| panic!("{name} cannot be reduced"));
         assert_eq!(
             (decode(&reduced).meaning, decode(&reduced).lookup),
             (event.meaning.clone(), event.lookup.clone()),
             "{name}"
         );
 
-        let anonymous = provider.anonymise(body, &context, &options);
+        let anonymous = provider.anonymise(body, &context, std::slice::from_ref(&options), &[]);
         let mut erased = decode(&anonymous);
         [&mut event, &mut erased].into_iter().for_each(|event| event.drop_personal_data());
         assert_eq!(erased.meaning, event.meaning, "{name}");

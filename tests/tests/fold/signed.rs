@@ -12,9 +12,11 @@ use serde_json::{from_value, json};
 fn verify(request: &Request, change: fn(&str) -> String) -> Result<(), SignatureError> {
     let now = DateTime::from_timestamp(SIGNED_AT, 0).unwrap();
     let (headers, body) = request.with(request.signature, now);
-    let mut options = Options::default();
-    options.public_url = Some(PUBLIC_URL.into());
-    options.signature = from_value(json!({"scheme": "standard_webhooks"})).unwrap();
+    let options = Options {
+        public_url: Some(PUBLIC_URL.into()),
+        signature: from_value(json!({"scheme": "standard_webhooks"})).unwrap(),
+        ..Options::default()
+    };
     request.provider.parse::<Provider>().unwrap().verify(&Delivery {
         headers: &headers,
         body: change(&body).as_bytes(),

@@ -19,8 +19,7 @@ fn every_signature_vector_gives_its_stated_result() {
     for path in files {
         let name = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
         for vector in json_lines(&fs::read_to_string(&path).unwrap()) {
-            let mut options = Options::default();
-            options.public_url = vector["url"].as_str().map(Into::into);
+            let mut options = Options { public_url: vector["url"].as_str().map(Into::into), ..Options::default() };
             let provider = name.parse::<Provider>().unwrap_or_else(|_| {
                 options.signature = from_value(json!({"scheme": name.replace('-', "_")})).unwrap();
                 "custom".parse().unwrap()

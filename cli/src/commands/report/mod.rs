@@ -109,11 +109,13 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
 
 impl Args {
     fn scope(&self) -> Result<ReportScope> {
-        let mut scope = ReportScope::default();
-        scope.first_day = self.month.or(self.from).map(|period| period.first_day);
-        scope.last_day = self.month.or(self.to).map(|period| period.last_day);
-        scope.source.clone_from(&self.source);
-        scope.account = if self.own_account { Some(String::new()) } else { self.account.clone() };
+        let scope = ReportScope {
+            first_day: self.month.or(self.from).map(|period| period.first_day),
+            last_day: self.month.or(self.to).map(|period| period.last_day),
+            source: self.source.clone(),
+            account: if self.own_account { Some(String::new()) } else { self.account.clone() },
+            ..ReportScope::default()
+        };
         let is_reversed = scope.first_day.zip(scope.last_day).is_some_and(|(first, last)| first > last);
         ensure!(!is_reversed, "--from is after --to; swap them");
         Ok(scope)

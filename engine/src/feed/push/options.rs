@@ -5,7 +5,6 @@ use serde::Deserialize;
 use crate::feed::{current::Include, modes::CheckoutMode};
 
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct PushOptions {
     pub content_type: ContentType,
     pub include: Vec<Include>,
@@ -15,7 +14,6 @@ pub struct PushOptions {
 
 /// The body is the same with either.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[non_exhaustive]
 pub enum ContentType {
     #[default]
     #[serde(rename = "application/json")]

@@ -20,7 +20,6 @@ const PAGE: u16 = 1000;
 
 /// What a destination would be sent again.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Resend {
     /// How many changes pass its filters.
     pub changes: usize,
