@@ -51,7 +51,7 @@ configs:
       postgres.url = "postgres://postgres@postgres/postgres"
       ingest.listen = "0.0.0.0:8080"
       admin = { listen = "0.0.0.0:8081", token = { env = "HOOKFOLD_TOKEN" } }
-      sources.shop = { provider = "stripe", secrets = [{ env = "STRIPE_WEBHOOK_SECRET" }], livemode = false }
+      sources.shop = { provider = "stripe", secrets = [{ env = "STRIPE_WEBHOOK_SECRET" }] }
 
 volumes:
   nats:

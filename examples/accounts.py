@@ -2,7 +2,7 @@
 
     python3 examples/accounts.py http://127.0.0.1:8081 accounts.db
 
-It needs only Python. Set HOOKFOLD_TOKEN if the admin port has a token.
+It needs only Python. Set HOOKFOLD_TOKEN to one of the admin port's tokens.
 """
 
 import json

@@ -1,13 +1,16 @@
 //! Ships each order once, when its checkout is first paid. It needs only a NATS client.
 //!
-//!     cargo run --example ship_orders -- nats://127.0.0.1:14222 shipments
+//!     cargo run --example ship_orders -- "$(cat hookfold-data/url)" shipments
 //!
 //! Adyen and GoCardless have no checkout for an ordinary sale. Name such sources after the folder, and their orders
-//! ship when the payment is first captured.
+//! ship when the payment is first captured. A test order does not ship.
 
 use std::{env, error::Error, fs, io::ErrorKind, path::Path};
 
-use async_nats::jetstream::{self, consumer::pull};
+use async_nats::{
+    ConnectOptions, ServerAddr,
+    jetstream::{self, consumer::pull},
+};
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 
@@ -30,6 +33,7 @@ struct Data {
 struct Row {
     reference: Option<String>,
     mode: Option<String>,
+    livemode: Option<bool>,
 }
 
 #[tokio::main]
@@ -48,7 +52,7 @@ async fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
         max_ack_pending: 1,
         ..Default::default()
     };
-    let feed = jetstream::new(async_nats::connect(url).await?).get_stream("HOOKFOLD_CHANGES").await?;
+    let feed = jetstream::new(connect(&url).await?).get_stream("HOOKFOLD_CHANGES").await?;
     let mut messages = feed.get_or_create_consumer("shipping", config).await?.messages().await?;
 
     while let Some(message) = messages.try_next().await? {
@@ -62,12 +66,24 @@ async fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
     Ok(())
 }
 
+/// This client does not send the URL's user and password by itself.
+async fn connect(url: &str) -> Result<async_nats::Client, Box<dyn Error + Send + Sync>> {
+    let server: ServerAddr = url.parse()?;
+    let options = match server.username().zip(server.password()) {
+        Some((user, password)) => ConnectOptions::with_user_and_password(user.into(), password.into()),
+        None => ConnectOptions::new(),
+    };
+    Ok(options.connect(server).await?)
+}
+
 fn means_ship(data: &Data, without_checkouts: &[String]) -> bool {
     let (kind, state) =
         if without_checkouts.contains(&data.source) { ("payment", "captured") } else { ("checkout", "paid") };
     // A checkout of another mode is a signup, or only saves a card.
     let is_order = data.row.as_ref().and_then(|row| row.mode.as_deref()).is_none_or(|mode| mode == "payment");
-    data.kind == kind && data.first_reached.iter().any(|reached| reached == state) && is_order
+    // A subject cannot tell a sandbox from a live source.
+    let is_test = data.row.as_ref().is_some_and(|row| row.livemode == Some(false));
+    data.kind == kind && data.first_reached.iter().any(|reached| reached == state) && is_order && !is_test
 }
 
 /// A change may come twice, so the shipment has a key. Here a file's name stands in for your table's unique index.

@@ -5,7 +5,7 @@ use std::{net::IpAddr, sync::Arc};
 use axum::{
     extract::{Request, State},
     http::{
-        HeaderMap, StatusCode,
+        HeaderMap, StatusCode, Version,
         header::{AUTHORIZATION, HOST, ORIGIN},
         uri::Authority,
     },
@@ -18,6 +18,17 @@ use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 
 use crate::{Admin, Current, problem::Problem};
+
+const PROXY_HEADERS: [&str; 8] = [
+    "forwarded",
+    "via",
+    "x-real-ip",
+    "x-client-ip",
+    "x-original-forwarded-for",
+    "true-client-ip",
+    "cf-connecting-ip",
+    "fastly-client-ip",
+];
 
 /// With no token at all, the port is open to whoever is on this machine.
 #[derive(Default)]
@@ -56,7 +67,7 @@ impl Tokens {
 
 pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, next: Next) -> Result<Response, Problem> {
     let headers = request.headers();
-    let right = admit(&admin.tokens(), headers)?;
+    let right = admit(&admin.tokens(), headers, request.version())?;
     if !request.method().is_safe() {
         require_same_origin(headers)?;
         if right != Right::Act {
@@ -66,9 +77,9 @@ pub(crate) async fn guard(State(admin): State<Arc<Admin>>, request: Request, nex
     Ok(next.run(request).await)
 }
 
-pub(crate) fn admit(tokens: &Tokens, headers: &HeaderMap) -> Result<Right, Problem> {
+pub(crate) fn admit(tokens: &Tokens, headers: &HeaderMap, version: Version) -> Result<Right, Problem> {
     if !tokens.are_set() {
-        return require_local_host(headers).map(|()| Right::Act);
+        return require_local(headers, version).map(|()| Right::Act);
     }
     let missing = || Problem::new(StatusCode::UNAUTHORIZED, "send a valid token, as `Authorization: Bearer TOKEN`");
     tokens.right_in(headers).ok_or_else(missing)
@@ -89,8 +100,18 @@ fn host(headers: &HeaderMap) -> Option<&str> {
     headers.get(HOST)?.to_str().ok()
 }
 
+/// For a port with no token, which is for this machine alone.
+pub(crate) fn require_local(headers: &HeaderMap, version: Version) -> Result<(), Problem> {
+    let is_of_proxy = |name: &str| name.starts_with("x-forwarded-") || PROXY_HEADERS.contains(&name);
+    // Left to itself, nginx adds no header, and speaks HTTP/1.0.
+    if version == Version::HTTP_10 || headers.keys().any(|name| is_of_proxy(name.as_str())) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "this request came through a proxy; set admin.token for that"));
+    }
+    require_local_host(headers)
+}
+
 /// A web page can make its own name resolve to loopback. It cannot make a browser send one of these.
-pub(crate) fn require_local_host(headers: &HeaderMap) -> Result<(), Problem> {
+fn require_local_host(headers: &HeaderMap) -> Result<(), Problem> {
     let is_local =
         |name: &str| name.eq_ignore_ascii_case("localhost") || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     if host(headers).is_none_or(|host| host.parse().is_ok_and(|host: Authority| is_local(host.host()))) {

@@ -6,6 +6,7 @@ mod doctor;
 mod event_files;
 mod old_table;
 mod output;
+mod private_nats;
 mod progress;
 mod reload;
 mod roles;
@@ -46,5 +47,6 @@ fn run(cli: commands::Cli) -> anyhow::Result<()> {
     });
     // A fold that is still running has no one to hand its result to.
     runtime.shutdown_timeout(Duration::from_millis(200));
+    private_nats::leave();
     outcome
 }

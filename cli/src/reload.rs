@@ -14,6 +14,7 @@ use std::{
 use anyhow::Result;
 use hookfold_admin::Current;
 use hookfold_engine::Engine;
+use hookfold_log::Log;
 use tokio::{
     select,
     signal::unix::{Signal, SignalKind, signal},
@@ -29,6 +30,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Where the running roles take their settings from.
 #[derive(Default)]
 pub struct Reloadable {
+    pub log: Option<Log>,
     pub ingest: Option<watch::Sender<Arc<hookfold_ingest::Settings>>>,
     pub engine: Option<(watch::Sender<Engine>, watch::Sender<Current>)>,
 }
@@ -80,7 +82,7 @@ impl Reloadable {
             if triggers.has_terminal && !stdin().is_terminal() {
                 return;
             }
-            match load().and_then(|config| self.take(&config)) {
+            match async { self.take(&load()?).await }.await {
                 Ok(()) => {
                     tracing::info!(
                         "reloaded the configuration; changes to ports, [nats], [postgres] and [telemetry] need a restart"
@@ -91,7 +93,10 @@ impl Reloadable {
         }
     }
 
-    fn take(&self, config: &Config) -> Result<()> {
+    async fn take(&self, config: &Config) -> Result<()> {
+        if let Some(log) = &self.log {
+            config.check_new_sources(log).await?;
+        }
         let ingest = self.ingest.as_ref().map(|_| config.ingest_settings()).transpose()?;
         if let Some((worker, admin)) = &self.engine {
             let settings = config.engine_settings()?;
@@ -104,9 +109,7 @@ impl Reloadable {
             admin.send_modify(|it| {
                 *it = Current { engine: Arc::new(it.engine.with_settings(settings.clone())), tokens }
             });
-            worker.send_modify(|engine| {
-                *engine = engine.with_settings(settings).with_push_options(config.push_options())
-            });
+            worker.send_modify(|engine| *engine = engine.with_settings(settings));
         }
         if let Some((sender, settings)) = self.ingest.as_ref().zip(ingest) {
             sender.send_replace(settings.into());

@@ -66,6 +66,11 @@ impl Roles {
             // One each, so that a backlog on its way to the engine does not delay an acknowledgement.
             let log = Log::connect_in_background(&config.nats_access()?).await;
             let log = log.with_context(|| config.path.display().to_string())?;
+            if running.reloadable.log.is_none() {
+                log.check_none_unsynced().await.with_context(|| config.path.display().to_string())?;
+                config.check_new_sources(&log).await?;
+                running.reloadable.log = Some(log.clone());
+            }
             match role {
                 Role::Ingest => running.start_ingest(config, log)?,
                 Role::Engine => running.start_engine(config, log)?,
@@ -88,8 +93,7 @@ impl Roles {
     }
 
     fn start_engine(&mut self, config: &Config, log: Log) -> Result<()> {
-        let engine =
-            Engine::new(log, config.database()?, config.engine_settings()?).with_push_options(config.push_options());
+        let engine = Engine::new(log, config.database()?, config.engine_settings()?);
         let render_metrics = self.telemetry.render_metrics.clone();
         let stop = self.stop.clone();
         let current =

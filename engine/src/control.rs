@@ -39,7 +39,7 @@ impl Commands {
         if self.is_engine.load(Relaxed) {
             return Ok(());
         }
-        self.live.registry.agree_with(&self.live.sources, Some(&self.live.database)).await
+        self.live.adoption().agree_with(&self.live.sources, Some(&self.live.database)).await
     }
 
     /// Returns what the commands changed. Each is appended when the last has taken effect, so that live
@@ -52,7 +52,7 @@ impl Commands {
         for control in controls {
             let sequence = self.append(&control).await?;
             self.live.catch_up_to(sequence).await?;
-            match self.result_of(sequence).await? {
+            match self.result_of(&control, sequence).await? {
                 CommandResult::Applied(changed) => add_counts(&mut counts, changed),
                 CommandResult::DeadLettered { reason } => return Err(Error::CommandFailed(reason)),
                 CommandResult::PutOff => return Err(Error::MergePutOff),
@@ -67,13 +67,14 @@ impl Commands {
         Ok(self.live.log.append(&record).await?.sequence)
     }
 
-    async fn result_of(&self, sequence: u64) -> Result<CommandResult, Error> {
+    async fn result_of(&self, control: &Control, sequence: u64) -> Result<CommandResult, Error> {
         let database = &self.live.database;
         if let Some(letter) = database.dead_letter(&LetterId::Command(sequence).to_string()).await? {
             return Ok(CommandResult::DeadLettered { reason: letter.reason });
         }
         Ok(match database.result_of(sequence).await? {
             Some(changed) => CommandResult::Applied(changed),
+            None if matches!(control, Control::Merge { only: Some(_), .. }) => CommandResult::PutOff,
             None if database.is_rebuild_due().await? => CommandResult::PutOff,
             None => CommandResult::Applied(Counts::new()),
         })

@@ -1,9 +1,6 @@
 //! The handle on a running engine.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, atomic::Ordering::Relaxed},
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use hookfold_log::Log;
 use hookfold_projections::Database;
@@ -12,7 +9,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     error::Error,
-    feed::PushOptions,
     inspect::{self, ConcernAlerter, DefinitionsWatcher, ProgressWatcher, Readiness, Respondent},
     operator::Operator,
     projector::Leader,
@@ -26,13 +22,12 @@ use crate::{
 pub struct Engine {
     operator: Operator,
     settings: Arc<Settings>,
-    push_options: Arc<BTreeMap<String, PushOptions>>,
 }
 
 impl Engine {
     pub fn new(log: Log, database: Database, settings: Settings) -> Self {
         let operator = Operator::new(log, database, settings.sources.clone(), settings.batch_size);
-        Self { operator, settings: Arc::new(settings), push_options: Arc::default() }
+        Self { operator, settings: Arc::new(settings) }
     }
 
     /// A handle whose queries use connections of their own.
@@ -46,12 +41,7 @@ impl Engine {
     pub fn with_settings(&self, settings: Settings) -> Self {
         let mut operator = self.operator.clone();
         operator.commands.live = operator.live().with_settings(settings.sources.clone(), settings.batch_size);
-        Self { operator, settings: Arc::new(settings), push_options: self.push_options.clone() }
-    }
-
-    /// What its destinations have opted into, by their names.
-    pub fn with_push_options(self, options: BTreeMap<String, PushOptions>) -> Self {
-        Self { push_options: Arc::new(options), ..self }
+        Self { operator, settings: Arc::new(settings) }
     }
 
     /// Runs until `stop`, and finishes the batch in hand. Fails only if waiting cannot help.
@@ -73,10 +63,14 @@ impl Engine {
         watchers.start(ConcernAlerter { live: live.clone(), alerts: self.settings.alerts.clone() });
 
         let mut leader = Leader::new(live.clone(), health.clone(), stop);
-        let waiting = leader.start().await?;
+        let waiting = leader.start(&self.settings.policy).await?;
         // Only now that this engine's file has had its say, or it would seem to have fallen behind.
-        watchers.start(DefinitionsWatcher { live: live.clone(), waiting: Arc::new(Mutex::new(waiting)) });
-        leader.run(|fence| workers::start(&self.operator, &self.settings, &self.push_options, fence)).await
+        watchers.start(DefinitionsWatcher {
+            live: live.clone(),
+            policy: self.settings.policy.clone(),
+            waiting: Arc::new(Mutex::new(waiting)),
+        });
+        leader.run(|fence| workers::start(&self.operator, &self.settings, fence)).await
     }
 
     /// Reads and repairs over this engine's connections.

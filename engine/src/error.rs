@@ -32,8 +32,8 @@ pub enum Error {
     #[error("{0}")]
     CommandFailed(String),
     #[error(
-        "this configuration differs from the log's definitions, which the active engine folds by:\n  {}\n\
-         Use the engines' file, or give them this one and reload them first",
+        "this configuration differs from the log's definitions, which decide the rows:\n  {}\n\
+         Use the engines' file. Or reload them with this one, after `hookfold migrate --yes` if it is older or drops a key",
         .0.join("\n  ")
     )]
     DefinitionsDiffer(Vec<String>),
@@ -83,11 +83,17 @@ pub enum Error {
     Unresolvable(#[from] hookfold_machines::Unresolvable),
     #[error("another of its events has just been folded; look at the row again, and then repeat this")]
     RowHasMoved,
+    #[error("sources.{0}.{1}")]
+    NewSourceLacks(SourceName, hookfold_providers::Misconfigured),
     #[error("projections.{0}: {1}")]
     BadProjection(String, hookfold_providers::Misconfigured),
     #[error("there is no projection or column `{0}`; check its name against [projections] in the configuration")]
     NoProjection(String),
-    #[error("{0} is still defined; remove it from the engines' file and from this one, and reload them first")]
+    #[error("the log has no destination `{name}`; reload the engines with it first, or use one of: {known}")]
+    NoDestination { name: String, known: String },
+    #[error(
+        "{0} is still defined; remove it from this file. If the file drops more than that, run `hookfold migrate --yes` first"
+    )]
     StillDefined(String),
     #[error(
         "projections.{0}: the log has {max} projections, which is the limit; remove one with `hookfold migrate --drop`",
@@ -160,6 +166,8 @@ impl Error {
             | Self::CursorAhead(_)
             | Self::DefinitionsDiffer(_)
             | Self::MergePutOff
+            | Self::NewSourceLacks(..)
+            | Self::NoDestination { .. }
             | Self::NoLiveSince(_)
             | Self::NoProjection(_)
             | Self::NoScratch(_)

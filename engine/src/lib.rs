@@ -39,8 +39,8 @@ mod engine;
 pub use engine::Engine;
 pub use error::{ApiError, Error};
 pub use feed::{
-    AlertFormat, Alerts, ChangeData, CheckoutMode, CloudEvent, ContentType, Destination, Follower, Include,
-    InvalidFilter, PushOptions, Resend, Start, check_state,
+    AlertFormat, Alerts, ChangeData, CloudEvent, ContentType, Destination, Follower, Include, InvalidFilter, Resend,
+    Start, check_state,
 };
 pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
 pub use fold::{Cutoff, InMemory, Offline, Unfolded};
@@ -49,9 +49,9 @@ pub use inspect::{
     Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
     Timeline, Vitals,
 };
-pub use operator::Operator;
-pub use privacy::{Erasure, Naming, Subject};
+pub use operator::{Operator, check_new_sources};
+pub use privacy::{Erasure, Naming, Place, Subject};
 pub use records::read_projections;
-pub use repair::{Mentions, Progress, Rebuilt, Replayed, UndefinedSources};
-pub use sources::{KnownSources, Refetch, Source, Sources};
+pub use repair::{Mentions, Overrule, Progress, Rebuilt, Replayed, UndefinedSources};
+pub use sources::{CheckoutMode, Filters, KnownSources, Policy, Refetch, Retained, Retention, Source, Sources};
 pub use workers::Settings;

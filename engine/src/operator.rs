@@ -8,23 +8,26 @@ use hookfold_machines::{Kind, Text};
 use hookfold_projections::{
     self as projections, ChangeFilter, Columns, Counts, Database, DeadLetter, Difference, EntityId, EventFilter, Made,
 };
+use itertools::Itertools;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     control::Commands,
     error::Error,
-    feed::{self, CheckoutMode, CloudEvent, Follower, Include, Outbox, Resend, Start},
+    feed::{self, CloudEvent, Follower, Include, Outbox, Resend, Start},
     fetch::{self, ApiAccess, Backfill, Reconcile, Scope, Swept},
     fold::Cutoff,
     inspect::{self, Checkup, Intake, Overview, Peek, Vitals},
     privacy::{Eraser, Erasure, Naming, Overwriter, Subject},
     projector::Tables,
+    records::{Adoption, Registry},
     repair::{
-        Mentions, Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, own_tables, replay, resolve,
+        Mentions, Overrule, Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, own_tables, replay,
+        resolve,
     },
     runtime::Signals,
-    sources::{KnownSources, Sources},
+    sources::{KnownSources, Policy, Source, Sources},
 };
 
 /// Reads and repairs a deployment. It starts no workers.
@@ -76,7 +79,7 @@ impl Operator {
 
     /// Everything that needs a person. It answers within about 3 s, whatever the servers do.
     pub async fn checkup(&self) -> Checkup {
-        Checkup::read(self.log(), self.database(), &self.live().sources).await
+        Checkup::read(self.live()).await
     }
 
     pub async fn intake(&self) -> Intake {
@@ -102,14 +105,12 @@ impl Operator {
         Ok(feed::add_current(self.database(), changes, include).await?)
     }
 
-    /// Finds what a destination with these filters would be sent again.
-    pub async fn plan_resend(
-        &self,
-        since: DateTime<Utc>,
-        filter: ChangeFilter,
-        modes: &[CheckoutMode],
-    ) -> Result<Resend, Error> {
-        Resend::plan(&self.outbox(), since, filter, modes).await
+    /// Finds what a destination would be sent again, by the log's filters.
+    pub async fn plan_resend(&self, destination: &str, since: DateTime<Utc>) -> Result<Resend, Error> {
+        let logged = self.live().registry.refresh().await?;
+        let destinations = &logged.policy.destinations;
+        let unknown = || Error::NoDestination { name: destination.into(), known: destinations.keys().join(", ") };
+        Resend::plan(&self.outbox(), since, destinations.get(destination).ok_or_else(unknown)?).await
     }
 
     /// Asks the active engine, or the next one, to push those changes again.
@@ -178,20 +179,15 @@ impl Operator {
         Rebuilder::new(&self.commands, progress).check(each).await
     }
 
-    /// Makes its database a copy of the log as it stands, and returns the number of records.
+    /// Makes its database a copy of the log as it stands, or of one projection, and returns the number of records.
     /// It only reads the log, and its own sources outrank the log's.
-    pub async fn make_copy(&self, cutoff: Option<Cutoff>, progress: Progress<'_>) -> Result<u64, Error> {
-        Rebuilder::new(&self.commands, progress).make_copy(cutoff, None).await
-    }
-
-    /// As [`Operator::make_copy`], of one projection.
-    pub async fn copy_projection(
+    pub async fn make_copy(
         &self,
-        name: &str,
         cutoff: Option<Cutoff>,
+        only: Option<&str>,
         progress: Progress<'_>,
     ) -> Result<u64, Error> {
-        Rebuilder::new(&self.commands, progress).make_copy(cutoff, Some(name)).await
+        Rebuilder::new(&self.commands, progress).make_copy(cutoff, only).await
     }
 
     /// Fills one projection from the whole log. It touches no other table, and announces nothing old.
@@ -209,9 +205,18 @@ impl Operator {
         own_tables::drop_table(&self.commands, name).await
     }
 
-    /// Drops the column of a field that has left a projection.
-    pub async fn drop_field(&self, projection: &str, field: &str) -> Result<(), Error> {
-        own_tables::drop_column(self.live(), projection, field).await
+    /// Drops the columns of fields that have left a projection.
+    pub async fn drop_fields(&self, projection: &str, fields: &[&str]) -> Result<(), Error> {
+        own_tables::drop_fields(self.live(), projection, fields).await
+    }
+
+    /// Finds where its file is older than the log's definitions, or lacks some of their keys.
+    pub async fn plan_overrule(&self, policy: &Policy) -> Result<Overrule, Error> {
+        Overrule::plan(self.live(), policy).await
+    }
+
+    pub async fn overrule(&self, overrule: Overrule) -> Result<(), Error> {
+        overrule.apply(self.live()).await
     }
 
     /// Counts a source's events by type, and the pointers in those of one type.
@@ -249,7 +254,7 @@ impl Operator {
         scope: &Scope,
         report: impl Fn(Swept),
     ) -> Result<usize, Error> {
-        self.live().sources.check_takes_history(&access.source)?;
+        self.live().sources.for_history(&access.source)?;
         fetch::backfill(self.live(), access, how, scope, report).await
     }
 
@@ -263,7 +268,7 @@ impl Operator {
         each: impl FnMut(Difference) -> Result<(), E>,
     ) -> Result<(), E> {
         if how == Reconcile::Fix {
-            self.live().sources.check_takes_history(&access.source)?;
+            self.live().sources.for_history(&access.source)?;
         }
         fetch::reconcile(self.live(), access, how, scope, report, each).await
     }
@@ -287,5 +292,18 @@ impl Operator {
             registry: self.live().registry.clone(),
             redacting: self.redacting.clone(),
         }
+    }
+}
+
+/// Fails if a new source lacks a key that no default can stand in for. It needs no Postgres.
+pub async fn check_new_sources(log: &Log, file: &Sources) -> Result<(), Error> {
+    // Most files lack nothing, and then NATS is not asked.
+    let lack_of = |(name, source): (&SourceName, &Source)| {
+        Some(Error::NewSourceLacks(name.clone(), source.provider.check_new(&source.options).err()?))
+    };
+    let Some(lack) = file.named.iter().find_map(lack_of) else { return Ok(()) };
+    match (Adoption { log, registry: &Registry::of(log.clone()) }).check_new_sources(file).await {
+        Err(Error::Log(hookfold_log::Error::NotMigrated)) => Err(lack),
+        checked => checked,
     }
 }

@@ -1,11 +1,9 @@
 //! Which workers the active engine runs beside the projector, and what each is given.
 
-use std::{collections::BTreeMap, time::Duration};
-
 use hookfold_projections::Fence;
 
 use crate::{
-    feed::{Alerter, Alerts, ChangeRetention, Destination, PushOptions, Pusher, Relay},
+    feed::{Alerter, Alerts, ChangeRetention, Destination, Pusher, Relay},
     fetch::{ApiAccess, Refetcher},
     inspect::TrafficCounter,
     operator::Operator,
@@ -13,7 +11,7 @@ use crate::{
     projector::Tables,
     repair::Recovery,
     runtime::{Signals, Supervisor},
-    sources::Sources,
+    sources::{Policy, Sources},
 };
 
 #[derive(Clone)]
@@ -21,28 +19,18 @@ pub struct Settings {
     pub sources: Sources,
     /// The most records in one transaction.
     pub batch_size: usize,
-    /// How long a change is kept after it was published.
-    pub change_retention: Duration,
-    /// How long a payload is kept whole.
-    pub payload_retention: Duration,
+    pub policy: Policy,
     pub destinations: Vec<Destination>,
     pub alerts: Alerts,
     /// The sources that have an API key.
     pub apis: Vec<ApiAccess>,
 }
 
-pub(crate) fn start(
-    operator: &Operator,
-    settings: &Settings,
-    push_options: &BTreeMap<String, PushOptions>,
-    fence: Fence,
-) -> Supervisor {
+pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> Supervisor {
     let Tables { log, database, registry, .. } = operator.live();
     let Signals { health, letters_changed, .. } = &operator.signals;
-    let destinations: Vec<_> = settings.destinations.iter().map(|destination| destination.name.clone()).collect();
-
     let mut supervisor = Supervisor::new(health.clone());
-    supervisor.start(Relay { outbox: operator.outbox(), destinations: destinations.clone() });
+    supervisor.start(Relay { outbox: operator.outbox(), registry: registry.clone() });
     supervisor.start(Alerter {
         log: log.clone(),
         database: database.clone(),
@@ -56,14 +44,12 @@ pub(crate) fn start(
         database: database.clone(),
         registry: registry.clone(),
         redacting: operator.redacting.clone(),
-        keep_for: settings.payload_retention,
     });
     supervisor.start(ChangeRetention {
         log: log.clone(),
         database: database.clone(),
         fence: fence.clone(),
-        keep_for: settings.change_retention,
-        destinations,
+        registry: registry.clone(),
     });
     supervisor.start(Recovery {
         commands: operator.commands.clone(),
@@ -75,7 +61,7 @@ pub(crate) fn start(
             outbox: operator.outbox(),
             fence: fence.clone(),
             destination: destination.clone(),
-            options: push_options.get(&destination.name).cloned().unwrap_or_default(),
+            registry: registry.clone(),
             letters_changed: letters_changed.clone(),
         });
     }

@@ -70,7 +70,6 @@ pub async fn serve(
     settings: watch::Receiver<Arc<Settings>>,
     stop: CancellationToken,
 ) -> Result<(), hookfold_log::Error> {
-    let _warning = AbortOnDropHandle::new(tokio::spawn(warn_of_old_cluster(log.clone())));
     let reporter = Reporter::new(settings.borrow().sources.values().map(|source| &source.name));
     let node = Arc::new(Node {
         checkpoint: log.watch_checkpoint().await?,
@@ -93,15 +92,6 @@ pub async fn serve(
         .with_state(node);
     server::serve(listener, router, stop).await;
     Ok(())
-}
-
-async fn warn_of_old_cluster(log: Log) {
-    loop {
-        match log.cluster_warning().await {
-            Ok(warning) => return warning.into_iter().for_each(|warning| tracing::error!("{warning}")),
-            Err(_) => sleep(Duration::from_secs(5)).await,
-        }
-    }
 }
 
 async fn give_reports(node: Arc<Node>, address: String) -> Result<(), hookfold_log::Error> {

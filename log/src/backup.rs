@@ -21,6 +21,8 @@ pub struct Exported {
     id: String,
     received_at: DateTime<Utc>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    release: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     reduced: Option<Reduced>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     context: BTreeMap<String, String>,
@@ -49,10 +51,11 @@ pub enum InvalidExport {
 
 impl From<Stored> for Exported {
     fn from(Stored { sequence, record }: Stored) -> Self {
-        let Record { source, origin, provider, id, received_at, reduced, context, body, traceparent: _ } = record;
+        let Record { source, origin, provider, id, received_at, release, reduced, context, body, traceparent: _ } =
+            record;
         let body = str::from_utf8(&body)
             .map_or_else(|_| Body::Base64(BASE64_STANDARD.encode(&body)), |it| Body::Text(it.into()));
-        Self { format: FORMAT, sequence, source, origin, provider, id, received_at, reduced, context, body }
+        Self { format: FORMAT, sequence, source, origin, provider, id, received_at, release, reduced, context, body }
     }
 }
 
@@ -60,7 +63,8 @@ impl TryFrom<Exported> for Stored {
     type Error = InvalidExport;
 
     fn try_from(line: Exported) -> Result<Self, InvalidExport> {
-        let Exported { format, sequence, source, origin, provider, id, received_at, reduced, context, body } = line;
+        let Exported { format, sequence, source, origin, provider, id, received_at, release, reduced, context, body } =
+            line;
         if format > FORMAT {
             return Err(InvalidExport::NewerFormat(format));
         }
@@ -73,7 +77,18 @@ impl TryFrom<Exported> for Stored {
         };
         Ok(Self {
             sequence,
-            record: Record { source, origin, provider, id, received_at, reduced, context, traceparent: None, body },
+            record: Record {
+                source,
+                origin,
+                provider,
+                id,
+                received_at,
+                release,
+                reduced,
+                context,
+                traceparent: None,
+                body,
+            },
         })
     }
 }

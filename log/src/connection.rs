@@ -23,6 +23,8 @@ pub struct Access {
     pub ca_file: Option<PathBuf>,
     /// The client's certificate and its key.
     pub identity_files: Option<(PathBuf, PathBuf)>,
+    /// Each server's monitoring port.
+    pub monitors: Vec<reqwest::Url>,
 }
 
 impl Log {
@@ -88,7 +90,14 @@ impl Log {
             .connect(servers)
             .await?;
         let jetstream = ContextBuilder::new().timeout(TIMEOUT).ack_timeout(TIMEOUT).build(client.clone());
-        Ok(Self { client, jetstream, writes: Arc::default(), max_atomic: Arc::new(MAX_ATOMIC.into()), _failover: None })
+        Ok(Self {
+            client,
+            jetstream,
+            monitors: access.monitors.as_slice().into(),
+            writes: Arc::default(),
+            max_atomic: Arc::new(MAX_ATOMIC.into()),
+            _failover: None,
+        })
     }
 
     /// The client would queue a request until it reconnects. Callers want to know now.

@@ -20,6 +20,16 @@ pub enum Error {
     BadCredentials(String),
     #[error("NATS {version} can lose acknowledged records; upgrade it to {needed} or newer")]
     OldServer { version: String, needed: &'static str },
+    #[error(
+        "a power cut at the NATS server {0} can lose acknowledged events; set `sync_interval: always` in its jetstream block"
+    )]
+    Unsynced(String),
+    #[error(
+        "cannot tell whether NATS syncs before it acknowledges, since {0}; list each server's monitoring port, like \
+         nats.monitor_urls = [\"http://127.0.0.1:8222\"]. If you cannot, and each has `sync_interval: always`, add \
+         `nats.assume_synced = true`"
+    )]
+    SyncUnknown(String),
     #[error("the record is larger than a NATS message; raise max_payload in the NATS server's configuration")]
     TooLarge,
     #[error("another process has written to the stream meanwhile; try again")]

@@ -22,7 +22,8 @@ impl Log {
         let mut alive_at = Instant::now();
         loop {
             sleep(LOOK_EVERY).await;
-            if !self.is_in_cluster() || self.writes.has_stored_within(LOOK_EVERY) || self.reaches_cluster().await {
+            let may_be_cut_off = self.is_in_cluster() && self.client.connection_state() == State::Connected;
+            if !may_be_cut_off || self.writes.has_stored_within(LOOK_EVERY) || self.reaches_cluster().await {
                 alive_at = Instant::now();
             } else if alive_at.elapsed() >= PATIENCE {
                 let server = self.client.server_info().server_name;
@@ -33,8 +34,9 @@ impl Log {
         }
     }
 
-    pub(crate) fn is_in_cluster(&self) -> bool {
-        self.client.connection_state() == State::Connected && self.client.server_info().cluster.is_some()
+    /// By the last server's greeting, so it holds between two connections too.
+    pub fn is_in_cluster(&self) -> bool {
+        self.client.server_info().cluster.is_some()
     }
 
     async fn reaches_cluster(&self) -> bool {

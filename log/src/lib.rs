@@ -24,6 +24,7 @@ mod refusal;
 mod reports;
 mod source;
 mod streams;
+mod syncing;
 mod trace;
 
 use std::sync::{Arc, atomic::AtomicUsize};
@@ -55,6 +56,7 @@ pub struct Log {
     client: async_nats::Client,
     jetstream: jetstream::Context,
     writes: Arc<health::WriteHistory>,
+    monitors: Arc<[reqwest::Url]>,
     /// The largest atomic batch that the server is thought to take.
     max_atomic: Arc<AtomicUsize>,
     _failover: Option<Arc<AbortOnDropHandle<()>>>,
@@ -86,6 +88,14 @@ impl Log {
         }
         // The earlier of the two, in case a clock ran ahead.
         Ok(Some(stored_at.map_or(record.received_at, |stored_at| stored_at.min(record.received_at))))
+    }
+
+    /// The source's oldest record, unless it was erased.
+    pub async fn first_of(&self, source: &SourceName) -> Result<Option<Stored>, Error> {
+        // In the order in which a record moves, so that one on the move is not missed.
+        let recent = self.next_message(EVENTS, &EVENTS.subject(source), 1).await?;
+        let archived = self.next_message(ARCHIVE, &ARCHIVE.subject(format!("*.{source}")), 1).await?;
+        Ok(archived.or(recent).map(Stored::of_message).transpose()?)
     }
 
     /// When NATS stored the record, by its own clock. `None` if only a copy is left.

@@ -3,6 +3,7 @@
 //! They never expire. A write names the revision that it replaces, so a stale engine's is refused.
 
 use async_nats::{HeaderMap, header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE};
+use futures_util::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Damage, Error, Log, batch::Outgoing, streams::POSITIONS};
@@ -43,6 +44,15 @@ impl Log {
             next = message.sequence + 1;
         }
         Ok(values)
+    }
+
+    /// What follows `group` and the full stop, in the name of each such position.
+    pub async fn position_names(&self, group: &str) -> Result<Vec<String>, Error> {
+        let start = POSITIONS.subject(format!("{group}."));
+        let subjects = self.stream(POSITIONS).await?.info_with_subjects(format!("{start}>")).await;
+        let subjects = subjects.map_err(Error::unavailable)?;
+        let names = subjects.map_ok(|(subject, _)| subject.trim_start_matches(&start).to_owned());
+        names.try_collect().await.map_err(Error::unavailable)
     }
 
     /// Fails with [`Error::Overtaken`] if someone else has saved it since it was read.

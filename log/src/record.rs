@@ -20,6 +20,7 @@ const ORIGIN_HEADER: &str = "Hookfold-Origin";
 const PROVIDER_HEADER: &str = "Hookfold-Provider";
 const ID_HEADER: &str = "Hookfold-Id";
 const RECEIVED_HEADER: &str = "Hookfold-Received";
+const RELEASE_HEADER: &str = "Hookfold-Release";
 const REDUCED_HEADER: &str = "Hookfold-Reduced";
 const CONTEXT_PREFIX: &str = "Hookfold-Context-";
 /// Only where the subject does not end in the source.
@@ -34,6 +35,8 @@ pub struct Record {
     /// Records of one source with the same id are repeats.
     pub id: String,
     pub received_at: DateTime<Utc>,
+    /// Of the hookfold that wrote it. `None` for 0.2.0 and before.
+    pub release: Option<String>,
     /// Set if the body is no longer what was received.
     pub reduced: Option<Reduced>,
     /// What came beside the body, such as an HTTP header that decoding needs. Never a credential.
@@ -102,6 +105,7 @@ impl Record {
             provider,
             id,
             received_at,
+            release: Some(env!("CARGO_PKG_VERSION").into()),
             reduced: None,
             context: BTreeMap::new(),
             traceparent: None,
@@ -126,6 +130,9 @@ impl Record {
         headers.insert(PROVIDER_HEADER, encode(&self.provider));
         headers.insert(ID_HEADER, encode(&self.id));
         headers.insert(RECEIVED_HEADER, self.received_at.to_rfc3339_opts(SecondsFormat::Micros, true));
+        if let Some(release) = &self.release {
+            headers.insert(RELEASE_HEADER, release.as_str());
+        }
         if let Some(reduced) = self.reduced {
             headers.insert(REDUCED_HEADER, reduced.to_string());
         }
@@ -168,6 +175,7 @@ impl Stored {
                 provider: header(PROVIDER_HEADER).unwrap_or_default().into(),
                 id: header(ID_HEADER)?.into(),
                 received_at: header(RECEIVED_HEADER)?.parse().ok()?,
+                release: header(RELEASE_HEADER).map(Into::into),
                 reduced: header(REDUCED_HEADER).and_then(|reduced| reduced.parse().ok()),
                 context: headers.iter().filter_map(|(name, _)| in_context(name.as_ref())).collect(),
                 traceparent: header(TRACEPARENT).map(Into::into),
@@ -175,7 +183,8 @@ impl Stored {
             })
         };
         let record = ours().unwrap_or_else(|| {
-            Record::new(source, Origin::Foreign, "", &format!("foreign:{sequence}"), DateTime::UNIX_EPOCH, body)
+            let id = format!("foreign:{sequence}");
+            Record { release: None, ..Record::new(source, Origin::Foreign, "", &id, DateTime::UNIX_EPOCH, body) }
         });
         Ok(Self { sequence, record })
     }
@@ -192,6 +201,7 @@ mod tests {
             provider: "stripe".into(),
             id: id.into(),
             received_at: "2026-01-05T14:22:29.123456Z".parse().unwrap(),
+            release: Some("1.0.0".into()),
             reduced: Some(Reduced::Retention),
             context: [("topic".into(), "a\r\nb".into())].into(),
             traceparent: Some("00-1-2-01".into()),

@@ -32,9 +32,12 @@ impl StreamName {
 
 #[derive(Debug, Clone)]
 pub struct StreamSettings {
-    pub replicas: usize,
+    /// `None` keeps what a stream has.
+    pub replicas: Option<usize>,
     /// How long JetStream remembers an event's id. Postgres catches the repeats that come later.
     pub duplicate_window: Duration,
+    /// The streams share it. A managed server demands it.
+    pub max_bytes: Option<u64>,
 }
 
 /// What a client can tell of the server that it talks to.
@@ -61,34 +64,21 @@ impl Log {
     }
 
     /// Creates the streams or brings their settings up to date. An operator's other settings stay.
-    /// They share `max_bytes`, which a managed server demands.
-    pub async fn migrate_streams(&self, settings: &StreamSettings, max_bytes: Option<u64>) -> Result<(), Error> {
-        self.check_server(settings.replicas)?;
-        if settings.replicas > 1 && !self.client.is_server_compatible(2, 12, 0) && !self.is_replicated().await? {
-            return Err(Error::OldServer { version: self.client.server_info().version, needed: "2.12" });
-        }
+    pub async fn migrate_streams(&self, settings: &StreamSettings) -> Result<(), Error> {
+        let usual = if self.is_in_cluster() { 3 } else { 1 };
+        let replicas = settings.replicas.or(self.replicas().await?).unwrap_or(usual);
+        self.check_server(replicas.max(usual))?;
         for stream in ALL {
-            self.migrate_stream(stream, settings, max_bytes).await?;
+            self.migrate_stream(stream, settings, replicas).await?;
         }
         self.check_streams().await
     }
 
-    /// What to tell the operator of a cluster that hookfold runs on only because it already did.
-    pub async fn cluster_warning(&self) -> Result<Option<String>, Error> {
-        if self.client.is_server_compatible(2, 12, 0) || !self.is_replicated().await? {
-            return Ok(None);
-        }
-        Ok(Some(format!(
-            "a cluster of NATS {} CAN LOSE ACKNOWLEDGED EVENTS when a server returns with an empty disk; \
-             upgrade every server to 2.12 or newer",
-            self.client.server_info().version
-        )))
-    }
-
-    async fn is_replicated(&self) -> Result<bool, Error> {
+    /// Of the log's stream. `None` before it is made.
+    pub async fn replicas(&self) -> Result<Option<usize>, Error> {
         match self.stream(EVENTS).await {
-            Ok(stream) => Ok(stream.cached_info().config.num_replicas > 1),
-            Err(Error::NotMigrated) => Ok(false),
+            Ok(stream) => Ok(Some(stream.cached_info().config.num_replicas)),
+            Err(Error::NotMigrated) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -112,23 +102,24 @@ impl Log {
     }
 
     /// Before 2.10.23 a crash could lose a stream.
-    /// Before 2.11 a cluster called a record a repeat before it had stored it. One of 2.11 only gets a warning.
+    /// Before 2.12 a cluster could elect a server that had come back with an empty disk.
     fn check_server(&self, replicas: usize) -> Result<(), Error> {
-        let (needed, minor, patch) = if replicas > 1 { ("2.12", 11, 0) } else { ("2.10.23", 10, 23) };
+        let (needed, minor, patch) = if replicas > 1 { ("2.12", 12, 0) } else { ("2.10.23", 10, 23) };
         let too_old = || Error::OldServer { version: self.client.server_info().version, needed };
         self.client.is_server_compatible(2, minor, patch).then_some(()).ok_or_else(too_old)
     }
 
+    /// `replicas` is for a stream that is new.
     async fn migrate_stream(
         &self,
         stream: StreamName,
         settings: &StreamSettings,
-        max_bytes: Option<u64>,
+        replicas: usize,
     ) -> Result<(), Error> {
-        let share = max_bytes.map(|total| (total / 100 * stream.percent).min(i64::MAX as u64).cast_signed());
+        let share = settings.max_bytes.map(|total| (total / 100 * stream.percent).min(i64::MAX as u64).cast_signed());
         let with_settings = |config: Config| Config {
             max_bytes: share.unwrap_or(config.max_bytes),
-            num_replicas: settings.replicas,
+            num_replicas: settings.replicas.unwrap_or(config.num_replicas),
             duplicate_window: if stream == EVENTS { settings.duplicate_window } else { config.duplicate_window },
             allow_atomic_publish: self.has_atomic_batches(),
             ..config
@@ -148,6 +139,7 @@ impl Log {
                     name: stream.name.into(),
                     subjects: vec![stream.subject(">")],
                     storage: StorageType::File,
+                    num_replicas: replicas,
                     // A full stream refuses the new record, and never drops an old one.
                     discard: DiscardPolicy::New,
                     max_messages_per_subject: if stream == POSITIONS { 1 } else { -1 },

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Entity, Key, Time, entity::Reached};
+use crate::{Entity, Horizon, Id, Key};
 
 /// An entity before and after an event. `None` means that it has no row.
 #[derive(Debug)]
@@ -38,32 +38,6 @@ pub struct Announced {
     announced: Vec<String>,
     /// Those of them that stand retracted.
     retracted: Vec<String>,
-}
-
-/// How far back the services of a source want to hear.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Horizon {
-    live_since: Option<Time>,
-    announce_since: Option<Time>,
-}
-
-impl Horizon {
-    /// States reached before `live_since` are never announced. A row that is announced on request makes changes only
-    /// from `announce_since`, and none without it.
-    pub fn new(live_since: Option<Time>, announce_since: Option<Time>) -> Self {
-        Self { live_since, announce_since }
-    }
-
-    fn hides(self, entity: &Entity) -> bool {
-        entity.history.is_announced_on_request && self.announce_since.is_none_or(|since| entity.row.updated_at < since)
-    }
-
-    /// A state that no event dates is as old as its object. If even that is unknown, it waits for an event that tells.
-    fn admits(self, reached: &Reached, entity: &Entity) -> bool {
-        let announce_since = self.announce_since.filter(|_| entity.history.is_announced_on_request);
-        let reached_at = reached.witnessed_at.or(entity.row.common.created_at);
-        self.live_since.max(announce_since).is_none_or(|since| reached_at.is_some_and(|at| at >= since))
-    }
 }
 
 impl Announced {
@@ -145,20 +119,25 @@ impl Change {
 
     /// As [`Change::between`], where no new event is the cause.
     ///
-    /// For a declared kind the cause is usually a new definition. So it announces no old state, no row that services
-    /// never heard of, and no column that is only filled.
+    /// For a declared kind the cause is usually a new definition. So it announces no column that is only filled, and
+    /// a state only if `is_new` holds for the event that first showed it.
     pub fn correcting(
         key: &Key,
         told: Option<Map<String, Value>>,
         after: Option<&Entity>,
         memory: &mut Announced,
         horizon: Horizon,
+        is_new: impl Fn(&Id) -> bool,
     ) -> Option<Self> {
         let mut change = Self::between(key, told, after, memory, horizon)?;
         if !key.kind.is_declared() {
             return Some(change);
         }
-        change.first_reached.clear();
+        let reached = || after.into_iter().flat_map(|entity| &entity.history.reached);
+        change.first_reached.retain(|state| reached().any(|it| it.state == *state && is_new(&it.event_id)));
+        if !change.first_reached.is_empty() {
+            return Some(change);
+        }
         let is_corrected = |(name, old): (&String, &Value)| name == "state" || name != "state_since" && !old.is_null();
         (change.previous.as_ref()?.iter().any(is_corrected) || !change.retracted.is_empty()).then_some(change)
     }

@@ -30,6 +30,7 @@ pub enum Doubt {
     StateContradictsAmounts,
     UnfitValue,
     UndatedEvent,
+    UnknownCapture,
 }
 
 impl Doubt {
@@ -50,6 +51,7 @@ impl Doubt {
             Self::StateContradictsAmounts => "The provider's word for its state does not fit the amounts.",
             Self::UnfitValue => "An event has a value that does not fit its column's type, so the column is null.",
             Self::UndatedEvent => "An event has no time of its own, and was put in order by its arrival.",
+            Self::UnknownCapture => "Its source does not say whether an authorization takes the money.",
         }
     }
 
@@ -67,6 +69,7 @@ impl Doubt {
             }
             Self::UnfitValue => "An event with a value that fits clears it, or `hookfold resolve`.",
             Self::UndatedEvent => "Point the projection's `time` at a time and rebuild it, or run `hookfold resolve`.",
+            Self::UnknownCapture => "Set the source's `capture`, and run `hookfold rebuild`.",
         }
     }
 }

@@ -241,6 +241,8 @@ pub(crate) struct Reached {
     pub state: &'static str,
     /// When an event said that the state had just been entered. `None` if it is only known to be so.
     pub witnessed_at: Option<Time>,
+    /// The first event that shows it.
+    pub event_id: Id,
     times_entered: usize,
 }
 
@@ -249,7 +251,12 @@ impl History {
     pub fn record(&mut self, state: &StateInfo, entry: &Entry) {
         for state in state.implies.into_iter().chain([state.name]) {
             if !self.has_reached(state) {
-                self.reached.push(Reached { state, witnessed_at: None, times_entered: 0 });
+                self.reached.push(Reached {
+                    state,
+                    witnessed_at: None,
+                    event_id: entry.event_id.clone(),
+                    times_entered: 0,
+                });
             }
         }
         if self.transitions.last().is_some_and(|last| last.state == state.name) {

@@ -36,6 +36,8 @@ pub enum Capture {
     /// The provider may take the whole amount and send no event. That amount is assumed, once something
     /// else proves a capture.
     Unreported,
+    /// As `Unreported`, where a setting would tell whether the authorization took the money, and is missing.
+    Unknown,
     /// By a setting or by the payment method, the whole amount is taken with the authorization, and no event says so.
     /// Any word of the provider's against it wins.
     Assumed,

@@ -51,6 +51,13 @@ impl Resolution {
         stated.into_iter().chain([accepted]).collect()
     }
 
+    /// A note may name the person whom the row is about.
+    pub fn erase_note(&mut self) {
+        if let Ok(note) = Text::new("(erased)") {
+            self.note = note;
+        }
+    }
+
     fn observation_of(&self, state: &str) -> Observation {
         let mut values = Values::empty(self.kind);
         values.set(Payment::AMOUNT, self.amount);

@@ -22,4 +22,5 @@ pub const ALL: &[Migration] = &[
     Migration { version: 8, name: "on_call", needs_version: 6, sql: include_str!("../sql/0008_on_call.sql") },
     Migration { version: 9, name: "money", needs_version: 9, sql: include_str!("../sql/0009_money.sql") },
     Migration { version: 10, name: "reports", needs_version: 9, sql: include_str!("../sql/0010_reports.sql") },
+    Migration { version: 11, name: "defaults", needs_version: 11, sql: include_str!("../sql/0011_defaults.sql") },
 ];

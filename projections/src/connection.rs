@@ -7,13 +7,10 @@ use std::{
 };
 
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{
-    ConnectOptions,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+use sqlx::{ConnectOptions, postgres::PgPoolOptions};
 use url::Url;
 
-use crate::{Database, Error, Schema};
+use crate::{Database, Error, Schema, url_settings::options_of};
 
 const MAX_CONNECTIONS: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -35,7 +32,7 @@ impl Database {
     pub fn new(url: &SecretString, schema: Schema) -> Result<Self, Error> {
         let url = Url::parse(url.expose_secret()).ok().filter(|url| ["postgres", "postgresql"].contains(&url.scheme()));
         let url = url.ok_or(Error::BadUrl)?;
-        let options = PgConnectOptions::from_url(&url).map_err(|_| Error::BadUrl)?;
+        let options = options_of(&url)?;
         // PgBouncer refuses `extra_float_digits`, and no column is a float.
         let options = options.application_name("hookfold").extra_float_digits(None).disable_statement_logging();
 
@@ -47,6 +44,13 @@ impl Database {
             .acquire_timeout(CONNECT_TIMEOUT)
             .before_acquire(move |_, connection| Box::pin(ready(Ok(connection.age < shared.max_age()))));
         Ok(Self { pool: pool.connect_lazy_with(options), schema, connections })
+    }
+
+    /// For people. It has no password.
+    pub fn address(&self) -> String {
+        let options = self.pool.connect_options();
+        let database = options.get_database().unwrap_or(options.get_username());
+        format!("{}:{}/{database}", options.get_host(), options.get_port())
     }
 
     /// The same database, through connections of its own.
@@ -69,14 +73,10 @@ impl Database {
 
 fn warning_on(parameter: &str, value: &str) -> Option<&'static str> {
     match (parameter, value) {
-        ("target_session_attrs", "any") | ("channel_binding", "disable" | "prefer") => None,
+        ("target_session_attrs", "any") => None,
         ("target_session_attrs", _) => Some(
             "target_session_attrs in postgres.url has no effect: hookfold takes one host, and reconnects to it \
              while it is read-only; name an address that follows the primary",
-        ),
-        ("channel_binding", _) => Some(
-            "channel_binding in postgres.url has no effect: hookfold cannot bind a channel; \
-             use sslmode=verify-full for the same protection",
         ),
         _ => None,
     }

@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// Beside the entities and their histories.
-const ENGINE_TABLES: [&str; 12] = [
+const ENGINE_TABLES: [&str; 13] = [
+    "live_sources",
     "events",
     "facts",
     "milestones",
@@ -41,6 +42,24 @@ impl Database {
 
     pub async fn is_copy(&self) -> Result<bool, Error> {
         Ok(query_scalar(self.schema.sql("select is_copy from $schema.checkpoint")).fetch_one(&self.pool).await?)
+    }
+
+    /// The schemas of this database that are copies, or that may be, since this role cannot read them.
+    pub async fn copies(&self) -> Result<Vec<String>, Error> {
+        let sql = "
+            select to_json(nspname) from pg_namespace
+              join pg_class on relnamespace = pg_namespace.oid join pg_attribute on attrelid = pg_class.oid
+            where (relname, attname) = ('checkpoint', 'is_copy') order by nspname";
+        let mut copies = Vec::new();
+        for name in self.all(self.select::<String>(sql)).await? {
+            let Some(schema) = name.parse().ok().filter(|schema| *schema != self.schema.scratch()) else { continue };
+            match (Self { schema, ..self.clone() }).is_copy().await {
+                Ok(false) => {}
+                Ok(true) | Err(Error::Denied(_)) => copies.push(name),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(copies)
     }
 
     /// Makes the schema an empty copy, under an id that lasts until it is started again. Views and grants stay.

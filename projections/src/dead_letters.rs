@@ -199,6 +199,20 @@ impl Database {
         self.all(self.select(sql).bind(sequences.start().cast_signed()).bind(sequences.end().cast_signed())).await
     }
 
+    /// A page of the records of these sources that are open letters for `reason`.
+    pub async fn dead_events_of(
+        &self,
+        sources: &[&str],
+        reason: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<u64>, Error> {
+        let sql = "
+            select to_json(sequence) from $schema.dead_letters
+            where kind = 'event' and source = any($1) and reason = $2 and sequence > $3 order by sequence limit $4";
+        self.all_afresh(self.select(sql).bind(sources).bind(reason).bind(after.cast_signed()).bind(limit as i64)).await
+    }
+
     /// The destination's letters that a person has retried or dismissed.
     pub async fn decided_pushes(&self, destination: &str) -> Result<Vec<DeadLetter>, Error> {
         let sql = "select to_json(it) from $schema.dead_letters it where destination = $1 and state <> 'open'";
@@ -219,7 +233,7 @@ impl Database {
         Ok(())
     }
 
-    /// Removes the letters of destinations that are no longer configured.
+    /// Removes the letters of destinations that have been removed.
     pub async fn keep_destinations(&self, fence: &Fence, names: &[&str]) -> Result<(), Error> {
         let sql = format!(
             "delete from $schema.dead_letters where kind = 'push' and destination <> all($2) and {}",

@@ -9,12 +9,13 @@ use sqlx::{query, query_as, query_scalar, types::Json};
 
 use crate::{Columns, Counts, Database, EntityId, Error, rows::as_folded, schema::quoted};
 
-/// A column that only a newer release has is no difference, and nor is the filling of an added one.
+/// A column that only a newer release has is no difference, and nor is what `Description::is_changed` calls filling.
 /// The live table may not be migrated yet. The plain comparison goes first, since it is cheaper.
 fn rows_differ(kind: Kind) -> String {
     let added = kind.description().columns().filter(|column| column.is_added());
     let unfilled = added
         .map(|column| format!("case when to_jsonb(live.*) -> '{0}' = 'null' then '{0}' end", column.name))
+        .chain(["case when live.livemode is null and rebuilt.livemode then 'livemode' end".into()])
         .join(", ");
     format!(
         "live.id is null or rebuilt.id is null or to_jsonb(live.*) <> to_jsonb(rebuilt.*)

@@ -6,6 +6,8 @@ use std::io;
 pub enum Error {
     #[error("postgres.url is not an address; write it like postgres://user:password@127.0.0.1:5432/database")]
     BadUrl,
+    #[error("hookfold cannot honour {0}; remove it, and protect the connection with sslmode=verify-full")]
+    UnmetSetting(String),
     #[error("Postgres cannot be reached ({0}); check that it runs at postgres.url")]
     Unreachable(String),
     #[error("Postgres answered: {0}; check postgres.url, the role's rights and the server's log")]

@@ -4,6 +4,7 @@
 //! Only the counts of traffic do not.
 //! Nothing outlives a transaction on its connection, so a pooler may stand in between.
 
+mod ages;
 mod amendments;
 mod analysts;
 mod append;
@@ -21,6 +22,7 @@ mod histories;
 mod indexes;
 mod letter_causes;
 mod listing;
+mod live_sources;
 mod load;
 mod merge;
 mod migrate;
@@ -35,11 +37,13 @@ mod rows;
 mod schema;
 mod traffic;
 mod transaction;
+mod url_settings;
 mod vitals;
 mod write;
 
 use sqlx::PgPool;
 
+pub use ages::AgeSweep;
 pub use amendments::Told;
 pub use checkpoint::{Checkpoint, Fence, Lease};
 pub use dead_letters::{DeadLetter, LetterGroup, LetterId, LetterKind, LetterState};
@@ -51,12 +55,13 @@ pub use final_rows::{EncodedRows, FinalRows};
 pub use indexes::Indexes;
 pub use letter_causes::{LetterCause, Tray};
 pub use listing::{By, ColumnInfo, Listing};
+pub use live_sources::{IgnoredLive, LiveSource};
 pub use load::StoredFact;
 pub use money::{CellType, Report, ReportScope, ReportTable};
 pub use outbox::{ChangeFilter, ChangePage, Cursor, InvalidCursor};
 pub use overlap::SharedEvents;
 pub use overwrites::Overwrite;
-pub use own_tables::{Made, OwnTable};
+pub use own_tables::{Filling, Made, OwnTable};
 pub use repair::{Counts, EventFilter};
 pub use rows::{ChangeRow, Columns, EntityId, EventRow, FactRow, Outcome, TransitionRow};
 pub use schema::{InvalidSchema, Schema};

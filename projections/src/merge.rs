@@ -131,6 +131,14 @@ impl Transaction<'_> {
         let in_scope = format!("{in_records} and {}", Scope(only).condition());
         self.mirror("facts", &in_scope, &FACT_KEY, &FACT, Some(note_objects)).await?;
 
+        // A machine that lacked its history has held its states back, in rows that may be right already.
+        let held_back = format!(
+            "insert into $scratch.differing_entities select source, kind, id from $schema.milestones
+             where kind in (select name from $schema.projections where fill_due) and {} and not reached <@ announced",
+            Scope(only).condition()
+        );
+        run(self.schema, &mut self.db, &held_back).await?;
+
         // By today's definitions, more may turn out to be an erased person's.
         let sql = "
             insert into $schema.overwrites select * from $scratch.overwrites on conflict do nothing;

@@ -91,7 +91,8 @@ impl fmt::Display for Cursor {
 pub struct ChangeFilter {
     pub sources: Vec<String>,
     pub kinds: Vec<Kind>,
-    /// One of these must be in `first_reached`.
+    /// One of these must be in `first_reached`. Services act on that, so a sandbox beside a live source counts only
+    /// if `sources` names it.
     pub reached: Vec<String>,
 }
 
@@ -122,6 +123,10 @@ impl Database {
                   and (cardinality($4::text[]) = 0 or source = any($4))
                   and (cardinality($5::text[]) = 0 or kind = any($5))
                   and (cardinality($6::text[]) = 0 or first_reached && $6)
+                  and (cardinality($6) = 0 or cardinality($4) > 0 or \"row\" -> 'livemode' is distinct from 'false'
+                       or not exists (select from $schema.live_sources live
+                                      where live.source <> changes.source and first_live <= version))
+
                 order by version, ordinal limit $7) page))
             from $schema.checkpoint, $schema.changes_pruned pruned";
         let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);

@@ -22,6 +22,19 @@ pub struct OwnTable {
     pub definition: Option<Value>,
     /// It lacks no older event.
     pub is_filled: bool,
+    /// The engine is to fill it. Until then, it announces no state.
+    #[serde(default)]
+    pub fill_due: bool,
+}
+
+/// What a table lacks under a new definition.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Filling {
+    Complete,
+    /// Older events, which `rebuild --only` adds.
+    Wanted,
+    /// Older states too, so the engine adds them by itself.
+    Due,
 }
 
 /// What [`Database::make_own_table`] has found and done.
@@ -64,7 +77,7 @@ impl Database {
             sql.extend(indexes_of(kind).iter().map(|(_, index)| format!("create index on $schema.{table} {index}")));
             sql.push(format!(
                 "insert into $schema.projections (name) values ('{kind}')
-                 on conflict (name) do update set definition = null, is_filled = false"
+                 on conflict (name) do update set definition = null, is_filled = false, fill_due = false"
             ));
         } else {
             sql.extend(
@@ -162,19 +175,27 @@ impl Database {
 }
 
 impl Transaction<'_> {
-    /// Says what the table is folded by from here on. It stays filled only if `is_filled`, or if there are no events.
-    pub async fn note_definition(&mut self, kind: Kind, definition: &Value, is_filled: bool) -> Result<(), Error> {
+    /// Says what the table is folded by from here on. While there are no events, it lacks nothing.
+    pub async fn note_definition(&mut self, kind: Kind, definition: &Value, filling: Filling) -> Result<(), Error> {
         let sql = "
             update $schema.projections
-            set definition = $2::json, is_filled = $3 or not exists (select from $schema.events) where name = $1";
-        let update = query(self.schema.sql(sql)).bind(kind.name()).bind(definition.to_string()).bind(is_filled);
-        update.execute(&mut *self.db).await?;
+            set definition = $2::json, is_filled = $3 or is_empty, fill_due = $4 and not is_empty
+            from (select not exists (select from $schema.events) as is_empty) it where name = $1";
+        let update = query(self.schema.sql(sql)).bind(kind.name()).bind(definition.to_string());
+        update.bind(filling == Filling::Complete).bind(filling == Filling::Due).execute(&mut *self.db).await?;
+        Ok(())
+    }
+
+    /// These tables have passed over a `rebuild --only`.
+    pub async fn note_missed_fill(&mut self, name: &str) -> Result<(), Error> {
+        let sql = "update $schema.projections set is_filled = false, fill_due = true where name = $1";
+        query(self.schema.sql(sql)).bind(name).execute(&mut *self.db).await?;
         Ok(())
     }
 
     pub async fn note_filled(&mut self, kinds: &[Kind]) -> Result<(), Error> {
-        let sql =
-            "update $schema.projections set is_filled = true where name in (select json_array_elements_text($1::json))";
+        let sql = "update $schema.projections set is_filled = true, fill_due = false
+            where name in (select json_array_elements_text($1::json))";
         self.execute(sql, kinds).await
     }
 }

@@ -6,7 +6,7 @@ use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, PendingFetch, Transaction};
+use crate::{Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, LiveSource, PendingFetch, Transaction};
 
 #[derive(Default)]
 pub struct Writes {
@@ -20,6 +20,7 @@ pub struct Writes {
     /// By id.
     pub fetches: BTreeMap<String, PendingFetch>,
     pub answers: Vec<Answer>,
+    pub live_sources: Vec<LiveSource>,
 }
 
 pub struct EntityWrite {
@@ -54,6 +55,7 @@ impl Transaction<'_> {
         self.write_histories(&writes.entities).await?;
         self.write_milestones(&writes.entities).await?;
         self.write_fetches(&writes.fetches.values().collect_vec(), &writes.answers).await?;
+        self.note_live_sources(&writes.live_sources).await?;
         self.append_changes(&writes.changes).await
     }
 

@@ -43,6 +43,8 @@ pub struct Event {
     /// The provider's name for the type of event.
     pub kind: Option<Text>,
     pub occurred_at: Option<Time>,
+    /// Only if the event itself states it.
+    pub livemode: Option<bool>,
     pub meaning: Meaning,
     /// An object that the event names, and says too little of.
     pub lookup: Option<Lookup>,
@@ -59,7 +61,7 @@ impl Event {
     }
 
     pub(crate) fn of(kind: Option<Text>, occurred_at: Option<Time>, meaning: Result<Meaning, DecodeError>) -> Self {
-        Self { kind, occurred_at, meaning: meaning.unwrap_or_else(Meaning::Unreadable), lookup: None }
+        Self { kind, occurred_at, livemode: None, meaning: meaning.unwrap_or_else(Meaning::Unreadable), lookup: None }
     }
 
     /// For an erased payload, whose `metadata` is there only to give the reference.
@@ -69,7 +71,7 @@ impl Event {
         }
     }
 
-    pub(crate) fn observations_mut(&mut self) -> impl Iterator<Item = &mut Observation> {
+    pub fn observations_mut(&mut self) -> impl Iterator<Item = &mut Observation> {
         self.facts_mut().iter_mut().filter_map(Fact::observation_mut)
     }
 

@@ -51,6 +51,15 @@ use reduce::AllowList;
 pub use signature::{BlankSecret, CannotSign, Delivery, Draft, Secret, SignatureError, Signed, TOLERANCE_SECONDS};
 pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
 
+/// How a provider's events tell a test from a sale.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Stated,
+    /// Its sandbox sends the same events, so only the source can say.
+    Unstated,
+    LiveUnlessStated,
+}
+
 trait Dialect: Sync {
     fn name(&self) -> &'static str;
 
@@ -87,6 +96,10 @@ trait Dialect: Sync {
     /// For a source whose events are only kept, so that a body need not even be JSON.
     fn decode_unmapped(&self, _: &Input) -> Option<Event> {
         None
+    }
+
+    fn mode(&self) -> Mode {
+        Mode::Unstated
     }
 
     /// The keys of [`Options`] that only this provider reads.
@@ -155,6 +168,29 @@ impl Provider {
         }
     }
 
+    /// Fails if the source lacks a key that no default can stand in for. A source from before that rule may.
+    pub fn check_new(self, options: &Options) -> Result<(), Misconfigured> {
+        if self.0.mode() == Mode::Unstated && options.livemode.is_none() {
+            let advice = "events do not say whether they are tests; add `livemode = true`, or `false` for a sandbox";
+            return Err(Misconfigured::new("livemode", format!("{self:?}'s {advice}")));
+        }
+        if self.needs_capture() && options.capture.is_none() {
+            let advice = "no event says whether an authorization takes the money; \
+                          add `capture = \"immediate\"` or `\"manual\"`, as the merchant account is set";
+            return Err(Misconfigured::new("capture", advice));
+        }
+        Ok(())
+    }
+
+    pub fn needs_capture(self) -> bool {
+        self.0.own_options().contains(&"capture")
+    }
+
+    /// Whether an event that states no mode is a sign that its source is live.
+    pub fn is_live_unless_stated(self) -> bool {
+        self.0.mode() == Mode::LiveUnlessStated
+    }
+
     /// Fails with advice if no delivery could verify with `secret`, or any could.
     pub fn check_secret(self, secret: &Secret, options: &Options) -> Result<(), &'static str> {
         self.0.check_secret(secret, options)
@@ -215,6 +251,7 @@ impl Provider {
             let mut extra =
                 (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(&input))).flatten();
             for observation in event.observations_mut() {
+                observation.common.livemode = observation.common.livemode.or(options.livemode);
                 observation.common.exponent =
                     observation.now.values.currency().map(|currency| self.0.exponent(currency));
                 observation.common.extra = extra.take();

@@ -4,8 +4,15 @@ use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("found no {name} {oldest} or newer; install it and put it on PATH, or run scripts/setup in a checkout")]
-    NotInstalled { name: &'static str, oldest: &'static str },
+    #[error(
+        "found no nats-server 2.10.23 or newer; download it from https://nats.io/download and put it on PATH, \
+         or run scripts/setup in a checkout"
+    )]
+    NoNats,
+    #[error(
+        "found no PostgreSQL (initdb) 14 or newer; install it and put it on PATH, or run scripts/setup in a checkout"
+    )]
+    NoPostgres,
     #[error("{name} did not start; its log is {} and ends with: {last_words}", log.display())]
     DidNotStart { name: &'static str, log: PathBuf, last_words: String },
     #[error("Postgres refuses to run as root, and there is no user `postgres` or `nobody`; run as an ordinary user")]

@@ -1,6 +1,6 @@
-//! Private NATS and Postgres servers for `hookfold dev`, tests and benchmarks, and histories to feed them.
+//! Private NATS and Postgres servers, and histories to feed them in tests and benchmarks.
 //!
-//! Invariant: a server listens on loopback only, and does not outlive the process that started it.
+//! Invariant: a server listens on loopback only, and does not outlive the processes that use it.
 
 pub mod business;
 mod cluster;
@@ -12,6 +12,7 @@ mod link;
 mod nats;
 mod ports;
 mod postgres;
+mod private_nats;
 mod process;
 mod programs;
 
@@ -22,5 +23,6 @@ pub use link::Link;
 pub use nats::Nats;
 pub use ports::{free_port, port_or_free};
 pub use postgres::Postgres;
+pub use private_nats::{Keeper, PrivateNats, keep_nats};
 pub use process::Process;
 pub use programs::{installed, postgres_program};

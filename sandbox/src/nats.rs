@@ -1,4 +1,4 @@
-//! A private NATS server that syncs before it acknowledges.
+//! A NATS server that syncs before it acknowledges, for one process to use and to break.
 
 use std::{
     fs,
@@ -7,6 +7,10 @@ use std::{
 };
 
 use crate::{Error, Process, free_port, programs};
+
+pub(crate) const CONFIG: &str = "nats.conf";
+pub(crate) const DATA: &str = "data";
+pub(crate) const LOG: &str = "nats.log";
 
 pub struct Nats {
     folder: PathBuf,
@@ -48,14 +52,7 @@ impl Nats {
     pub fn start_with(folder: &Path, port: u16, more: &str) -> Result<Self, Error> {
         fs::create_dir_all(folder)?;
         let monitor_port = free_port()?;
-        let config = format!(
-            "listen: 127.0.0.1:{port}\n\
-             max_payload: 8MB\n\
-             jetstream {{ store_dir: data, sync_interval: always }}\n\
-             http: 127.0.0.1:{monitor_port}\n\
-             {more}"
-        );
-        fs::write(folder.join("nats.conf"), config)?;
+        fs::write(folder.join(CONFIG), config(port, monitor_port, more))?;
         Ok(Self { folder: folder.into(), port, monitor_port, process: spawn(folder)? })
     }
 
@@ -79,11 +76,27 @@ impl Nats {
     }
 }
 
+/// The largest body that ingest takes must fit, with its headers.
+pub(crate) fn config(port: u16, monitor_port: u16, more: &str) -> String {
+    format!(
+        "listen: 127.0.0.1:{port}\n\
+         max_payload: 9MB\n\
+         jetstream {{ store_dir: {DATA}, sync_interval: always }}\n\
+         http: 127.0.0.1:{monitor_port}\n\
+         {more}"
+    )
+}
+
+pub(crate) fn command(program: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).args(["--config", CONFIG]);
+    command
+}
+
 fn spawn(folder: &Path) -> Result<Process, Error> {
-    let mut command = Command::new(programs::nats_server()?);
-    let log = folder.join("nats.log");
+    let log = folder.join(LOG);
     fs::write(&log, "")?;
-    let mut process = Process::spawn(command.current_dir(folder).args(["--config", "nats.conf"]), &log)?;
+    let mut process = Process::spawn(&mut command(&programs::nats_server()?, folder), &log)?;
     process.wait_until("NATS", |process| process.log().contains("Server is ready"))?;
     Ok(process)
 }

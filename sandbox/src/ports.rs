@@ -42,7 +42,7 @@ pub fn port_or_free(preferred: u16) -> Result<u16, Error> {
     if is_free(preferred) { Ok(preferred) } else { free_port() }
 }
 
-fn is_free(port: u16) -> bool {
+pub(crate) fn is_free(port: u16) -> bool {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
 }
 

@@ -31,9 +31,13 @@ pub struct Process {
 impl Process {
     /// Starts `command`, with its output appended to `log`. It must stop on SIGINT.
     pub fn spawn(command: &mut Command, log: &Path) -> Result<Self, Error> {
+        Self::spawn_with_our_input(command.stdin(Stdio::null()), log)
+    }
+
+    pub(crate) fn spawn_with_our_input(command: &mut Command, log: &Path) -> Result<Self, Error> {
         let output = File::options().create(true).append(true).open(log)?;
         // In groups of their own, so that Ctrl-C reaches only us and we can stop things in order.
-        let child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).process_group(0).spawn()?;
+        let child = command.stdout(output.try_clone()?).stderr(output).process_group(0).spawn()?;
         let watchdog = Command::new("/bin/sh")
             .args(["-c", r#"read -r _; kill -INT "$0"; kill -CONT "$0""#, &child.id().to_string()])
             .stdin(Stdio::piped())
@@ -110,10 +114,7 @@ impl Process {
         if poll(START_TIMEOUT, verdict) == Some(true) {
             return Ok(());
         }
-        let log = self.log();
-        let lines: Vec<_> = log.lines().collect();
-        let last_words = lines.rchunks(3).next().unwrap_or_default().join(" / ");
-        Err(Error::DidNotStart { name, log: self.log.clone(), last_words })
+        Err(Error::DidNotStart { name, log: self.log.clone(), last_words: last_words(&self.log()) })
     }
 
     fn signal(&self, signal: Signal) {
@@ -131,7 +132,11 @@ impl Drop for Process {
     }
 }
 
-fn poll<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
+pub(crate) fn last_words(log: &str) -> String {
+    Vec::from_iter(log.lines()).rchunks(3).next().unwrap_or_default().join(" / ")
+}
+
+pub(crate) fn poll<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + limit;
     loop {
         match check() {

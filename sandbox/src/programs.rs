@@ -9,9 +9,12 @@ use std::{
 use crate::Error;
 
 pub(crate) fn nats_server() -> Result<PathBuf, Error> {
-    let newest = installed("nats-server").filter_map(|it| Some((version_of(&it)?, it))).max();
+    // A package brings its own, as lib/hookfold/nats-server beside bin/hookfold.
+    let bundled =
+        env::current_exe().ok().and_then(|ours| Some(ours.parent()?.with_file_name("lib/hookfold/nats-server")));
+    let newest = installed("nats-server").chain(bundled).filter_map(|it| Some((version_of(&it)?, it))).max();
     let suitable = newest.filter(|(version, _)| *version >= vec![2, 10, 23]);
-    suitable.map(|(_, program)| program).ok_or(Error::NotInstalled { name: "nats-server", oldest: "2.10.23" })
+    suitable.map(|(_, program)| program).ok_or(Error::NoNats)
 }
 
 /// One of Postgres's programs, such as `pg_dump`.
@@ -35,7 +38,7 @@ pub(crate) fn postgres_folder(major: Option<u32>) -> Result<PathBuf, Error> {
         .filter(|(version, _)| *version >= 14)
         .max_by_key(|(version, _)| (Some(*version) == major, *version))
         .map(|(_, folder)| folder)
-        .ok_or(Error::NotInstalled { name: "PostgreSQL (initdb)", oldest: "14" })
+        .ok_or(Error::NoPostgres)
 }
 
 fn candidates(name: &str, packaged: Vec<PathBuf>) -> impl Iterator<Item = PathBuf> {

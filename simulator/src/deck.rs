@@ -8,6 +8,8 @@ use rand::{rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 pub(crate) enum Fault {
     Kill(Target),
     Freeze(Target),
+    /// Starts a role with a file that must change nothing.
+    StartWith(Target, WrongFile),
     Cut,
     Partition,
     LongPartition,
@@ -31,9 +33,27 @@ pub(crate) enum Target {
     Postgres,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum WrongFile {
+    /// The log has had its definitions, and has replaced them.
+    Stale,
+    /// It has only what a source needs to be read.
+    Partial,
+}
+
 const TARGETS: [Target; 5] =
     [Target::Ingest, Target::ActiveEngine, Target::Nats, Target::StreamLeader, Target::Postgres];
-const COMMON: [Fault; 5] = [Fault::Cut, Fault::Partition, Fault::FullDisk, Fault::Reconfigure, Fault::Retire];
+const COMMON: [Fault; 9] = [
+    Fault::StartWith(Target::Ingest, WrongFile::Stale),
+    Fault::StartWith(Target::Ingest, WrongFile::Partial),
+    Fault::StartWith(Target::ActiveEngine, WrongFile::Stale),
+    Fault::StartWith(Target::ActiveEngine, WrongFile::Partial),
+    Fault::Cut,
+    Fault::Partition,
+    Fault::FullDisk,
+    Fault::Reconfigure,
+    Fault::Retire,
+];
 /// These take long, so they are in the first deck and then in every third.
 const RARE: [Fault; 7] = [
     Fault::LongPartition,
@@ -63,6 +83,8 @@ impl fmt::Display for Fault {
         f.write_str(match self {
             Self::Kill(target) => return write!(f, "kill {target}"),
             Self::Freeze(target) => return write!(f, "freeze {target}"),
+            Self::StartWith(target, WrongFile::Stale) => return write!(f, "start {target} with a stale file"),
+            Self::StartWith(target, WrongFile::Partial) => return write!(f, "start {target} with a partial file"),
             Self::Cut => "cut every connection",
             Self::Partition => "cut off a NATS server",
             Self::LongPartition => "cut off a NATS server for long",

@@ -8,11 +8,20 @@ use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 use tokio::{sync::watch, time::sleep};
 
 use crate::{
-    PEOPLE, SHOP, bystanders::Bystanders, deck::Fault, operator::Operator, output::remark, rig::Rig, servers::Victim,
+    PEOPLE, SHOP,
+    bystanders::Bystanders,
+    deck::Fault,
+    operator::Operator,
+    output::remark,
+    rig::{OVERRULE, Rig},
+    servers::Victim,
+    settings::Settings,
 };
 
 /// Longer than `/readyz` may stay green through a stall.
 const LONG: Duration = Duration::from_secs(19);
+/// For a role to read its file, and the log's definitions.
+const TIME_TO_START: Duration = Duration::from_secs(2);
 const REPAIRS: [&[&str]; 2] = [&["rebuild"], &["replay", "--source", SHOP]];
 
 struct Day<'a> {
@@ -58,6 +67,8 @@ pub(crate) async fn cause(
         }
     }
     day.heal_all()?;
+    // The commands that are left refuse a file that differs from the log.
+    day.rig.overrule().await?;
     day.operator.finish().await
 }
 
@@ -77,6 +88,7 @@ impl Day<'_> {
         match fault {
             Fault::Kill(_) | Fault::Freeze(_) | Fault::Partition | Fault::FullDisk => {}
             Fault::Cut => self.rig.links.iter().for_each(Link::cut),
+            Fault::StartWith(..) => sleep(TIME_TO_START).await,
             Fault::LongPartition => sleep(LONG).await,
             Fault::LongLock => {
                 let _lock = self.rig.lock_payments()?;
@@ -88,15 +100,22 @@ impl Day<'_> {
                 self.rig.restore_database(&dump(self.dumps - 1)).await?;
                 self.dumps += 1;
             }
-            Fault::Reconfigure => self.rig.toggle(|settings| &mut settings.has_extra)?,
+            Fault::Reconfigure => self.toggle(|settings| &mut settings.has_extra).await?,
             Fault::Retire => self.rig.toggle(|settings| &mut settings.has_retiring_source)?,
-            Fault::Retain => self.rig.toggle(|settings| &mut settings.has_short_retention)?,
+            Fault::Retain => self.toggle(|settings| &mut settings.has_short_retention).await?,
             Fault::Erase => {
                 let customer = self.bystanders.next_to_be_erased();
                 self.operator.run(&["erase", "--source", PEOPLE, "--customer", &customer, "--yes"]).await;
             }
             Fault::LargePayment => self.bystanders.send_large_payment(self.rig)?,
         }
+        Ok(())
+    }
+
+    /// Every other time, that drops a key.
+    async fn toggle(&mut self, setting: fn(&mut Settings) -> &mut bool) -> Result<()> {
+        self.rig.toggle(setting)?;
+        self.operator.run(OVERRULE).await;
         Ok(())
     }
 

@@ -11,13 +11,17 @@ use itertools::Itertools;
 use url::Url;
 
 use crate::{
+    deck::WrongFile,
     program::{Hookfold, run_until_success},
     sender::Sender,
-    settings::Settings,
+    settings::{Settings, file_named},
 };
 
 /// The NATS server whose data is on a disk that can be filled.
 pub(crate) const ON_THE_DISK: usize = 0;
+
+/// Makes the file the log's word, even where it goes back.
+pub(crate) const OVERRULE: &[&str] = &["migrate", "--yes"];
 
 pub(crate) struct Rig {
     /// First, so that they stop before their servers do.
@@ -71,8 +75,9 @@ impl Node {
         })
     }
 
-    pub fn restart(&mut self) -> Result<()> {
-        self.process = Process::spawn(&mut self.command, &self.log)?;
+    /// With this configuration file.
+    pub fn restart(&mut self, file: &str) -> Result<()> {
+        self.process = Process::spawn(self.command.env("HOOKFOLD_CONFIG", file), &self.log)?;
         Ok(())
     }
 
@@ -103,7 +108,11 @@ impl Rig {
         settings.roll_out()?;
         links.push(to_postgres);
 
-        run_until_success(hookfold.command(&["migrate"]), &hookfold.path("migrate.log")).await?;
+        // With no engine, a rebuild writes its file's definitions in the log.
+        let stale = file_named(WrongFile::Stale);
+        for args in [&["migrate", "--config", stale][..], &["rebuild", "--config", stale], OVERRULE] {
+            run_until_success(hookfold.command(args), &hookfold.path("migrate.log")).await?;
+        }
         let jetstream = jetstream::new(async_nats::connect(nats.servers.iter().map(Nats::url).collect_vec()).await?);
         let start = |role| (1..=2).map(|number| Node::start(role, number, &hookfold)).try_collect();
         let ingests = start("ingest")?;
@@ -125,6 +134,10 @@ impl Rig {
         let is_on = setting(&mut self.settings);
         *is_on = !*is_on;
         Ok(self.settings.roll_out()?)
+    }
+
+    pub async fn overrule(&self) -> Result<()> {
+        run_until_success(self.hookfold.command(OVERRULE), &self.hookfold.path("migrate.log")).await
     }
 
     /// One for each ingest node.

@@ -9,6 +9,7 @@ use tokio::{task::block_in_place, time::timeout};
 use crate::{
     deck::{Fault, Target},
     rig::{Node, ON_THE_DISK, Rig},
+    settings::{FILE, file_named},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +24,7 @@ impl Rig {
     /// `None` for a fault that needs no healing. If no one leads at the moment, `pick` decides.
     pub async fn victim_of(&self, fault: Fault, pick: usize) -> Option<Victim> {
         let target = match fault {
-            Fault::Kill(target) | Fault::Freeze(target) => target,
+            Fault::Kill(target) | Fault::Freeze(target) | Fault::StartWith(target, _) => target,
             Fault::Partition | Fault::LongPartition => Target::Nats,
             Fault::FullDisk => return Some(Victim::Nats(ON_THE_DISK)),
             _ => return None,
@@ -50,6 +51,10 @@ impl Rig {
         match (fault, victim) {
             (Fault::Partition | Fault::LongPartition, Victim::Nats(index)) => self.nats.cut_off(index),
             (Fault::FullDisk, _) => block_in_place(|| self.disk.iter().try_for_each(Disk::fill))?,
+            (Fault::StartWith(_, file), _) => {
+                self.living_process(victim)?.kill();
+                self.node(victim)?.restart(file_named(file))?;
+            }
             (Fault::Kill(_), Victim::Postgres) => block_in_place(|| self.postgres.crash()),
             (_, Victim::Postgres) => self.postgres.set_frozen(true),
             (Fault::Kill(_), _) => self.living_process(victim)?.kill(),
@@ -72,7 +77,11 @@ impl Rig {
                 let server = self.server(index)?;
                 block_in_place(|| server.restart())?;
             }
-            (Fault::Kill(_), _) => self.node(victim)?.restart()?,
+            (Fault::Kill(_), _) => self.node(victim)?.restart(FILE)?,
+            (Fault::StartWith(..), _) => {
+                self.living_process(victim)?.kill();
+                self.node(victim)?.restart(FILE)?;
+            }
             _ => self.living_process(victim)?.thaw(),
         }
         Ok(())

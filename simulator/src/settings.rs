@@ -11,11 +11,19 @@ use itertools::Itertools;
 use rcgen::{CertificateParams, KeyPair, PKCS_RSA_SHA256};
 use serde_json::json;
 
-use crate::{PARCELS, PEOPLE, PROBES, RETIRING, SHOP, others, sender::Signer};
+use crate::{PARCELS, PEOPLE, PROBES, RETIRING, SHOP, deck::WrongFile, others, sender::Signer};
 
+pub(crate) const FILE: &str = "hookfold.toml";
 const CERTIFICATE: &str = "paypal.pem";
 /// Square signs it, and nothing connects to it.
 const PUBLIC_URL: &str = "https://shop.invalid/webhooks/square";
+
+pub(crate) fn file_named(file: WrongFile) -> &'static str {
+    match file {
+        WrongFile::Stale => "stale.toml",
+        WrongFile::Partial => "partial.toml",
+    }
+}
 
 pub(crate) struct Settings {
     folder: PathBuf,
@@ -47,7 +55,9 @@ impl Settings {
 
     /// It also rotates a spare secret, which makes the roles reload. SIGHUP would end one that is just starting.
     pub fn roll_out(&self) -> io::Result<()> {
-        self.replace("hookfold.toml", &self.to_toml())?;
+        self.replace(FILE, &self.to_toml())?;
+        self.replace(file_named(WrongFile::Stale), &self.stale())?;
+        self.replace(file_named(WrongFile::Partial), &self.partial())?;
         self.replace("secret", &format!("{:032x}", rand::random::<u128>()))
     }
 
@@ -79,60 +89,79 @@ impl Settings {
         })
     }
 
-    /// A short window lets repeats through to Postgres, and small batches put faults between commits.
     fn to_toml(&self) -> String {
-        let servers = &self.servers;
-        let secret = &self.secret;
-        let spare = toml::Value::from(self.folder.join("secret").to_string_lossy().as_ref());
-        let mut text = format!(
-            "{servers}
-            nats.replicas = 3
-            nats.duplicate_window = '2s'
-            engine.batch_size = 20
-            sources.{SHOP} = {{ provider = 'stripe', secrets = ['{secret}'] }}
-            sources.{PROBES} = {{ provider = 'generic', secrets = ['{secret}', {{ file = {spare} }}] }}
-            sources.{PEOPLE}.provider = 'generic'
-            sources.{PEOPLE}.secrets = ['{secret}']\n"
-        );
-        for name in others::providers() {
-            text += &format!("sources.{name}.provider = '{name}'\nsources.{name}.secrets = ['{secret}']\n");
-            text += &format!("sources.{name}.announce_since.checkout = 2000-01-01\n");
-        }
-        text += &format!(
-            "sources.adyen.capture = 'manual'
-            sources.paypal.certificate_file = '{CERTIFICATE}'
-            sources.square.public_url = '{PUBLIC_URL}'\n"
-        );
+        let mut text = self.partial();
+        text += &format!("sources.{SHOP}.live_since = 2000-01-01\nsources.adyen.capture = 'manual'\n");
+        text += &modes(true);
         if self.has_extra {
             text += &format!("sources.{PEOPLE}.extra.channel = '/channel'\n");
         }
         if self.has_short_retention {
             text += "payloads.retention = '1s'\n";
         }
-        text += &format!(
-            "[projections.{PARCELS}]
-            sources = ['{PEOPLE}']
-            types = ['parcel.*']
-            customer_id = '/customer_id'
-            steps = {{ placed = ['packed'], packed = ['shipped'] }}
-            fields.recipient = '/recipient'
-            fields.grams = {{ at = '/grams', type = 'integer', personal = false }}\n"
-        );
+        text += &parcels("placed = ['packed'], packed = ['shipped']");
         if self.has_retiring_source {
             text += &format!(
                 "[sources.{RETIRING}]
-                provider = 'custom'
-                secrets = ['whsec_{secret}']
-                signature.scheme = 'standard_webhooks'
-                event = {{ type = '/type', time = '/at' }}
-                [[sources.{RETIRING}.entities]]
-                kind = 'payment'
-                types = ['paid']
-                id = '/order'
-                statuses.paid = 'captured'
-                fields = {{ amount = '/cents', currency = '/currency' }}\n"
+                 provider = 'custom'
+                 secrets = ['whsec_{}']
+                 signature.scheme = 'standard_webhooks'
+                 event = {{ type = '/type', time = '/at' }}
+                 [[sources.{RETIRING}.entities]]
+                 kind = 'payment'
+                 types = ['paid']
+                 id = '/order'
+                 statuses.paid = 'captured'
+                 fields = {{ amount = '/cents', currency = '/currency' }}\n",
+                self.secret
             );
         }
         text
     }
+
+    /// From before going live. Each of its definitions would spoil rows or announcements.
+    fn stale(&self) -> String {
+        let wrong = format!("sources.{SHOP}.live_since = 2100-01-01\nsources.adyen.capture = 'immediate'\n");
+        self.partial() + &wrong + &modes(false) + &parcels("shipped = ['packed'], packed = ['placed']")
+    }
+
+    /// A short window lets repeats through to Postgres, and small batches put faults between commits.
+    fn partial(&self) -> String {
+        let servers = &self.servers;
+        let secret = &self.secret;
+        let spare = toml::Value::from(self.folder.join("secret").to_string_lossy().as_ref());
+        let mut text = format!(
+            "{servers}
+             nats.assume_synced = true
+             nats.duplicate_window = '2s'
+             engine.batch_size = 20
+             sources.{PROBES} = {{ provider = 'generic', secrets = ['{secret}', {{ file = {spare} }}] }}
+             sources.paypal.certificate_file = '{CERTIFICATE}'
+             sources.square.public_url = '{PUBLIC_URL}'\n"
+        );
+        for (name, provider) in
+            others::providers().map(|name| (name, name)).chain([(SHOP, "stripe"), (PEOPLE, "generic")])
+        {
+            text += &format!("sources.{name}.provider = '{provider}'\nsources.{name}.secrets = ['{secret}']\n");
+        }
+        text
+    }
+}
+
+/// Of the sources whose events state none.
+fn modes(livemode: bool) -> String {
+    let sources = others::providers().filter(|name| *name != "adyen");
+    sources.map(|name| format!("sources.{name}.livemode = {livemode}\n")).join("")
+}
+
+fn parcels(steps: &str) -> String {
+    format!(
+        "[projections.{PARCELS}]
+         sources = ['{PEOPLE}']
+         types = ['parcel.*']
+         customer_id = '/customer_id'
+         steps = {{ {steps} }}
+         fields.recipient = '/recipient'
+         fields.grams = {{ at = '/grams', type = 'integer', personal = false }}\n"
+    )
 }

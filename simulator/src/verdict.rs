@@ -73,6 +73,7 @@ async fn rebuild_by_the_first_definitions(rig: &mut Rig) -> Result<()> {
     rig.settings.has_extra = true;
     rig.settings.has_retiring_source = false;
     rig.settings.roll_out()?;
+    rig.overrule().await?;
     settle(rig).await?;
     run_until_success(rig.hookfold.command(&["rebuild"]), &rig.hookfold.path("rebuild.log")).await
 }

@@ -8,6 +8,11 @@ use serde_json::{Value, json};
 /// 2026-01-01T00:00:00Z
 pub const START: i64 = 1_767_225_600;
 
+/// In seconds after [`START`].
+pub fn now() -> i64 {
+    chrono::Utc::now().timestamp() - START
+}
+
 /// A generic event, `second` seconds after [`START`], whose id follows from the rest.
 pub fn generic(kind: &str, second: i64, data: Value) -> Value {
     let id = format!("{}-{kind}-{second}", data["id"].as_str().unwrap());

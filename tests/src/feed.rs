@@ -21,6 +21,14 @@ impl System {
         feed
     }
 
+    /// The kind and id of each row that was announced as paid or captured, once the engine has caught up.
+    pub async fn announced_as_paid(&self) -> Vec<String> {
+        self.settle().await;
+        let sql =
+            "select kind || ' ' || entity_id from hookfold.changes where first_reached && '{paid,captured}' order by 1";
+        self.column(sql).await.iter().map(|row| row.as_str().unwrap().into()).collect()
+    }
+
     /// What the feed's stream holds now.
     pub async fn published(&self) -> Vec<Value> {
         let stream = self.jetstream().await.get_stream("HOOKFOLD_CHANGES").await.unwrap();

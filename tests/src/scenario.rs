@@ -23,7 +23,7 @@ pub struct Scenario {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SourceOptions {
-    capture: Option<Capture>,
+    pub capture: Option<Capture>,
 }
 
 /// One scenario in one order, at a source of its own.

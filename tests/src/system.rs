@@ -1,6 +1,7 @@
 //! The real binary on real servers, private to one test.
 
 use std::{
+    collections::BTreeMap,
     env,
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
@@ -54,6 +55,8 @@ pub struct System {
     pub nats: Nats,
     pub postgres: Postgres,
     program: Mutex<PathBuf>,
+    variables: Mutex<BTreeMap<String, String>>,
+
     folder: TempDir,
 }
 
@@ -78,16 +81,17 @@ impl System {
         fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
         let nats = Nats::start(&folder.path().join("nats"), free_port().unwrap()).unwrap();
         let postgres = Postgres::start(&folder.path().join("postgres"), free_port().unwrap()).unwrap();
-        let system = Self { nats, postgres, program: under_test().into(), folder };
+        let system = Self { nats, postgres, program: under_test().into(), variables: Mutex::default(), folder };
         system.configure(settings);
         system
     }
 
     /// Takes effect for what starts afterwards.
     pub fn configure(&self, settings: &str) {
-        let (nats, postgres) = (self.nats.url(), self.postgres.url());
+        let (nats, monitor, postgres) = (self.nats.url(), self.nats.monitor_url(), self.postgres.url());
+        let servers = format!("nats.url = '{nats}'\nnats.monitor_urls = ['{monitor}']\npostgres.url = '{postgres}'\n");
         let sources = Self::source("stripe", "stripe") + &Self::source("generic", "generic");
-        self.write("hookfold.toml", format!("nats.url = '{nats}'\npostgres.url = '{postgres}'\n{sources}{settings}"));
+        self.write("hookfold.toml", servers + &sources + settings);
     }
 
     /// Another binary for what starts afterwards.
@@ -95,8 +99,19 @@ impl System {
         *self.program.lock().unwrap() = program;
     }
 
-    /// The settings of one more source.
+    /// For what starts afterwards.
+    pub fn set_variable(&self, name: &str, value: &str) {
+        self.variables.lock().unwrap().insert(name.into(), value.into());
+    }
+
+    /// The settings of one more source. It is live, if its events cannot say.
     pub fn source(name: &str, provider: &str) -> String {
+        let is_told = ["gocardless", "paddle", "paypal", "razorpay", "square"].contains(&provider);
+        Self::bare_source(name, provider)
+            + &if is_told { format!("sources.{name}.livemode = true\n") } else { String::new() }
+    }
+
+    pub fn bare_source(name: &str, provider: &str) -> String {
         format!("sources.{name}.provider = '{provider}'\nsources.{name}.secrets = ['{SECRET}']\n")
     }
 
@@ -124,7 +139,7 @@ impl System {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = command_of(&self.program.lock().unwrap());
-        command.current_dir(self.folder()).args(args);
+        command.current_dir(self.folder()).envs(&*self.variables.lock().unwrap()).args(args);
         command
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     extract::State,
     http::{
-        HeaderMap, StatusCode,
+        HeaderMap, StatusCode, Version,
         header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
     },
     response::{AppendHeaders, IntoResponse, Response},
@@ -31,9 +31,10 @@ use crate::{
 pub(super) async fn payload(
     State(admin): State<Arc<Admin>>,
     headers: HeaderMap,
+    version: Version,
     Segments((source, id)): Segments<(String, String)>,
 ) -> Result<Response, Problem> {
-    if admit(&admin.tokens(), &headers)? != Right::Act {
+    if admit(&admin.tokens(), &headers, version)? != Right::Act {
         return Err(Problem::new(StatusCode::FORBIDDEN, "a payload holds personal data; use admin.token"));
     }
     let (id, engine) = (Id::new(&id).map_err(|error| Problem::bad("id", error))?, admin.engine());

@@ -87,7 +87,7 @@ async fn require_table_or_browser(
     if kind_of(table).is_ok() || is_from_browser(&request) {
         return Ok(next.run(request).await);
     }
-    access::admit(&admin.tokens(), request.headers())?;
+    access::admit(&admin.tokens(), request.headers(), request.version())?;
     Err(Problem::no_such_route())
 }
 

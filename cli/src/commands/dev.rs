@@ -14,16 +14,22 @@ use secrecy::ExposeSecret;
 use tokio::time::timeout;
 use toml::{Table, Value, toml};
 
-use super::{demo, init::write_private, migrate::migrate};
+use super::{
+    console, demo,
+    init::{write_private, write_secret_once},
+    migrate::{Consent, migrate},
+};
 use crate::{
     config::{self, Config, location},
     output::say,
+    private_nats,
     reload::Triggers,
     roles::{Role, Roles, stop_signal},
     telemetry,
 };
 
 const STRIPE_SECRET: &str = "STRIPE_WEBHOOK_SECRET";
+const TOKEN_FILE: &str = "token";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,19 +58,10 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     };
     let mut table = checked_settings()?;
 
-    let (data, nats) = if args.cluster {
-        (args.dir.join("cluster"), Nats::start_cluster(&args.dir.join("cluster"))?)
-    } else {
-        (args.dir.clone(), vec![Nats::start(&args.dir.join("nats"), port_or_free(14222)?)?])
-    };
+    let data = std::path::absolute(if args.cluster { args.dir.join("cluster") } else { args.dir.clone() })?;
+    let (nats, nats_url, _cluster) = start_nats(&args, &data)?;
     let postgres = Postgres::start(&data.join("postgres"), port_or_free(15432)?)?;
-    let nats_url = nats.iter().map(Nats::url).join(",");
-    let replicas = nats.len() as i64;
-    let monitor_urls = nats.iter().map(Nats::monitor_url).collect_vec();
-    table.insert(
-        "nats".into(),
-        toml! { url = (nats_url.clone()) replicas = replicas monitor_urls = monitor_urls }.into(),
-    );
+    table.insert("nats".into(), nats.into());
     table.insert("postgres".into(), toml! { url = (postgres.url()) }.into());
     write_settings(&path, &table)?;
     let triggers = Triggers::of(&path)?.ending_with_terminal();
@@ -72,7 +69,7 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     let is_private = config.nats_access()?.url.expose_secret() == nats_url
         && config.postgres_url()?.expose_secret() == postgres.url();
     ensure!(is_private, "`dev` runs its own servers; unset HOOKFOLD_NATS__URL and HOOKFOLD_POSTGRES__URL");
-    migrate(&config).await?;
+    migrate(&config, Consent::Withheld).await?;
     make_own_tables(&config).await?;
 
     // The demo's rows are easier to read without a log line for each delivery.
@@ -99,6 +96,19 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
         Config::load(&path)
     };
     roles.finish(triggers, reload).await
+}
+
+/// Returns `[nats]`, the URL, and the servers of a cluster.
+fn start_nats(args: &Args, data: &Path) -> Result<(Table, String, Vec<Nats>)> {
+    if args.cluster {
+        let servers = Nats::start_cluster(data)?;
+        let url = servers.iter().map(Nats::url).join(",");
+        let monitor_urls = servers.iter().map(Nats::monitor_url).collect_vec();
+        return Ok((toml! { url = (url.clone()) monitor_urls = monitor_urls }, url, servers));
+    }
+    let folder = data.join("nats");
+    let url = private_nats::join(&folder, Some(14222))?.url.expose_secret().to_owned();
+    Ok((toml! { data_dir = (folder.to_string_lossy().into_owned()) }, url, Vec::new()))
 }
 
 /// An event that overtook the definitions would be missing from the projections.
@@ -153,7 +163,15 @@ fn settings(args: &Args, users_file: Option<&Path>) -> Result<Table> {
         section(&mut table, name)?.entry("listen").or_insert(address.into());
     }
 
-    let secret = lasting_secret(&args.dir.join("secret"))?;
+    let admin = section(&mut table, "admin")?;
+    if !admin.contains_key("token") {
+        let token = std::path::absolute(args.dir.join(TOKEN_FILE))?;
+        write_secret_once(&token, "")?;
+        admin.insert("token".into(), toml! { file = (token.to_string_lossy().into_owned()) }.into());
+    }
+
+    write_secret_once(&args.dir.join("secret"), "whsec_")?;
+    let secret = Value::from(fs::read_to_string(args.dir.join("secret"))?);
     let source = |provider: &str, secrets: Vec<Value>| Value::from(toml! { provider = provider secrets = secrets });
     let sources = section(&mut table, "sources")?;
     if sources.is_empty() {
@@ -172,19 +190,12 @@ fn section<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Table> {
     section.with_context(|| format!("`{name}` in the configuration is no table; write it as [{name}]"))
 }
 
-fn lasting_secret(path: &Path) -> Result<Value> {
-    if !path.exists() {
-        write_private(path, &format!("whsec_{:032x}", rand::random::<u128>()))?;
-    }
-    Ok(fs::read_to_string(path)?.into())
-}
-
 fn print_guide(config: &Config, nats_url: &str, postgres: &Postgres, args: &Args) -> Result<()> {
     say!("hookfold is running, with its data in {}. Ctrl-C stops it.\n", args.dir.display())?;
     for (name, source) in &config.sources {
         say!("  Webhooks  http://{}/webhooks/{}", config.ingest.listen, source.path_or(name))?;
     }
-    say!("  Console   http://{}", config.admin.listen)?;
+    say!("  Console   {}", console::link(config)?)?;
     say!("  NATS      {nats_url}")?;
     say!("  Postgres  {}", postgres.url())?;
     say!("  Secrets   {}\n", config.path.display())?;

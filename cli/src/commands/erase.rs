@@ -3,7 +3,8 @@
 use std::io::{IsTerminal, stdin};
 
 use anyhow::{Context, Result, ensure};
-use hookfold_engine::{Erasure, Naming, Subject};
+use hookfold_engine::{Erasure, Naming, Place, Subject};
+use hookfold_log::Log;
 use hookfold_machines::{Id, Kind};
 use itertools::Itertools;
 
@@ -56,8 +57,28 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     ensure!(!is_empty, "{source} holds nothing on that id; check the id and the source");
     print_plan(&erasure)?;
     ensure!(args.yes || is_confirmed()?, "nothing was erased; add --yes to go on");
+    let elsewhere = erasure.elsewhere.clone();
     let counts = operator.erase(erasure).await?;
-    Ok(say!("Erased, and changed {}. States, amounts, ids and references stay.", differences::summary(&counts))?)
+    say!("Erased, and changed {}. States, amounts, ids and references stay.", differences::summary(&counts))?;
+    print_elsewhere(&elsewhere, config)
+}
+
+/// So that a later erasure can name it. A reader whom NATS lets write nothing still gets what it came for.
+pub async fn note_place(place: Place, log: &Log) {
+    if let Err(error) = place.note(log).await {
+        remark!("`hookfold erase` will not know of this, since it could not be noted: {error}");
+    }
+}
+
+fn print_elsewhere(places: &[Place], config: &Config) -> Result<()> {
+    say!("The data may still be in:")?;
+    for place in places {
+        say!("  {}", printable(&place.to_string()))?;
+    }
+    for name in config.destinations_with_personal_data() {
+        say!("  the destination {name}, which is sent metadata or extra fields")?;
+    }
+    Ok(say!("  backups of NATS and Postgres, and exports that were piped")?)
 }
 
 fn print_plan(Erasure { sequences, entities, dead_letters, .. }: &Erasure) -> Result<()> {

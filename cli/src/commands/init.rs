@@ -8,9 +8,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use chrono::Utc;
 
-use crate::{config::location::DEFAULT_FILE, output::say};
+use crate::{
+    config::{default_data_dir, location::DEFAULT_FILE},
+    output::say,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,9 +25,21 @@ pub fn run(args: &Args, named: Option<&Path>) -> Result<()> {
     let path = named.unwrap_or(Path::new(DEFAULT_FILE));
     let name = path.display();
     ensure!(args.force || !path.exists(), "{name} exists; edit it, or replace it with --force");
-    let text = include_str!("init.toml").replace("{now}", &Utc::now().format("%FT%TZ").to_string());
-    write_private(path, &text).with_context(|| format!("cannot write {name}; check its folder"))?;
-    Ok(say!("Wrote {name}. Fill in the servers and the source, then run `hookfold migrate` and `hookfold serve`.")?)
+    let unwritable = || format!("cannot write {name}; check its folder");
+    let token = path.with_extension("token");
+    write_secret_once(&token, "").with_context(unwritable)?;
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let text = include_str!("init.toml")
+        .replace("{data_dir}", &quoted(default_data_dir(&std::path::absolute(path)?)))
+        .replace("{token_file}", &quoted(&token.file_name().unwrap_or_default().to_string_lossy()));
+    write_private(path, &text).with_context(unwritable)?;
+    say!("Wrote {name}, and the admin token in {}.", token.display())?;
+    Ok(say!("Fill in Postgres and the source, then run `hookfold migrate` and `hookfold serve`.")?)
+}
+
+/// A random one, unless the file has one that others may know by now.
+pub fn write_secret_once(path: &Path, prefix: &str) -> io::Result<()> {
+    if path.exists() { Ok(()) } else { write_private(path, &format!("{prefix}{:032x}", rand::random::<u128>())) }
 }
 
 /// Only its owner can read the file, since it may hold secrets.

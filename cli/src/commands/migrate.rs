@@ -1,14 +1,15 @@
 //! `hookfold migrate`
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use backon::{ConstantBuilder, Retryable};
 use hookfold_engine::Operator;
 use hookfold_machines::Kind;
-use hookfold_projections::Made;
+use hookfold_projections::{Database, Made};
+use itertools::Itertools;
 
 use crate::{
     config::Config,
-    output::{remark, say},
+    output::{printable, remark, say},
 };
 
 #[derive(clap::Args)]
@@ -19,28 +20,57 @@ pub struct Args {
     /// Drop the table of a projection, or the column of a field, that has left the configuration
     #[arg(long, value_name = "NAME|NAME.FIELD")]
     drop: Vec<String>,
+    /// Go back to this file where it is older than the log or drops a key, and lower the number of replicas
+    #[arg(long)]
+    yes: bool,
+}
+
+/// To what a stale file would ask for too.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Consent {
+    Given,
+    Withheld,
 }
 
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
-    for name in migrate(config).await? {
+    let consent = if args.yes { Consent::Given } else { Consent::Withheld };
+    for name in migrate(config, consent).await? {
         say!("Applied migration: {name}")?;
     }
     let operator = config.operator().await?;
-    for name in &args.drop {
-        match name.split_once('.') {
-            Some((projection, field)) => operator.drop_field(projection, field).await,
-            None => operator.drop_projection(name).await,
-        }
-        .map_err(|error| config.locate(error))?;
-        say!("Dropped {name}.")?;
+    drop_named(&args.drop, &operator).await.map_err(|error| config.locate(error))?;
+    let overrule = operator.plan_overrule(&config.policy()?).await?;
+    let is_overruling = !overrule.lines().is_empty();
+    if is_overruling {
+        say!("{} is older than the log, or lacks some of its keys:", config.path.display())?;
+        overrule.lines().iter().try_for_each(|line| say!("  {}", printable(line)))?;
+        overrule.consequences().try_for_each(|consequence| say!("{consequence}"))?;
+        ensure!(args.yes, "the log keeps its definitions; update the file, or add --yes to go by it");
     }
     let made = operator.make_own_tables().await.map_err(|error| config.locate(error))?;
+    if is_overruling {
+        operator.overrule(overrule).await?;
+        say!("The log now goes by this file.")?;
+    }
     report(&made, &operator, config).await?;
     for role in &args.grant_read {
         config.database()?.grant_read(role).await?;
         say!("{role} may read the schema.")?;
     }
     Ok(say!("The streams and the schema {} are up to date.", config.postgres.schema)?)
+}
+
+async fn drop_named(names: &[String], operator: &Operator) -> Result<()> {
+    for (projection, fields) in names.iter().filter_map(|name| name.split_once('.')).into_group_map() {
+        operator.drop_fields(projection, &fields).await?;
+    }
+    for name in names {
+        if !name.contains('.') {
+            operator.drop_projection(name).await?;
+        }
+        say!("Dropped {name}.")?;
+    }
+    Ok(())
 }
 
 async fn report(made: &[(Kind, Made)], operator: &Operator, config: &Config) -> Result<()> {
@@ -51,7 +81,9 @@ async fn report(made: &[(Kind, Made)], operator: &Operator, config: &Config) -> 
         } else if !added_columns.is_empty() {
             say!("Added to {kind}: {}.", added_columns.join(", "))?;
         }
-        if has_history && !added_columns.is_empty() {
+        if has_history && *is_new && kind.description().has_states() {
+            say!("  Reload the engines, which then fill it from history.")?;
+        } else if has_history && !added_columns.is_empty() {
             say!("  Reload the engines. Then `hookfold rebuild --only {kind}` fills it from history.")?;
         }
         for column in unused_columns {
@@ -83,21 +115,43 @@ pub async fn tell_of_retention(operator: &Operator) -> Result<()> {
     Ok(())
 }
 
-/// All but the tables of projections.
-pub async fn migrate(config: &Config) -> Result<Vec<&'static str>> {
+/// All but the tables of projections. It changes nothing unless NATS and the sources are known to be safe.
+pub async fn migrate(config: &Config, consent: Consent) -> Result<Vec<&'static str>> {
     let database = config.database()?;
     let log = config.log().await?;
-    let settings = config.stream_settings();
     // A cluster that has just started has no leader yet.
-    let patience = ConstantBuilder::new().with_max_times(if settings.replicas > 1 { 20 } else { 0 });
-    (|| log.migrate_streams(&settings, config.nats.max_bytes.map(|size| size.as_u64())))
-        .retry(patience)
-        .when(|error| matches!(error, hookfold_log::Error::Unavailable(_)))
-        .await?;
-    if let Some(warning) = log.cluster_warning().await? {
-        remark!("WARNING: {warning}");
+    let patience = ConstantBuilder::new().with_max_times(if log.is_in_cluster() { 20 } else { 0 });
+    let is_passing = |error: &hookfold_log::Error| matches!(error, hookfold_log::Error::Unavailable(_));
+
+    let replicas = (|| log.replicas()).retry(patience).when(is_passing).await?;
+    config.check_synced(&log).await?;
+    config.check_new_sources(&log).await?;
+    match (replicas, config.nats.replicas) {
+        (None, _) => check_is_meant(config, &database).await?,
+        (Some(has), Some(wanted)) if wanted < has => {
+            let loss = format!("the streams go from {has} replicas to {wanted}");
+            if consent == Consent::Withheld {
+                return Err(config.fault("nats.replicas", format!("{loss}; remove it to keep them, or add --yes")));
+            }
+            say!("As asked, {loss}.")?;
+        }
+        _ => {}
     }
+
+    let settings = config.stream_settings();
+    (|| log.migrate_streams(&settings)).retry(patience).when(is_passing).await?;
     let applied = database.migrate().await?;
     config.set_time_zone(&database).await?;
     Ok(applied)
+}
+
+/// A file that has lost its `[nats]` must not begin a second log, which would take webhooks that no engine folds.
+async fn check_is_meant(config: &Config, database: &Database) -> Result<()> {
+    let is_by_default = config.private_nats_folder()?.is_some() && config.nats.data_dir.is_none();
+    if is_by_default && database.checkpoint().await.is_ok_and(|checkpoint| checkpoint.sequence > 0) {
+        let advice =
+            "the tables come from a log that is not here; set url or data_dir to where it is, or is to be restored";
+        return Err(config.fault("nats", advice));
+    }
+    Ok(())
 }

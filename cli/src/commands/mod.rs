@@ -1,6 +1,7 @@
 //! The command line.
 
 mod changes;
+mod console;
 mod dead_letters;
 mod demo;
 mod dev;
@@ -32,7 +33,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     config::{Config, location},
-    doctor,
+    doctor, private_nats,
     reload::Triggers,
     roles::{Role, Roles, stop_signal},
     telemetry,
@@ -99,10 +100,14 @@ enum Command {
     Doctor(doctor::Args),
     /// Show each source's traffic, the lag, and what needs attention
     Status(status::Args),
+    /// Print a link that opens the console, signed in
+    Console,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Break a private cluster under traffic, and check that nothing is lost or doubled
     Simulate(simulate::Args),
+    #[command(name = private_nats::KEEPER, hide = true)]
+    KeepNats(private_nats::KeeperArgs),
 }
 
 impl Cli {
@@ -132,6 +137,8 @@ impl Cli {
             Command::Reconcile(args) => sync::reconcile(&args, &config()?).await,
             Command::Doctor(args) => doctor::run(&args, config()).await,
             Command::Status(args) => status::run(&args, &config()?).await,
+            Command::Console => console::run(&config()?),
+            Command::KeepNats(args) => private_nats::keep(&args),
             Command::Completions { shell } => {
                 // The generator panics if it cannot write.
                 let mut script = Vec::new();

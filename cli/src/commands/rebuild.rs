@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
-use hookfold_engine::{Cutoff, Rebuilt, UndefinedSources};
+use hookfold_engine::{Cutoff, Place, Rebuilt, UndefinedSources};
 
-use super::{differences, migrate::tell_of_retention};
+use super::{differences, erase::note_place, migrate::tell_of_retention};
 use crate::{
     config::Config,
     output::{remark, say},
@@ -54,10 +54,8 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
         if !config.declared.is_empty() {
             tell_of_retention(&operator).await?;
         }
-        let records = match &args.only {
-            Some(name) => operator.copy_projection(name, cutoff, &progress).await?,
-            None => operator.make_copy(cutoff, &progress).await?,
-        };
+        note_place(Place::of_copy(&database), operator.log()).await;
+        let records = operator.make_copy(cutoff, args.only.as_deref(), &progress).await?;
         config.set_time_zone(&database).await?;
         format!("Folded {records} records into the schema {}", database.schema())
     } else if let Some(name) = &args.only {

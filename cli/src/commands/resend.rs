@@ -19,10 +19,9 @@ pub struct Args {
 }
 
 pub async fn run(Args { destination, since, yes }: &Args, config: &Config) -> Result<()> {
-    let (filter, options) = config.destination(destination)?;
     let operator = config.operator().await?;
     operator.check_origin().await?;
-    let resend = operator.plan_resend(*since, filter, &options.modes).await?;
+    let resend = operator.plan_resend(destination, *since).await?;
     let since = since.to_rfc3339_opts(SecondsFormat::Secs, true);
     say!("The feed has {} change(s) for {destination} since {since}.", resend.changes)?;
     if resend.is_incomplete {

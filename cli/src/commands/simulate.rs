@@ -11,8 +11,8 @@ pub struct Args {
     /// Gives the same histories and faults again [default: a random one]
     #[arg(long)]
     seed: Option<u32>,
-    /// How many faults to cause; the first 22 are one of each kind, and take about three minutes
-    #[arg(long, default_value = "22", value_parser = clap::value_parser!(u16).range(1..=2000))]
+    /// How many faults to cause; the first 26 are one of each kind, and take about three minutes
+    #[arg(long, default_value = "26", value_parser = clap::value_parser!(u16).range(1..=2000))]
     faults: u16,
 }
 

@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeMap, num::NonZeroU8, time::Duration};
 
-use anyhow::{Context, Result};
-use hookfold_engine::{CheckoutMode, ContentType, Include, PushOptions, Sources};
-use hookfold_projections::ChangeFilter;
+use anyhow::Result;
+use hookfold_engine::{CheckoutMode, ContentType, Filters, Include};
+use hookfold_log::SourceName;
 use hookfold_providers::StandardSigner;
-use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Config, Secret};
@@ -36,35 +35,39 @@ pub struct Destination {
     concurrency: Option<NonZeroU8>,
 }
 
-impl Destination {
-    fn options(&self) -> PushOptions {
-        PushOptions { content_type: self.content_type, include: self.include.clone(), modes: self.modes.clone() }
-    }
-}
-
 impl Config {
-    pub fn push_options(&self) -> BTreeMap<String, PushOptions> {
-        self.destinations.iter().map(|(name, it)| (name.to_string(), it.options())).collect()
+    /// They read no secret.
+    pub(super) fn filters(&self) -> Result<BTreeMap<String, Filters>> {
+        let known = self.engine_sources();
+        let read = |(name, it): (&SourceName, &Destination)| {
+            let Destination { sources, kinds, reached, modes, .. } = it;
+            known
+                .filter(sources, kinds, reached)
+                .map_err(|error| self.fault(&format!("destinations.{name}"), error))?;
+            let filters = Filters {
+                sources: sources.clone(),
+                kinds: kinds.clone(),
+                reached: reached.clone(),
+                modes: modes.clone(),
+            };
+            Ok((name.to_string(), filters))
+        };
+        self.destinations.iter().map(read).collect()
     }
 
-    /// What one destination is sent. It reads no secret.
-    pub fn destination(&self, name: &str) -> Result<(ChangeFilter, PushOptions)> {
-        let it = self.destinations.get(name).with_context(|| {
-            let (path, known) = (self.path.display(), self.destinations.keys().join(", "));
-            format!("{path} has no destination `{name}`; use the engines' file, or one of: {known}")
-        })?;
-        let filter = self.engine_sources().filter(&it.sources, &it.kinds, &it.reached);
-        Ok((filter.map_err(|error| self.fault(&format!("destinations.{name}"), error))?, it.options()))
+    pub fn destinations_with_personal_data(&self) -> impl Iterator<Item = &SourceName> {
+        self.destinations.iter().filter(|(_, it)| !it.include.is_empty()).map(|(name, _)| name)
     }
 
-    pub(super) fn destinations(&self, sources: &Sources) -> Result<Vec<hookfold_engine::Destination>> {
+    pub(super) fn destinations(&self) -> Result<Vec<hookfold_engine::Destination>> {
         let read = |(name, it): (_, &Destination)| {
             let key = format!("destinations.{name}");
             Ok(hookfold_engine::Destination {
                 name: format!("{name}"),
                 url: self.url(&format!("{key}.url"), &it.url)?,
                 signer: self.signer(&format!("{key}.secrets"), &it.secrets)?,
-                filter: sources.filter(&it.sources, &it.kinds, &it.reached).map_err(|error| self.fault(&key, error))?,
+                content_type: it.content_type,
+                include: it.include.clone(),
                 max_attempts: it.max_attempts.map_or(30, NonZeroU8::get).into(),
                 first_retry: self.wait(&format!("{key}.first_retry"), it.first_retry, 1)?,
                 timeout: self.wait(&format!("{key}.timeout"), it.timeout, 15)?,

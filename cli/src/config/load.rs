@@ -73,7 +73,7 @@ fn is_file(key: &str) -> bool {
 fn normalise(key: &str, value: &mut Value, folder: &Path) {
     match value {
         Value::Datetime(time) => *value = time.to_string().into(),
-        Value::String(path) if is_file(key) => {
+        Value::String(path) if is_file(key) || key == "data_dir" => {
             *path = folder.join(&path).to_string_lossy().into();
         }
         // Its keys are the user's own, and one may be `file`.

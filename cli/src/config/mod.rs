@@ -21,8 +21,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use hookfold_engine::Operator;
-use hookfold_log::SourceName;
+use hookfold_engine::{Operator, Policy, Retained, Retention};
+use hookfold_log::{Log, SourceName};
 use hookfold_projections::{Database, Schema};
 use hookfold_providers::{Projection, ProjectionDefinition};
 use itertools::Itertools;
@@ -33,9 +33,10 @@ use alerts::Alerts;
 use destination::Destination;
 pub use load::{files_named_in, read_table};
 use nats::Nats;
+pub use nats::default_data_dir;
 use secret::Secret;
 pub use source::Source;
-use values::{Network, SpanOrNever};
+use values::Network;
 
 const CENTURY: Duration = Duration::from_hours(100 * 8766);
 
@@ -50,7 +51,7 @@ pub struct Config {
     pub admin: Admin,
     pub engine: Engine,
     pub telemetry: Telemetry,
-    changes: Retention,
+    changes: Changes,
     payloads: Payloads,
     alerts: Alerts,
     reports: Reports,
@@ -117,21 +118,15 @@ impl Default for Engine {
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
-struct Retention {
+struct Changes {
     #[serde(with = "humantime_serde")]
     retention: Option<Duration>,
-}
-
-impl Retention {
-    fn or_days(&self, days: u64) -> Duration {
-        self.retention.unwrap_or(Duration::from_hours(days * 24))
-    }
 }
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
 struct Payloads {
-    retention: Option<SpanOrNever>,
+    retention: Option<Retention>,
 }
 
 #[derive(Deserialize, Default)]
@@ -165,7 +160,7 @@ impl Config {
     /// The engine's rule, asked before any server is, and answered with the name of the file to mend.
     pub fn source_for_history(&self, name: &str) -> Result<&SourceName> {
         let (name, _) = self.source(name)?;
-        self.engine_sources().check_takes_history(name).with_context(|| self.path.display().to_string())?;
+        self.engine_sources().for_history(name).with_context(|| self.path.display().to_string())?;
         Ok(name)
     }
 
@@ -218,33 +213,45 @@ impl Config {
         Ok(operator)
     }
 
+    /// A file that names none leaves the views as they are.
     pub async fn set_time_zone(&self, database: &Database) -> Result<()> {
-        let set = database.set_time_zone(self.reports.time_zone.as_deref().unwrap_or("UTC")).await;
-        set.map_err(|error| self.fault("reports.time_zone", error))
+        let Some(zone) = &self.reports.time_zone else { return Ok(()) };
+        database.set_time_zone(zone).await.map_err(|error| self.fault("reports.time_zone", error))
     }
 
     pub fn engine_sources(&self) -> hookfold_engine::Sources {
-        let sources = self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine()));
-        let providers = self.sources.iter().map(|(name, source)| (name.clone(), source.provider));
-        let announce_since = self.sources.iter().map(|(name, source)| (name.clone(), source.announce_since()));
-        hookfold_engine::Sources::from_iter(sources)
-            .with_providers(providers)
-            .with_announce_since(announce_since)
-            .with_projections(self.declared.clone())
+        let named = self.sources.iter().map(|(name, source)| (name.clone(), source.for_engine()));
+        hookfold_engine::Sources { named: named.collect(), projections: self.declared.clone() }
+    }
+
+    /// Fails if a new source lacks a key that no default can stand in for. While NATS is away, the engine finds out later.
+    pub async fn check_new_sources(&self, log: &Log) -> Result<()> {
+        match hookfold_engine::check_new_sources(log, &self.engine_sources()).await {
+            Err(lack @ hookfold_engine::Error::NewSourceLacks(..)) => {
+                Err(lack).context(self.path.display().to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(Policy { retention: self.retention().collect(), destinations: self.filters()? })
+    }
+
+    fn retention(&self) -> impl Iterator<Item = (Retained, Retention)> {
+        let given = [
+            (Retained::Payloads, self.payloads.retention),
+            (Retained::Changes, self.changes.retention.map(Retention::For)),
+        ];
+        given.into_iter().filter_map(|(what, retention)| Some((what, retention?)))
     }
 
     pub fn engine_settings(&self) -> Result<hookfold_engine::Settings> {
-        let sources = self.engine_sources();
         Ok(hookfold_engine::Settings {
-            destinations: self.destinations(&sources)?,
-            sources,
+            sources: self.engine_sources(),
             batch_size: self.engine.batch_size.get().into(),
-            change_retention: self.changes.or_days(30),
-            payload_retention: match self.payloads.retention {
-                Some(SpanOrNever::Span(span)) => span,
-                Some(SpanOrNever::Never) => Duration::MAX,
-                None => Duration::from_hours(90 * 24),
-            },
+            policy: self.policy()?,
+            destinations: self.destinations()?,
             alerts: self.alerts()?,
             apis: self.apis()?,
         })
@@ -275,11 +282,12 @@ impl Config {
         if !(ByteSize::kib(1)..=ByteSize::mib(8)).contains(&self.ingest.max_body) {
             return Err(self.fault("ingest.max_body", "set it between \"1 KiB\" and \"8 MiB\""));
         }
-        self.within("changes.retention", self.changes.or_days(1), Duration::from_secs(1), CENTURY)?;
-        if let Some(SpanOrNever::Span(span)) = self.payloads.retention {
-            self.within("payloads.retention", span, Duration::from_secs(1), CENTURY)?;
+        for (what, retention) in self.retention() {
+            if let Retention::For(span) = retention {
+                self.within(&format!("{what}.retention"), span, Duration::from_secs(1), CENTURY)?;
+            }
         }
-        if !(1..=5).contains(&self.nats.replicas) {
+        if self.nats.replicas.is_some_and(|replicas| !(1..=5).contains(&replicas)) {
             return Err(self.fault("nats.replicas", "set it to 1 for one server, or 3 or 5 for a cluster"));
         }
         Ok(())

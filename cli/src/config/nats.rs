@@ -1,6 +1,9 @@
 //! `[nats]`
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
@@ -8,48 +11,62 @@ use hookfold_log::{Access, Log, StreamSettings};
 use serde::Deserialize;
 
 use super::{Config, Secret};
+use crate::private_nats;
 
-#[derive(Deserialize)]
+const DUPLICATE_WINDOW: Duration = Duration::from_hours(24);
+
+#[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
 pub struct Nats {
     url: Option<Secret>,
+    pub data_dir: Option<PathBuf>,
     credentials_file: Option<PathBuf>,
     ca_file: Option<PathBuf>,
     certificate_file: Option<PathBuf>,
     key_file: Option<PathBuf>,
-    pub monitor_urls: Vec<url::Url>,
-    pub replicas: usize,
+    monitor_urls: Vec<url::Url>,
+    pub assume_synced: bool,
+    pub replicas: Option<usize>,
     #[serde(with = "humantime_serde")]
-    duplicate_window: Duration,
+    duplicate_window: Option<Duration>,
     pub max_bytes: Option<ByteSize>,
 }
 
-impl Default for Nats {
-    fn default() -> Self {
-        let (url, credentials_file, ca_file, certificate_file, key_file, monitor_urls) = Default::default();
-        Self {
-            url,
-            credentials_file,
-            ca_file,
-            certificate_file,
-            key_file,
-            monitor_urls,
-            replicas: 1,
-            duplicate_window: Duration::from_hours(24),
-            max_bytes: None,
-        }
-    }
+/// Relative to the configuration file at `config`, which is absolute. A service may not write under `/etc`.
+pub fn default_data_dir(config: &Path) -> &'static str {
+    if config.starts_with("/etc") { "/var/lib/hookfold" } else { "hookfold-data" }
 }
 
 impl Config {
+    /// Where the private server keeps its data. `None` if the file names another server.
+    pub fn private_nats_folder(&self) -> Result<Option<PathBuf>> {
+        if self.nats.url.is_some() {
+            return Ok(None);
+        }
+        let path = std::path::absolute(&self.path)?;
+        Ok(Some(self.nats.data_dir.clone().unwrap_or_else(|| path.with_file_name("").join(default_data_dir(&path)))))
+    }
+
+    /// Without `nats.url`, this finds or starts the private server.
     pub fn nats_access(&self) -> Result<Access> {
-        let Nats { url, credentials_file, ca_file, certificate_file, key_file, .. } = &self.nats;
+        let Nats { url, credentials_file, ca_file, certificate_file, key_file, monitor_urls, .. } = &self.nats;
         let files = [
             ("credentials_file", credentials_file),
             ("ca_file", ca_file),
             ("certificate_file", certificate_file),
             ("key_file", key_file),
         ];
+        if let Some(folder) = self.private_nats_folder()? {
+            let is_for_another = files.iter().any(|(_, path)| path.is_some())
+                || !monitor_urls.is_empty()
+                || self.nats.assume_synced
+                || self.nats.replicas > Some(1);
+            if is_for_another {
+                return Err(self.fault("nats.url", "it is missing, and [nats] describes a server of yours; add it"));
+            }
+            return private_nats::join(&folder, None).map_err(|error| self.fault("nats.data_dir", error));
+        }
+
         for (key, path) in files.into_iter().filter_map(|(key, path)| Some((key, path.as_ref()?))) {
             std::fs::File::open(path).map_err(|error| {
                 self.fault(&format!("nats.{key}"), format!("cannot read it ({error}); check the path"))
@@ -58,20 +75,31 @@ impl Config {
         if certificate_file.is_some() != key_file.is_some() {
             return Err(self.fault("nats.key_file", "it goes with certificate_file; give both or neither"));
         }
-        let access = Access {
+        Ok(Access {
             url: self.require("nats.url", url, "nats://127.0.0.1:4222")?,
             credentials_file: credentials_file.clone(),
             ca_file: ca_file.clone(),
             identity_files: certificate_file.clone().zip(key_file.clone()),
-        };
-        Ok(access)
+            monitors: monitor_urls.clone(),
+        })
     }
 
     pub async fn log(&self) -> Result<Log> {
         Log::connect(&self.nats_access()?).await.with_context(|| self.path.display().to_string())
     }
 
+    /// Fails unless a power cut would lose no acknowledged event.
+    pub async fn check_synced(&self, log: &Log) -> Result<()> {
+        let checked =
+            if self.nats.assume_synced { log.check_none_unsynced().await } else { log.check_all_synced().await };
+        checked.with_context(|| self.path.display().to_string())
+    }
+
     pub fn stream_settings(&self) -> StreamSettings {
-        StreamSettings { replicas: self.nats.replicas, duplicate_window: self.nats.duplicate_window }
+        StreamSettings {
+            replicas: self.nats.replicas,
+            duplicate_window: self.nats.duplicate_window.unwrap_or(DUPLICATE_WINDOW),
+            max_bytes: self.nats.max_bytes.map(|size| size.as_u64()),
+        }
     }
 }

@@ -98,7 +98,13 @@ impl Source {
 
     pub(super) fn for_engine(&self) -> hookfold_engine::Source {
         let refetch = self.api.as_ref().map_or(Refetch::Never, |_| self.refetch.unwrap_or(Refetch::InDoubt));
-        hookfold_engine::Source { options: self.options(), live_since: self.live_since, refetch }
+        hookfold_engine::Source {
+            provider: self.provider,
+            options: self.options(),
+            live_since: self.live_since,
+            announce_since: self.announce_since(),
+            refetch,
+        }
     }
 }
 

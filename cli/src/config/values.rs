@@ -69,23 +69,3 @@ impl TryFrom<String> for Network {
         network.map(Self).map_err(|_| "write it like \"192.0.2.7\" or \"10.0.0.0/8\"")
     }
 }
-
-#[derive(Clone, Copy, serde::Deserialize)]
-#[serde(try_from = "String")]
-pub(super) enum SpanOrNever {
-    Span(Duration),
-    Never,
-}
-
-impl TryFrom<String> for SpanOrNever {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text.trim().eq_ignore_ascii_case("never") {
-            return Ok(Self::Never);
-        }
-        humantime::parse_duration(&text)
-            .map(Self::Span)
-            .map_err(|_| "write it as a duration like \"90d\", or \"never\"")
-    }
-}

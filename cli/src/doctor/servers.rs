@@ -19,13 +19,7 @@ const HEADER_BYTES: u64 = 4096;
 impl Findings {
     pub(super) async fn check_servers(&mut self, config: &Config) {
         let has_log = self.check_nats(config).await.is_some();
-        if config.nats.monitor_urls.len() < config.nats.replicas {
-            let detail = "cannot tell whether every NATS server syncs before it acknowledges; \
-                          list their monitoring ports in nats.monitor_urls, \
-                          or check that each has `sync_interval: always`";
-            self.add(Level::Warning, "sync", detail);
-        }
-        for url in &config.nats.monitor_urls {
+        for url in config.nats_access().iter().flat_map(|access| &access.monitors) {
             self.check_monitor(url).await;
         }
         if !config.has_postgres() {
@@ -37,6 +31,9 @@ impl Findings {
 
     async fn check_nats(&mut self, config: &Config) -> Option<()> {
         let log = self.require("nats", config.log().await)?;
+        let basis = if config.nats.assume_synced { "nats.assume_synced says that NATS" } else { "NATS" };
+        self.pass("sync", config.check_synced(&log).await, &format!("{basis} syncs before it acknowledges"));
+        self.require("sources", config.check_new_sources(&log).await);
         self.pass("streams", log.check_streams().await, "none can discard a record")?;
         let Server { version, max_payload, replicas, has_group_commit, .. } =
             self.require("nats", log.server().await)?;
@@ -50,7 +47,7 @@ impl Findings {
                 format!("version {version} syncs each event alone, which is slower; {advice}"),
             );
         }
-        if replicas != config.nats.replicas {
+        if config.nats.replicas.is_some_and(|wanted| wanted != replicas) {
             self.add(
                 Level::Warning,
                 "streams",
@@ -67,9 +64,6 @@ impl Findings {
                 ),
             );
         }
-        if let Some(warning) = self.require("nats", log.cluster_warning().await)? {
-            self.add(Level::Warning, "nats", warning);
-        }
         if let Err(refusal) = log.check_archivable().await {
             self.add(Level::Warning, "streams", format!("payloads cannot be reduced or erased: {refusal}"));
         }
@@ -79,21 +73,7 @@ impl Findings {
     async fn check_monitor(&mut self, url: &Url) {
         let name = url.origin().ascii_serialization();
         let asked = Utc::now();
-        let Some(varz) = monitored(url, "varz").await.ok().filter(|it| it.pointer("/jetstream/config").is_some())
-        else {
-            return self.add(
-                Level::Warning,
-                "sync",
-                format!("cannot tell, since {name} gives no /varz with JetStream; check nats.monitor_urls"),
-            );
-        };
-        match varz.pointer("/jetstream/config/sync_always") {
-            Some(Value::Bool(true)) => self.add(Level::Ok, "sync", format!("{name} syncs before it acknowledges")),
-            _ => {
-                let advice = "set `sync_interval: always` in its jetstream block";
-                self.add(Level::Error, "sync", format!("a power cut at {name} can lose acknowledged events; {advice}"));
-            }
-        }
+        let Ok(varz) = monitored(url, "varz").await else { return };
         self.check_server_room(&name, url, &varz).await;
         if let Some(theirs) = varz.get("now").and_then(|now| now.as_str()?.parse().ok()) {
             self.check_clock(&name, asked, theirs);

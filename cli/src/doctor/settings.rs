@@ -2,7 +2,6 @@
 
 use chrono::{TimeDelta, Utc};
 use hookfold_log::SourceName;
-use hookfold_machines::Kind;
 
 use super::{Findings, Level};
 use crate::config::{Config, Source};
@@ -16,23 +15,6 @@ impl Findings {
         self.pass("configuration", read, &format!("{} and its secrets can be used", config.path.display()));
         for (name, source) in &config.sources {
             self.check_expiry(name, source);
-            if source.livemode.is_none() {
-                let detail =
-                    format!("{name} folds test and live events alike; set sources.{name}.livemode to true or false");
-                self.add(Level::Warning, "livemode", detail);
-            }
-            let announced = source.announce_since();
-            for kind in source.provider.kinds_on_request().iter().filter(|kind| !announced.contains_key(kind.name())) {
-                let table = kind.table();
-                let now = Utc::now().format("%FT%TZ");
-                let detail = format!(
-                    "{name} fills {table}, and announces none of them; \
-                     for that, add `{kind} = {now}` to the table sources.{name}.announce_since"
-                );
-                // A shop may be waiting for an order. Few services follow payouts.
-                let level = if *kind == Kind::Payout { Level::Ok } else { Level::Warning };
-                self.add(level, "announce_since", detail);
-            }
         }
     }
 

@@ -5,7 +5,10 @@ use hookfold_machines::Kind;
 use hookfold_projections::ChangeFilter;
 use itertools::Itertools;
 
-use crate::sources::{KnownSources, Sources};
+use crate::{
+    error::Error,
+    sources::{Filters, KnownSources, Sources},
+};
 
 #[derive(Debug, thiserror::Error)]
 #[error("unknown {what}; use one of: {known}")]
@@ -22,7 +25,7 @@ impl Sources {
         reached: &[String],
     ) -> Result<ChangeFilter, InvalidFilter> {
         sources.iter().try_for_each(|source| self.check_name(source))?;
-        let own = self.projections().iter().map(|projection| projection.kind());
+        let own = self.projections.iter().map(|projection| projection.kind());
         filter(&Kind::ALL.iter().copied().chain(own).collect_vec(), sources, kinds, reached)
     }
 
@@ -79,4 +82,13 @@ pub fn check_state(kinds: &[Kind], state: &str) -> Result<(), InvalidFilter> {
         return Ok(());
     }
     Err(InvalidFilter { what: "state", known: states().unique().join(", ") })
+}
+
+impl Filters {
+    /// Fails while one of its kinds is a projection that this process has not heard of.
+    pub(crate) fn of_changes(&self) -> Result<ChangeFilter, Error> {
+        let kind = |name: &String| name.parse().map_err(|_| Error::NoProjection(name.clone()));
+        let kinds = self.kinds.iter().map(kind).try_collect()?;
+        Ok(ChangeFilter { sources: self.sources.clone(), kinds, reached: self.reached.clone() })
+    }
 }

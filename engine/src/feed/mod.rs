@@ -22,12 +22,12 @@ pub use current::Include;
 pub(crate) use current::add_current;
 pub use filter::{InvalidFilter, check_state};
 pub(crate) use letter_alerts::Alerter;
-pub use modes::CheckoutMode;
+
 pub(crate) use outbox::Outbox;
 pub use outbox::{Follower, Start};
 pub(crate) use published::Published;
-pub(crate) use push::Pusher;
-pub use push::{ContentType, Destination, PushOptions, Resend};
+pub use push::{ContentType, Destination, Resend};
+pub(crate) use push::{Pusher, push_troubles, register_all};
 pub(crate) use refill::Refill;
 pub(crate) use relay::Relay;
 pub(crate) use restored::mark_as_announced;

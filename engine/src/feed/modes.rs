@@ -4,14 +4,7 @@ use hookfold_machines::Kind;
 use hookfold_projections::ChangeRow;
 use serde::{Deserialize, de::IgnoredAny};
 
-/// What a checkout is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckoutMode {
-    Payment,
-    Subscription,
-    Setup,
-}
+use crate::sources::CheckoutMode;
 
 /// No modes allow everything, and they hold back no change of another kind.
 pub(super) fn allows(modes: &[CheckoutMode], change: &ChangeRow) -> bool {

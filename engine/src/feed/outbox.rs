@@ -7,11 +7,8 @@ use hookfold_projections::{self as projections, ChangeFilter, ChangePage, Change
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    modes::{self, CheckoutMode},
-    restored::announced_through,
-};
-use crate::error::Error;
+use super::{modes, restored::announced_through};
+use crate::{error::Error, sources::CheckoutMode};
 
 /// Bounds the delay when the word of a commit is lost, as it is while NATS is down.
 const RECHECK: Duration = Duration::from_secs(5);

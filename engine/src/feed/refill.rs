@@ -12,7 +12,10 @@ use hookfold_projections::{ChangeRow, Cursor, Database, EntityId, Told, Transact
 use itertools::Itertools;
 
 use super::{cloud_event::parse_published, published::Published, push};
-use crate::{error::Error, sources::Definitions};
+use crate::{
+    error::Error,
+    sources::{Definitions, Stage},
+};
 
 /// One record, such as a merge, may have any number of changes.
 const PAGE: usize = 5000;
@@ -159,9 +162,9 @@ impl Announcements {
                 write.announced.absorb(&of_fold);
             }
             let after = write.after.as_deref();
-            let horizon = definitions.horizon(&entity.source, entity.kind);
+            let horizon = definitions.horizon(&entity.source, entity.kind, Stage::Live);
             let mut memory = write.announced.clone();
-            match Change::correcting(&entity.key(), told.clone(), after, &mut memory, horizon) {
+            match Change::correcting(&entity.key(), told.clone(), after, &mut memory, horizon, |_| false) {
                 None => write.announced = memory,
                 // With no definition, it is the new row that cannot be trusted.
                 Some(change) if change.moves_row() && definitions.has(&entity.source) => {

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     error::Error,
+    records::Registry,
     runtime::{Heartbeat, QUICK_ROUND, Worker, WorkerName},
 };
 
@@ -26,8 +27,7 @@ const NOTE_EVERY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Relay {
     pub outbox: Outbox,
-    /// Their names.
-    pub destinations: Vec<String>,
+    pub registry: Registry,
 }
 
 impl Worker for Relay {
@@ -40,7 +40,7 @@ impl Worker for Relay {
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
         let log = &self.outbox.log;
         // First, or publishing would move the place where a new destination starts.
-        push::register_all(log, &self.destinations).await?;
+        push::register_all(log, &self.registry.refresh().await?.policy).await?;
         let mut end = log.feed_end().await?;
         let mut extent = Extent::open(log).await?;
         let start = last_published(log, &end).await?;

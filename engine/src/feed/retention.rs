@@ -9,7 +9,7 @@ use hookfold_log::Log;
 use hookfold_projections::{Database, Fence};
 use itertools::Itertools;
 use opentelemetry::{KeyValue, global, metrics::Gauge};
-use tokio::time::sleep;
+use tokio::time::timeout;
 
 use super::{
     published::{Published, cursor_of, save_last_published},
@@ -17,7 +17,9 @@ use super::{
 };
 use crate::{
     error::Error,
+    records::Registry,
     runtime::{Heartbeat, Worker, WorkerName},
+    sources::{Policy, Retained},
 };
 
 #[derive(Clone)]
@@ -25,9 +27,7 @@ pub(crate) struct ChangeRetention {
     pub log: Log,
     pub database: Database,
     pub fence: Fence,
-    pub keep_for: Duration,
-    /// Their names.
-    pub destinations: Vec<String>,
+    pub registry: Registry,
 }
 
 impl Worker for ChangeRetention {
@@ -38,43 +38,47 @@ impl Worker for ChangeRetention {
     }
 
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
-        let names = self.destinations.iter().map(String::as_str).collect_vec();
-        self.database.keep_destinations(&self.fence, &names).await?;
         let mut gauge = RetentionGauge::new();
         loop {
+            let definitions = self.registry.refresh().await?;
+            let policy = &definitions.policy;
+            let keep_for = policy.keep_for(Retained::Changes);
+            let names = policy.destinations.keys().map(String::as_str).collect_vec();
+            self.database.keep_destinations(&self.fence, &names).await?;
             save_last_published(&self.log).await?;
-            self.warn_of_slow_subscribers(&mut gauge).await?;
-            self.prune().await?;
+            self.warn_of_slow_subscribers(keep_for, &mut gauge).await?;
+            self.prune(policy).await?;
             heartbeat.working();
-            sleep((self.keep_for / 20).min(Duration::from_secs(60))).await;
+            let rest = (keep_for / 20).min(Duration::from_secs(60));
+            timeout(rest, self.registry.changed_since(definitions.sequence)).await.ok();
         }
     }
 }
 
 impl ChangeRetention {
-    async fn prune(&self) -> Result<(), Error> {
+    async fn prune(&self, policy: &Policy) -> Result<(), Error> {
         // Tables that are behind the feed are being filled from it.
         let published = Published::read(&self.log).await?;
         if published.is_ahead_of(self.database.checkpoint().await?.sequence) {
             return Ok(());
         }
-        let trimmed = self.log.trim_feed(self.keep_for).await?;
+        let trimmed = self.log.trim_feed(policy.keep_for(Retained::Changes)).await?;
         let Some(mut through) = trimmed.as_ref().and_then(cursor_of) else { return Ok(()) };
-        for destination in &self.destinations {
+        for destination in policy.destinations.keys() {
             through = through.min(push::settled_by(&self.log, destination).await?);
         }
         self.database.prune_changes(&self.fence, through).await?;
         Ok(())
     }
 
-    async fn warn_of_slow_subscribers(&self, gauge: &mut RetentionGauge) -> Result<(), Error> {
+    async fn warn_of_slow_subscribers(&self, keep_for: Duration, gauge: &mut RetentionGauge) -> Result<(), Error> {
         let mut shares = HashMap::new();
         for subscriber in self.log.feed_subscribers().await? {
-            let used = subscriber.behind.div_duration_f64(self.keep_for);
+            let used = subscriber.behind.div_duration_f64(keep_for);
             if used > 0.75 {
                 tracing::warn!(
                     consumer = subscriber.name,
-                    seconds_left = self.keep_for.saturating_sub(subscriber.behind).as_secs(),
+                    seconds_left = keep_for.saturating_sub(subscriber.behind).as_secs(),
                     "a consumer is about to lose changes; start its service, raise changes.retention, or delete it"
                 );
             }

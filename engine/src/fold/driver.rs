@@ -134,6 +134,7 @@ impl FoldedBatch {
         refetch_policy::note_answer(event, &mut self.writes);
         refetch_policy::note_fetches(policy, event, store, &mut self.writes);
         self.writes.events.push(row);
+        self.writes.live_sources.extend(event.live_source.clone());
     }
 
     pub fn updated_entities(&self) -> HashSet<EntityId> {
@@ -144,7 +145,7 @@ impl FoldedBatch {
     pub fn work_out_changes(
         &mut self,
         mut announced: HashMap<EntityId, Announced>,
-        horizon_of: impl Fn(&SourceName, Kind) -> Horizon,
+        horizon_of: impl Fn(&Decoded, Kind) -> Horizon,
     ) {
         for (event, update) in std::mem::take(&mut self.updates) {
             let source = event.source.as_str();
@@ -155,7 +156,7 @@ impl FoldedBatch {
                 is_correction: false,
                 announced: announced.remove(entity).unwrap_or_default(),
             });
-            let change = update.announce(&mut write.announced, horizon_of(&event.source, update.key.kind));
+            let change = update.announce(&mut write.announced, horizon_of(&event, update.key.kind));
             write.after = update.after;
             if let Some(change) = change {
                 let ordinal = match self.writes.changes.last() {

@@ -17,7 +17,11 @@ use super::{
     driver::{FoldInput, RecordedEvents},
     facts::{Aggregates, LoadedFact},
 };
-use crate::{error::Error, records::Decoded, sources::Sources};
+use crate::{
+    error::Error,
+    records::{Decoded, Mode},
+    sources::{Sources, Stage},
+};
 
 /// One source's tables.
 pub struct InMemory {
@@ -87,18 +91,19 @@ impl InMemory {
 
     fn append(&mut self, id: Id, facts: Vec<Fact>) -> Decoded {
         self.last_sequence += 1;
-        let mut projected = Projected::default();
-        let built_in;
-        (projected.facts, built_in) = facts.into_iter().partition(|fact| fact.key().kind.is_declared());
+        let (own, built_in) = facts.into_iter().partition(|fact| fact.key().kind.is_declared());
         Decoded {
             mark: Mark { sequence: self.last_sequence, fingerprint: String::new() },
             source: SourceName::none(),
             id,
             received_at: DateTime::UNIX_EPOCH,
             event: Event::with_facts(None, built_in),
-            projected,
+            projected: Projected { facts: own, without_id: Vec::new() },
             traceparent: None,
             origin: Origin::Webhook,
+            mode: Mode::TestOrUnknown,
+            stage: Stage::Live,
+            live_source: None,
             api: None,
             answers: None,
             awaits_overwrite: false,

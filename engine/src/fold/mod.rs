@@ -18,3 +18,4 @@ pub(crate) use driver::{FoldInput, FoldedBatch, RecordedEvents};
 pub(crate) use facts::{Aggregates, LoadedFact};
 pub use memory::InMemory;
 pub use offline::{Offline, Unfolded};
+pub(crate) use refetch_policy::note_fetches;

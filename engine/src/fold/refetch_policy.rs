@@ -26,7 +26,7 @@ pub(super) fn note_answer(event: &Decoded, writes: &mut Writes) {
 }
 
 /// `store` has the event already.
-pub(super) fn note_fetches(policy: Refetch, event: &Decoded, store: &mut FactStore, writes: &mut Writes) {
+pub(crate) fn note_fetches(policy: Refetch, event: &Decoded, store: &mut FactStore, writes: &mut Writes) {
     if policy == Refetch::Never {
         return;
     }

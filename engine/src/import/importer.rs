@@ -12,7 +12,7 @@ use hookfold_projections::Database;
 use super::policy::Importable;
 use crate::{
     error::Error,
-    records::Registry,
+    records::{Adoption, Registry},
     sources::{Definitions, Sources},
 };
 
@@ -29,7 +29,7 @@ impl Importer {
     /// Fails beside an active engine if `sources` contradict the log. With no `database`, it listens for an engine.
     pub async fn begin(log: &Log, database: Option<&Database>, sources: &Sources) -> Result<Self, Error> {
         let registry = Registry::of(log.clone());
-        registry.agree_with(sources, database).await?;
+        Adoption { log, registry: &registry }.agree_with(sources, database).await?;
         Ok(Self { appender: log.appender(), pace: log.pace().await?, definitions: registry.current() })
     }
 

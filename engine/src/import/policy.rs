@@ -4,9 +4,12 @@
 
 use chrono::{DateTime, Utc};
 use hookfold_log::{Origin, Record, SourceName};
-use hookfold_providers::{DecodeError, Meaning, Piece, Provider};
+use hookfold_providers::{DecodeError, Meaning, Piece};
 
-use crate::{error::Error, sources::Sources};
+use crate::{
+    error::Error,
+    sources::{Source, Sources},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
@@ -23,9 +26,7 @@ pub struct Importable(Record);
 impl Importable {
     /// The events in a body as the provider posts it.
     pub fn from_body(sources: &Sources, name: &SourceName, body: &[u8]) -> Result<Vec<Self>, ImportError> {
-        let options = &sources.for_history(name)?.options;
-        let provider = sources.provider_name(name.as_str()).and_then(|name| name.parse::<Provider>().ok());
-        let provider = provider.ok_or_else(|| Error::Undefined(name.clone()))?;
+        let Source { provider, options, .. } = sources.for_history(name)?;
         let mut events = Vec::new();
         for Piece { id, body, context } in provider.pieces(&http::HeaderMap::new(), body, options) {
             if let Meaning::Unreadable(error) = provider.read(body, &context, options).meaning {
@@ -44,7 +45,7 @@ impl Importable {
         if matches!(record.origin, Origin::Control | Origin::Foreign) {
             return Ok(None);
         }
-        sources.check_takes_history(&record.source)?;
+        sources.for_history(&record.source)?;
         Ok(Some(Self(record)))
     }
 

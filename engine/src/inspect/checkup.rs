@@ -5,14 +5,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use chrono::{DateTime, Utc};
-use hookfold_log::{Log, Report, Room, SourceName};
+use hookfold_log::{Report, Room, SourceName};
 use hookfold_projections::{Database, Habit};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio::{join, time::timeout};
 
 use super::{concern::Concern, intake::Intake, overview::Overview, readiness::obstacle};
-use crate::{error::Error, runtime::WorkerName, sources::Sources};
+use crate::{error::Error, feed::push_troubles, projector::Tables, runtime::WorkerName};
 
 const PATIENCE: Duration = Duration::from_millis(2500);
 /// A source is silent after this many times its longest pause, which counts as an hour at least.
@@ -34,6 +34,8 @@ pub struct Checkup {
     /// `None` if a server did not answer.
     pub overview: Option<Overview>,
     unanswered: Vec<String>,
+    /// The NATS servers that acknowledge before they sync.
+    unsynced: Vec<String>,
     /// Why an engine that runs does not fold.
     stall: Option<String>,
     faults: Vec<(String, String)>,
@@ -48,23 +50,28 @@ struct Silence {
 }
 
 impl Checkup {
-    pub(crate) async fn read(log: &Log, database: &Database, sources: &Sources) -> Self {
+    pub(crate) async fn read(Tables { log, database, sources, registry, .. }: &Tables) -> Self {
         let tables = async {
             let overview = Overview::read(log, database, sources).await?;
             Ok((silences(&overview, database).await?, overview))
         };
-        let (intake, engines, rooms, tables) = join!(
+        let pushes = async { push_troubles(log, &registry.refresh().await?.policy).await };
+        let (intake, unsynced, pushes, engines, rooms, tables) = join!(
             Intake::read(log),
+            log.unsynced_servers(),
+            in_time(pushes, database),
             in_time(async { Ok(log.reports::<EngineReport>().await?) }, database),
             in_time(async { Ok(log.room().await?) }, database),
             in_time(tables, database),
         );
-        let failures = [engines.as_ref().err(), rooms.as_ref().err(), tables.as_ref().err()];
+        let failures = [pushes.as_ref().err(), engines.as_ref().err(), rooms.as_ref().err(), tables.as_ref().err()];
         let unanswered = failures.into_iter().flatten().cloned().collect();
         let engines = engines.unwrap_or_default();
         let (silences, overview) = tables.ok().unzip();
 
-        let faults = engines.iter().flat_map(|engine| engine.faults.clone()).unique();
+        // An engine that has just taken over has not looked yet.
+        let pushes = pushes.into_iter().flatten().map(|(name, cause)| (WorkerName::Push(name).to_string(), cause));
+        let faults = engines.iter().flat_map(|engine| engine.faults.clone()).chain(pushes).unique();
         let (of_fold, faults): (Vec<_>, _) =
             faults.partition(|(worker, _)| *worker == WorkerName::Projector.to_string());
         let mut stall = of_fold.into_iter().next().map(|(_, cause)| cause);
@@ -74,12 +81,13 @@ impl Checkup {
             stall = obstacle(database).await;
         }
         let silences = silences.unwrap_or_default();
-        Self { intake, overview, unanswered, stall, faults, silences, rooms: rooms.unwrap_or_default() }
+        Self { intake, overview, unanswered, unsynced, stall, faults, silences, rooms: rooms.unwrap_or_default() }
     }
 
     /// Those that lose or delay money come first.
     pub fn concerns(&self) -> Vec<Concern<'_>> {
         let mut concerns = self.intake.concerns();
+        concerns.extend(self.unsynced.iter().map(|server| Concern::Unsynced(server)));
         concerns.extend(self.unanswered.iter().map(|cause| Concern::Unchecked(cause)));
         concerns.extend(self.stall.as_deref().map(Concern::Stalled));
         concerns.extend(self.faults.iter().map(|(worker, cause)| Concern::WorkerFailing { worker, cause }));

@@ -5,7 +5,7 @@ use std::fmt;
 use bytesize::ByteSize;
 use hookfold_log::{Refusals, Room, SourceName};
 use hookfold_machines::Kind;
-use hookfold_projections::LetterGroup;
+use hookfold_projections::{IgnoredLive, LetterGroup};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -40,6 +40,9 @@ pub enum Concern<'a> {
         usual_hours: u32,
     },
     LittleRoom(&'a Room),
+    /// A NATS server acknowledges before it syncs.
+    Unsynced(&'a str),
+    IgnoredLive(&'a IgnoredLive),
 }
 
 impl Vitals {
@@ -52,6 +55,7 @@ impl Vitals {
         if self.is_behind() {
             concerns.push(Concern::Behind(self));
         }
+        concerns.extend(self.ignored_live.iter().map(Concern::IgnoredLive));
         concerns.extend(self.dead_letters.iter().map(Concern::DeadLetters));
         concerns.extend(self.in_doubt.iter().map(|(kind, count)| Concern::InDoubt(*kind, *count)));
         concerns.extend(self.unfilled.iter().map(|name| Concern::Unfilled(name)));
@@ -73,6 +77,7 @@ impl Concern<'_> {
             Self::DeadLetters(group) => group.source.as_str(),
             Self::Refused(refusals) => refusals.source.as_str(),
             Self::Silent { source, .. } => source.as_str(),
+            Self::IgnoredLive(ignored) => ignored.source.as_str(),
             _ => return None,
         };
         (source != SourceName::none().as_str()).then_some(source)
@@ -82,7 +87,7 @@ impl Concern<'_> {
     pub(super) fn key(&self) -> String {
         let subject = match self {
             Self::InDoubt(kind, _) => kind.name(),
-            Self::Unfilled(name) | Self::WorkerFailing { worker: name, .. } => name,
+            Self::Unfilled(name) | Self::Unsynced(name) | Self::WorkerFailing { worker: name, .. } => name,
             Self::LittleRoom(room) => room.of,
             _ => self.source().unwrap_or_default(),
         };
@@ -116,6 +121,18 @@ impl fmt::Display for Concern<'_> {
             }
             Self::InDoubt(kind, count) => {
                 write!(f, "{count} live {kind}(s) in doubt, to check at the provider and resolve.")
+            }
+            Self::IgnoredLive(IgnoredLive { source, last_at }) => {
+                write!(
+                    f,
+                    "{source} has ignored live events, the last at {}, as a sandbox does. ",
+                    last_at.format("%F %R UTC")
+                )?;
+                write!(f, "Set sources.{source}.livemode = true, reload, and run `hookfold replay --source {source}`.")
+            }
+            Self::Unsynced(server) => {
+                write!(f, "A power cut at the NATS server {server} can lose acknowledged events. ")?;
+                write!(f, "Set `sync_interval: always` in its jetstream block, and restart it.")
             }
             Self::Unchecked(cause) => write!(f, "Not everything could be checked: {cause}."),
             Self::NoIngest => write!(f, "No ingest node answers. Start one, or read its log."),

@@ -42,13 +42,13 @@ impl Worker for ConcernAlerter {
     }
 
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
-        let Tables { log, database, sources, .. } = &self.live;
+        let log = &self.live.log;
         let mut seen = BTreeSet::new();
         let mut told = Told::new();
         let mut unposted = BTreeMap::new();
         loop {
             sleep(LOOK_EVERY).await;
-            let checkup = Checkup::read(log, database, sources).await;
+            let checkup = Checkup::read(&self.live).await;
             let mut concerns = checkup.concerns();
             concerns.retain(|concern| !matches!(concern, Concern::DeadLetters(_)));
             let lasting = concerns.iter().filter(|concern| seen.contains(&concern.key()));

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_log::{Log, SourceName};
 use hookfold_machines::Kind;
-use hookfold_projections::{Database, LetterGroup, Traffic};
+use hookfold_projections::{Database, IgnoredLive, LetterGroup, Traffic};
 use itertools::Itertools;
 use serde::Serialize;
 use tokio::try_join;
@@ -14,6 +14,8 @@ use tokio::try_join;
 use crate::{error::Error, sources::Sources};
 
 const SLICES: u8 = 24;
+/// So that one stray event does not worry a true sandbox for ever.
+const IGNORED_LIVE_COUNTS: TimeDelta = TimeDelta::days(30);
 /// So that thousands of sources do not flood the connection that the fold shares.
 const SOURCES_AT_ONCE: usize = 32;
 
@@ -29,6 +31,7 @@ pub struct Vitals {
     pub in_doubt: BTreeMap<Kind, u64>,
     /// The projections that lack older events.
     pub unfilled: Vec<String>,
+    pub ignored_live: Vec<IgnoredLive>,
 }
 
 #[derive(Serialize)]
@@ -107,6 +110,7 @@ impl Vitals {
             unfilled: unfilled.map(|table| table.name).collect(),
             lag: newest.saturating_sub(checkpoint),
             lag_seconds: log.next_arrival(None, checkpoint).await?.map_or(0.0, age_of),
+            ignored_live: database.ignored_live(Utc::now() - IGNORED_LIVE_COUNTS).await?,
             active_engine: database.active_engine().await?,
             dead_letters: database.letter_groups().await?,
             in_doubt: database.doubts().await?.into_iter().collect(),

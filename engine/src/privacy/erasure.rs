@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     overwriter::Overwriter,
     person::{self, Naming, Subject},
+    places::Place,
 };
 use crate::{
     control::Commands,
@@ -40,6 +41,8 @@ pub struct Erasure {
     pub uncertain: Vec<u64>,
     /// How many of `sequences` are open dead letters, which can then no longer be healed.
     pub dead_letters: usize,
+    /// What it cannot reach.
+    pub elsewhere: Vec<Place>,
     searched: u64,
     /// Of the copies.
     bytes: u64,
@@ -96,6 +99,7 @@ impl<'a> Eraser<'a> {
             sequences: Vec::new(),
             uncertain: Vec::new(),
             dead_letters: 0,
+            elsewhere: Place::all(&self.live.log, &self.live.database).await?,
             searched: 0,
             bytes: 0,
         };

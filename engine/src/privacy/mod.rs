@@ -3,10 +3,13 @@
 mod erasure;
 mod overwriter;
 mod person;
+mod places;
 mod retention;
+mod stragglers;
 
 pub(crate) use erasure::Eraser;
 pub use erasure::Erasure;
 pub(crate) use overwriter::Overwriter;
 pub use person::{Naming, Subject};
+pub use places::Place;
 pub(crate) use retention::PayloadRetention;

@@ -6,21 +6,23 @@
 
 use std::{sync::Arc, time::Duration};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use hookfold_log::{Log, Origin, Record, Reduced, SourceName, Stored};
 use hookfold_projections::Database;
 use hookfold_providers::Provider;
-use tokio::{sync::Mutex, time::sleep};
+use tokio::{sync::Mutex, time::timeout};
 
+use super::stragglers::Stragglers;
 use crate::{
     error::Error,
-    records::Registry,
+    records::{Registry, is_command},
     runtime::{Heartbeat, Worker, WorkerName, compute},
-    sources::Definitions,
+    sources::{Definitions, Retained},
 };
 
 const BATCH_RECORDS: usize = 1000;
 const BATCH_BYTES: usize = 8 << 20;
+const MAX_REST: Duration = Duration::from_mins(1);
 
 #[derive(Clone)]
 pub(crate) struct PayloadRetention {
@@ -29,7 +31,6 @@ pub(crate) struct PayloadRetention {
     pub registry: Registry,
     /// Held while a record is being replaced with a copy.
     pub redacting: Arc<Mutex<()>>,
-    pub keep_for: Duration,
 }
 
 impl Worker for PayloadRetention {
@@ -41,30 +42,67 @@ impl Worker for PayloadRetention {
 
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
         loop {
+            let seen = self.registry.refresh().await?.sequence;
             while self.archive_batch().await? {}
             self.log.drop_archived_originals().await?;
             self.reduce_resolved().await?;
+            self.reduce_stragglers().await?;
             heartbeat.working();
-            sleep((self.keep_for / 10).min(Duration::from_mins(10))).await;
+            timeout((self.keep_for() / 10).min(MAX_REST), self.registry.changed_since(seen)).await.ok();
         }
     }
 }
 
 impl PayloadRetention {
+    /// By the log, whatever this engine's file says.
+    fn keep_for(&self) -> Duration {
+        self.registry.current().policy.keep_for(Retained::Payloads)
+    }
+
     /// False if nothing was old enough.
     async fn archive_batch(&self) -> Result<bool, Error> {
         // Or what is read here could be erased meanwhile, and come back in the archive.
         let _alone = self.redacting.lock().await;
+        let definitions = self.registry.refresh().await?;
         let archived = self.log.archived().await?;
-        let committed = self.database.checkpoint().await?.sequence;
-        if archived >= committed || !self.is_old(&self.log.require(archived + 1).await?, committed).await? {
+        let batch = self.old_records_after(archived).await?;
+        if batch.is_empty() {
             return Ok(false);
         }
         self.log.check_archivable().await?;
-        let mut reader = self.log.read_after_sequence(archived).await?;
+        let open = self.database.open_events(archived + 1..=archived + batch.len() as u64).await?;
+        let copy_of = move |stored: Stored| {
+            if open.contains(&stored.sequence) { stored } else { reduce(stored, &definitions) }
+        };
+        let copies: Vec<_> = compute(|| batch.into_iter().map(copy_of).collect()).await?;
+        self.log.archive(&copies).await?;
+        Ok(true)
+    }
+
+    async fn old_records_after(&self, archived: u64) -> Result<Vec<Stored>, Error> {
+        let committed = self.database.checkpoint().await?.sequence;
+        // A command has no payload, so a young one must not hold back the history that was imported after it.
         let mut batch = Vec::new();
+        loop {
+            let next = archived + batch.len() as u64 + 1;
+            if next > committed || batch.len() == BATCH_RECORDS {
+                return Ok(Vec::new());
+            }
+            let stored = self.log.require(next).await?;
+            let is_old = self.is_old(&stored, committed).await?;
+            if !is_old && !is_command(&stored) {
+                return Ok(Vec::new());
+            }
+            batch.push(stored);
+            if is_old {
+                break;
+            }
+        }
+
+        let last = archived + batch.len() as u64;
+        let mut reader = self.log.read_after_sequence(last).await?;
         let mut bytes = 0;
-        for _ in (archived..committed).take(BATCH_RECORDS) {
+        for _ in (last..committed).take(BATCH_RECORDS) {
             let stored = reader.next().await?;
             if bytes > BATCH_BYTES || !self.is_old(&stored, committed).await? {
                 break;
@@ -72,14 +110,7 @@ impl PayloadRetention {
             bytes += stored.record.body.len();
             batch.push(stored);
         }
-        let open = self.database.open_events(archived + 1..=archived + batch.len() as u64).await?;
-        let definitions = self.registry.refresh().await?;
-        let copy_of = move |stored: Stored| {
-            if open.contains(&stored.sequence) { stored } else { reduce(stored, &definitions) }
-        };
-        let copies: Vec<_> = compute(|| batch.into_iter().map(copy_of).collect()).await?;
-        self.log.archive(&copies).await?;
-        Ok(true)
+        Ok(batch)
     }
 
     /// A record that every clock dates in the future is no younger than a later one that can be dated.
@@ -90,14 +121,14 @@ impl PayloadRetention {
             age = self.age_of(&self.log.require(committed.min(stored.sequence + step)).await?).await?;
             step *= 2;
         }
-        Ok(age.is_some_and(|age| age > self.keep_for))
+        Ok(age.is_some_and(|age| age > self.keep_for()))
     }
 
     /// By its own stamp, or by NATS's if that makes it older. `None` if both lie in the future.
     async fn age_of(&self, stored: &Stored) -> Result<Option<Duration>, Error> {
         let age = |time: DateTime<Utc>| (Utc::now() - time).to_std().ok();
         Ok(match age(stored.record.received_at) {
-            Some(stamped) if stamped > self.keep_for => Some(stamped),
+            Some(stamped) if stamped > self.keep_for() => Some(stamped),
             stamped => stamped.max(self.log.stored_at(stored.sequence).await?.and_then(age)),
         })
     }
@@ -113,13 +144,43 @@ impl PayloadRetention {
                 let next = self.log.next_archived_whole(source, after).await?;
                 let Some(whole) = next.filter(|it| it.sequence <= committed) else { break };
                 after = whole.sequence;
-                if self.database.open_events(after..=after).await?.is_empty() {
-                    let copy = reduce(whole, &definitions);
-                    if copy.record.reduced.is_some() {
-                        self.log.check_replaceable().await?;
-                        self.log.replace(&copy).await?;
-                    }
+                self.replace_unless_open(whole, &definitions).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One by one, which is slow, so it leaves those to the archive that have only just grown old.
+    async fn reduce_stragglers(&self) -> Result<(), Error> {
+        let keep_for = self.keep_for();
+        let age = TimeDelta::from_std(keep_for.saturating_add((keep_for / 10).min(MAX_REST))).ok();
+        let Some(before) = age.and_then(|age| Utc::now().checked_sub_signed(age)) else { return Ok(()) };
+        let committed = self.database.checkpoint().await?.sequence;
+        let mut stragglers = Stragglers::find(&self.log, committed, before).await?;
+        while let page @ [_, ..] = stragglers.next_page(&self.database).await?.as_slice() {
+            for &sequence in page {
+                if self.keep_for() != keep_for {
+                    return Ok(());
                 }
+                let _alone = self.redacting.lock().await;
+                let stored = self.log.require(sequence).await?;
+                let Record { origin, received_at, reduced, .. } = stored.record;
+                // What is young here is a repeat. The tables will not tell when an imported one grows old.
+                let is_due = received_at < before || origin == Origin::Import;
+                if is_due && reduced.is_none() && !matches!(origin, Origin::Control | Origin::Foreign) {
+                    self.replace_unless_open(stored, &self.registry.current()).await?;
+                }
+            }
+        }
+        stragglers.finish(&self.log).await
+    }
+
+    async fn replace_unless_open(&self, whole: Stored, definitions: &Definitions) -> Result<(), Error> {
+        if self.database.open_events(whole.sequence..=whole.sequence).await?.is_empty() {
+            let copy = reduce(whole, definitions);
+            if copy.record.reduced.is_some() {
+                self.log.check_replaceable().await?;
+                self.log.replace(&copy).await?;
             }
         }
         Ok(())

@@ -22,7 +22,7 @@ use crate::{
 pub(super) async fn apply(writer: &mut Writer, command: &Command) -> Result<(), Error> {
     let sequence = command.mark.sequence;
     let definitions = writer.tables.registry.current();
-    let mut corrector = Corrector::new(definitions.clone(), sequence, command.recorded_at);
+    let mut corrector = Corrector::of(command, &writer.tables, writer.news(definitions.clone())).await?;
     let work_out = correction_of(command, &writer.tables, &definitions, &mut corrector);
     let mut correction = writer.keeping_lease(work_out).await?;
     let mut to_overwrite = Vec::new();
@@ -43,8 +43,9 @@ pub(super) async fn apply(writer: &mut Writer, command: &Command) -> Result<(), 
             tx.note_erased_ids(erase.source.as_str(), &erase.kinds_and_ids(), sequence, command.recorded_at).await?;
             tx.queue_overwrites(&to_overwrite.into_iter().map(Overwrite::now).collect_vec()).await?;
         }
-        Some(Control::Merge { .. } | Control::Define { .. } | Control::Amend) | None => {}
+        Some(Control::Merge { .. } | Control::Define(_) | Control::Amend) | None => {}
     }
+    correction.writes.live_sources.extend(command.events.iter().filter_map(|event| event.live_source.clone()));
     tx.revise_events(&correction.revised).await?;
     commit.write(&mut correction.writes).await?;
     finish(commit, command, &corrector.counts).await
@@ -87,10 +88,12 @@ pub(super) async fn merge(
 ) -> Result<(), Error> {
     let sequence = command.mark.sequence;
     let filled = only.map_or_else(|| definitions.projections.kinds(), |kind| vec![kind]);
-    let mut commit = writer.begin(command.mark.clone(), definitions.clone()).await?;
+    let mut news = writer.news(definitions.clone());
+    news.unfilled.retain(|kind| !filled.contains(kind));
+    let mut corrector = Corrector::of(command, &writer.tables, news.clone()).await?;
+    let mut commit = writer.begin(command.mark.clone(), definitions).await?;
     commit.write(&mut Writes::default()).await?;
 
-    let mut corrector = Corrector::new(definitions, sequence, command.recorded_at);
     corrector.counts = commit.tx.merge(compared, sequence - 1, only).await?;
     while let entities @ [_, ..] = commit.tx.next_differing().await?.as_slice() {
         let revision = Revision::of_objects(&mut commit.tx, entities.iter().cloned().collect(), Vec::new()).await?;
@@ -102,6 +105,7 @@ pub(super) async fn merge(
         commit.tx.note_rebuild().await?;
     }
     finish(commit, command, &corrector.counts).await?;
+    writer.unfilled = news.unfilled;
     // If this fails, the next rebuild or erasure drops it.
     writer.tables.database.scratch().drop_copy().await.ok();
     Ok(())
@@ -117,8 +121,12 @@ pub(super) async fn put_off_merge(
     let mut commit = writer.begin(command.mark.clone(), definitions).await?;
     commit.write(&mut Writes::default()).await?;
     tracing::warn!(sequence, "these tables have missed a rebuild, which will be done again beside the fold");
-    commit.tx.note_missed_rebuild().await?;
-    commit.finish().await
+    match &command.control {
+        Some(Control::Merge { only: Some(name), .. }) => commit.tx.note_missed_fill(name).await?,
+        _ => commit.tx.note_missed_rebuild().await?,
+    }
+    commit.finish().await?;
+    writer.read_unfilled().await
 }
 
 /// Passes a command that has failed.

@@ -7,19 +7,20 @@ use std::{
     sync::Arc,
 };
 
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use hookfold_machines::{Announced, Change, Entity, Entry, Id};
 use hookfold_projections::{
     Columns, Counts, Difference, EntityId, EntityWrite, EventRow, Outcome, Told, Transaction, Writes,
 };
 use itertools::Itertools;
 
+use super::{news::News, stages::Stages, tables::Tables};
 use crate::{
     error::Error,
-    fold::{Aggregates, Cause, LoadedFact},
-    records::Decoded,
+    fold::{Aggregates, Cause, LoadedFact, note_fetches},
+    records::{Command, Decoded},
     runtime::compute,
-    sources::Definitions,
+    sources::{Definitions, Sources},
 };
 
 /// All that a correction is worked out from, so that no transaction is open meanwhile.
@@ -35,11 +36,18 @@ pub(crate) struct Revision {
     rows: HashMap<EntityId, Columns>,
     announced: HashMap<EntityId, Announced>,
     told: HashMap<EntityId, Told>,
+    /// The events of each row of a projection that came after its definition.
+    new_events: HashSet<(EntityId, Id)>,
 }
 
 /// The corrections of one command, which may take several rounds.
+#[derive(Clone)]
 pub(crate) struct Corrector {
-    definitions: Arc<Definitions>,
+    news: News,
+    stages: Stages,
+    /// For their policy on fetching.
+    sources: Arc<Sources>,
+    sequence: u64,
     cause: Cause<'static>,
     ordinal: u32,
     pub counts: Counts,
@@ -100,22 +108,36 @@ impl Revision {
         let rows = tx.rows(&objects).await?;
         let announced = tx.announced(&objects).await?;
         let told = tx.amendments(&objects).await?;
-        Ok(Self { redecoded: Vec::new(), objects, facts, judged, rows, announced, told })
+        Ok(Self { objects, facts, judged, rows, announced, told, ..Self::default() })
     }
 }
 
 impl Corrector {
-    pub fn new(definitions: Arc<Definitions>, sequence: u64, recorded_at: DateTime<Utc>) -> Self {
-        Self { definitions, cause: Cause::Command { sequence, recorded_at }, ordinal: 0, counts: Counts::new() }
+    pub(super) async fn of(command: &Command, tables: &Tables, news: News) -> Result<Self, Error> {
+        let sequence = command.mark.sequence;
+        let mut stages = Stages::load(&tables.database).await?;
+        for event in &command.events {
+            stages.note(event, sequence);
+        }
+        let cause = Cause::Command { sequence, recorded_at: command.recorded_at };
+        Ok(Self { news, stages, sources: tables.sources.clone(), sequence, cause, ordinal: 0, counts: Counts::new() })
     }
 
     /// For corrections that are only looked at, and so have no record behind them.
     pub fn preview(definitions: Arc<Definitions>) -> Self {
-        Self::new(definitions, 0, Utc::now())
+        Self {
+            news: News { definitions, unfilled: HashSet::new() },
+            stages: Stages::default(),
+            sources: Arc::default(),
+            sequence: 0,
+            cause: Cause::Command { sequence: 0, recorded_at: Utc::now() },
+            ordinal: 0,
+            counts: Counts::new(),
+        }
     }
 
     pub async fn correct(&mut self, revision: Revision) -> Result<Correction, Error> {
-        let mut round = Self { definitions: self.definitions.clone(), counts: Counts::new(), ..*self };
+        let mut round = Self { counts: Counts::new(), ..self.clone() };
         let (correction, round) = compute(move || (round.work_out(revision), round)).await?;
         self.ordinal = round.ordinal;
         add_counts(&mut self.counts, round.counts);
@@ -124,7 +146,13 @@ impl Corrector {
 
     fn work_out(&mut self, mut revision: Revision) -> Correction {
         let mut correction = Correction::default();
-        let mut folded = refold(&mut revision, &mut correction.writes);
+        let is_news =
+            |fact: &&LoadedFact| self.news.definitions.projections.is_news(fact.entry.fact.key().kind, fact.sequence);
+        let of_fact = |fact: &LoadedFact| {
+            (EntityId::new(fact.source.as_str(), fact.entry.fact.key()), fact.entry.event_id.clone())
+        };
+        revision.new_events = revision.facts.iter().filter(is_news).map(of_fact).collect();
+        let mut folded = refold(&mut revision, &self.sources, &mut correction.writes);
         for entity in std::mem::take(&mut revision.objects).into_iter().collect::<BTreeSet<_>>() {
             self.correct_entity(folded.remove(&entity), entity, &mut revision, &mut correction);
         }
@@ -157,8 +185,10 @@ impl Corrector {
         }
         let told = revision.told.remove(&entity).unwrap_or_else(|| before.clone());
         let mut announced = memory.unwrap_or_default();
-        let horizon = self.definitions.horizon(&entity.source, entity.kind);
-        if let Some(change) = Change::correcting(&entity.key(), told, after.as_deref(), &mut announced, horizon) {
+        let horizon = self.news.horizon(&entity.source, entity.kind, self.stages.at(&entity.source, self.sequence));
+        let is_new = |event_id: &Id| revision.new_events.contains(&(entity.clone(), event_id.clone()));
+        if let Some(change) = Change::correcting(&entity.key(), told, after.as_deref(), &mut announced, horizon, is_new)
+        {
             self.ordinal += 1;
             correction.writes.changes.push(self.cause.row_of(&entity.source, change, self.ordinal));
         }
@@ -175,8 +205,8 @@ impl Corrector {
     }
 }
 
-/// The entities, with the verdicts on their events in `writes`.
-fn refold(revision: &mut Revision, writes: &mut Writes) -> HashMap<EntityId, Arc<Entity>> {
+/// The entities. `writes` gets the verdicts on their events, and the fetches that healed events ask for.
+fn refold(revision: &mut Revision, sources: &Sources, writes: &mut Writes) -> HashMap<EntityId, Arc<Entity>> {
     let facts = std::mem::take(&mut revision.facts);
     let (own, built_in) = facts.into_iter().partition(|fact| fact.entry.fact.key().kind.is_declared());
     writes.verdicts = revision.judged.drain().map(|event| (event, None)).collect();
@@ -185,7 +215,12 @@ fn refold(revision: &mut Revision, writes: &mut Writes) -> HashMap<EntityId, Arc
         let mut aggregates = Aggregates::default();
         aggregates.load(facts);
         let mut rejected = Vec::new();
-        for (source, store) in aggregates.into_sources() {
+        for (source, mut store) in aggregates.into_sources() {
+            for (_, event) in
+                revision.redecoded.iter().filter(|(was, event)| was.outcome == Outcome::Dead && event.source == source)
+            {
+                note_fetches(sources.refetch_policy(&source), event, &mut store, writes);
+            }
             let (entities, rejections) = store.fold();
             folded.extend(entities.into_iter().map(|(key, entity)| (EntityId::new(source.as_str(), key), entity)));
             rejected.extend(rejections.into_iter().map(|(id, rejection)| ((source.to_string(), id), rejection)));

@@ -6,7 +6,7 @@ use hookfold_log::{Mark, Stored};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::tables::Tables;
+use super::{stages::Stages, tables::Tables};
 use crate::{
     error::Error,
     records::{Command, Control, Decoded, Erased, is_command},
@@ -31,7 +31,9 @@ impl Intake {
         let first = mark.sequence + 1;
         let mut reader = tables.log.read_after(mark).await?;
         let (sender, items) = mpsc::channel(tables.batch_size);
-        let mut decoder = Decoder { erased: Erased::load(&tables.database).await?, tables, began_at };
+        let erased = Erased::load(&tables.database).await?;
+        let stages = Stages::load(&tables.database).await?;
+        let mut decoder = Decoder { erased, stages, tables, began_at };
         let task = tokio::spawn(async move {
             let room = Arc::new(Semaphore::new(AHEAD_BYTES as usize));
             for _ in first..=last {
@@ -66,17 +68,21 @@ impl Intake {
     }
 }
 
-/// It runs ahead of the tables, so it keeps its own list of who is erased.
+/// It runs ahead of the tables, so it keeps its own lists of who is erased, and of which sources are live.
 struct Decoder {
     tables: Tables,
     began_at: u64,
     erased: Erased,
+    stages: Stages,
 }
 
 impl Decoder {
     async fn item(&mut self, stored: &Stored) -> Result<Item, Error> {
         if is_command(stored) {
-            let command = read_command(&self.tables, &mut self.erased, stored, self.began_at).await?;
+            let mut command = read_command(&self.tables, &mut self.erased, stored, self.began_at).await?;
+            for event in &mut command.events {
+                event.live_source = self.stages.note(event, stored.sequence);
+            }
             return Ok(Item::Command(Box::new(command)));
         }
         let mut event = self.erased.decode(stored, &self.tables.registry.current());
@@ -84,6 +90,8 @@ impl Decoder {
         if event.awaits_overwrite && event.unreadable().is_some() {
             self.erased.add_record(stored.sequence);
         }
+        event.live_source = self.stages.note(&event, stored.sequence);
+        event.stage = self.stages.at(event.source.as_str(), stored.sequence);
         self.tables.narrow(&mut event);
         Ok(Item::Event(Arc::new(event)))
     }
@@ -100,7 +108,7 @@ pub(super) async fn read_command(
     let needs_repair = tables.needs_repair(stored.sequence, began_at);
     let control = Control::read(stored)?.filter(|control| needs_repair || !control.is_repair());
     let named: &[u64] = match &control {
-        Some(Control::Define { .. }) => {
+        Some(Control::Define(_)) => {
             registry.refresh().await?;
             &[]
         }

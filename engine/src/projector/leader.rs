@@ -16,6 +16,7 @@ use crate::{
     error::{Class, Error},
     records::read_projections,
     runtime::{Health, Supervisor, WorkerName, within},
+    sources::Policy,
 };
 
 /// How long a standby, or an engine that waits for a server, rests between tries.
@@ -37,10 +38,10 @@ impl Leader {
         Self { tables, health, holder: holder_name(), stop, fatal_errors: 0 }
     }
 
-    /// Waits for the servers, and makes this engine's definitions the log's. Only here does an engine's file
+    /// Waits for the servers, and appends what is new in this engine's file to the log. Only here does a file
     /// have a say: a takeover changes no definition. Returns the projections that wait for their tables.
-    pub async fn start(&mut self) -> Result<Vec<Projection>, Error> {
-        while let Some(started) = self.stop.run_until_cancelled(within(LEASE_TIMEOUT, self.try_start())).await {
+    pub async fn start(&mut self, policy: &Policy) -> Result<Vec<Projection>, Error> {
+        while let Some(started) = self.stop.run_until_cancelled(within(LEASE_TIMEOUT, self.try_start(policy))).await {
             match started {
                 Ok(waiting) => return Ok(waiting),
                 Err(error) => self.note_failure(error)?,
@@ -65,7 +66,7 @@ impl Leader {
         Ok(())
     }
 
-    async fn try_start(&self) -> Result<Vec<Projection>, Error> {
+    async fn try_start(&self, policy: &Policy) -> Result<Vec<Projection>, Error> {
         let Tables { log, database, registry, sources, .. } = &self.tables;
         self.tables.check_tables().await?;
         // So that the read API knows them while NATS is away.
@@ -74,11 +75,9 @@ impl Leader {
         }
         log.check_streams().await?;
         self.tables.check_origin().await?;
-        if let Some(warning) = log.cluster_warning().await? {
-            tracing::error!("{warning}");
-        }
-        registry.adopt(sources).await?;
-        let waiting = registry.adopt_projections(sources.projections().iter().collect(), database).await?;
+        let adoption = self.tables.adoption();
+        adoption.adopt(sources, policy).await?;
+        let waiting = adoption.adopt_projections(&sources.projections, database).await?;
         Ok(waiting.into_iter().map(|(projection, _)| projection).collect())
     }
 

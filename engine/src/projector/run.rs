@@ -5,7 +5,6 @@
 
 use std::{
     ops::ControlFlow,
-    pin::pin,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -138,12 +137,13 @@ impl<'a> Projector<'a> {
     async fn run_by_same_projections(&mut self, last: u64, stop: &CancellationToken) -> Result<(), Error> {
         let tables = self.tables.clone();
         let start = self.writer.mark();
-        let intake = Intake::between(start.clone(), last, self.writer.began_at(), tables.clone());
+        // Boxed, since every future that holds this one would otherwise take its size again on the stack.
+        let intake = Box::pin(Intake::between(start.clone(), last, self.writer.began_at(), tables.clone()));
         let Some(intake) = stop.run_until_cancelled(self.writer.keeping_lease(intake)).await else { return Ok(()) };
         let mut backlog = Backlog::new(intake?, start, tables.batch_size);
         loop {
             let checkpoint = self.writer.sequence();
-            let mut step = pin!(self.step(&mut backlog, last, stop));
+            let mut step = Box::pin(self.step(&mut backlog, last, stop));
             // Again each second of a long step, so that an import can still tell that there is an engine.
             let flow = loop {
                 tables.announce_checkpoint(checkpoint).await;
@@ -267,10 +267,11 @@ impl<'a> Projector<'a> {
 
     async fn commit(&mut self, mut folded: FoldedBatch, checkpoint: Mark) -> Result<FoldedBatch, Error> {
         let definitions = self.tables.registry.current();
-        let mut commit = self.writer.begin(checkpoint, definitions.clone()).await?;
+        let news = self.writer.news(definitions.clone());
+        let mut commit = self.writer.begin(checkpoint, definitions).await?;
         let announced = commit.tx.announced(&folded.updated_entities()).await?;
         let mut folded = compute(move || {
-            folded.work_out_changes(announced, |source, kind| definitions.horizon(source.as_str(), kind));
+            folded.work_out_changes(announced, |event, kind| news.horizon(event.source.as_str(), kind, event.stage));
             folded
         })
         .await?;

@@ -21,7 +21,7 @@ use crate::{
     feed::Refill,
     fold::{Cutoff, FoldedBatch, Order},
     origin,
-    records::{Decoded, Registry},
+    records::{Adoption, Decoded, Registry},
     runtime::{Signals, WorkerName},
     sources::{Definitions, Sources},
 };
@@ -64,6 +64,17 @@ impl Tables {
 
     pub fn with_settings(&self, sources: Sources, batch_size: usize) -> Self {
         Self { sources: Arc::new(sources), batch_size: batch_size.max(1), ..self.clone() }
+    }
+
+    pub fn adoption(&self) -> Adoption<'_> {
+        Adoption { log: &self.log, registry: &self.registry }
+    }
+
+    /// The projections that the engine is to fill from history by itself.
+    pub async fn due_fills(&self) -> Result<Vec<Kind>, Error> {
+        let projections = self.registry.current().projections.clone();
+        let due = self.database.own_tables().await?.into_iter().filter(|table| table.fill_due && self.is_live());
+        Ok(due.filter_map(|table| Some(projections.named(&table.name)?.kind())).collect())
     }
 
     /// Of the same log, in `database`.
@@ -127,7 +138,7 @@ impl Tables {
     pub(super) async fn prepare_without_engine(&self) -> Result<(), Error> {
         if self.is_live() {
             self.check_origin().await?;
-            self.registry.adopt_missing(&self.sources).await?;
+            self.adoption().adopt_missing(&self.sources).await?;
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 //!
 //! Invariant: every write of rows goes through [`Commit::write`], so that what was published stays as it was.
 
-use std::{process, sync::Arc, time::Duration};
+use std::{collections::HashSet, process, sync::Arc, time::Duration};
 
 use hookfold_log::Mark;
-use hookfold_machines::kind::InForce;
-use hookfold_projections::{Checkpoint, Fence, Lease, Transaction, Writes};
+use hookfold_machines::{Kind, kind::InForce};
+use hookfold_projections::{Checkpoint, Fence, Filling, Lease, OwnTable, Transaction, Writes};
+use hookfold_providers::{Projection, ProjectionDefinition};
 use serde_json::json;
 use tokio::{
     select,
@@ -14,7 +15,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::tables::Tables;
+use super::{news::News, tables::Tables};
 use crate::{
     error::Error,
     feed::Refill,
@@ -41,6 +42,8 @@ pub(super) struct Writer {
     refill: Option<Refill>,
     /// `None` until the projections are taken up.
     folded_by: Option<(Arc<Projections>, InForce)>,
+    /// The projections that the engine is to fill from history.
+    pub unfilled: HashSet<Kind>,
 }
 
 /// A transaction that moves the checkpoint.
@@ -64,8 +67,14 @@ impl Writer {
             // `stop` must not cut this short: the server would still grant the lease, and nobody would give it back.
             Ok::<_, Error>(tables.database.take_lease(holder, log_end?).await?)
         };
-        let lease = within(LEASE_TIMEOUT, take).await?;
-        Ok(lease.map(|lease| Self { tables: tables.clone(), lease, refill: None, folded_by: None }))
+        let lease = within(LEASE_TIMEOUT, Box::pin(take)).await?;
+        Ok(lease.map(|lease| Self {
+            tables: tables.clone(),
+            lease,
+            refill: None,
+            folded_by: None,
+            unfilled: HashSet::new(),
+        }))
     }
 
     /// Lets a standby take over at once. If this fails, the lease lapses.
@@ -121,14 +130,22 @@ impl Writer {
             let table = noted.iter().find(|table| table.name == projection.kind().name());
             let old = table.and_then(|table| serde_json::from_value(table.definition.clone()?).ok());
             if old.as_ref() != Some(projection.definition()) {
-                let has_same_rows = old.is_some_and(|old| projection.definition().gives_rows_of(&old));
-                let is_filled = has_same_rows && table.is_some_and(|table| table.is_filled);
+                let filling = filling_of(projection, old.as_ref().zip(table));
                 let mut commit = self.begin(self.mark(), definitions.clone()).await?;
-                commit.tx.note_definition(projection.kind(), &json!(projection.definition()), is_filled).await?;
+                commit.tx.note_definition(projection.kind(), &json!(projection.definition()), filling).await?;
                 commit.finish().await?;
             }
         }
+        self.read_unfilled().await
+    }
+
+    pub async fn read_unfilled(&mut self) -> Result<(), Error> {
+        self.unfilled = self.tables.due_fills().await?.into_iter().collect();
         Ok(())
+    }
+
+    pub fn news(&self, definitions: Arc<Definitions>) -> News {
+        News { definitions, unfilled: self.unfilled.clone() }
     }
 
     /// Fails if they have changed since they were taken up.
@@ -182,5 +199,18 @@ impl Commit<'_> {
             return Err(Error::ProjectionsChanged);
         }
         Ok(self.tx.commit().await?)
+    }
+}
+
+/// `before` is what the table was folded by until now, if anything.
+fn filling_of(projection: &Projection, before: Option<(&ProjectionDefinition, &OwnTable)>) -> Filling {
+    let definition = projection.definition();
+    let is_machine = projection.kind().description().has_states();
+    match before {
+        Some((old, table)) if table.is_filled && definition.gives_rows_of(old) => Filling::Complete,
+        Some((_, table)) if table.fill_due => Filling::Due,
+        Some((old, _)) if definition.gives_states_of(old) => Filling::Wanted,
+        _ if is_machine => Filling::Due,
+        _ => Filling::Wanted,
     }
 }

@@ -4,16 +4,14 @@
 //! These are stored as JSON. A later release may add to them, and must still read these. It marks a command
 //! that older engines can do without as `"skippable": true`, so that its upgrade can be rolled back.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use hookfold_log::{Mark, SourceName, Stored};
-use hookfold_providers::ProjectionDefinition;
+use hookfold_log::{Mark, Stored};
+
 use serde::{Deserialize, Serialize};
 
 use super::{erased::Erase, event::Decoded};
-use crate::{error::Error, sources::Definition};
+use crate::{error::Error, sources::Define};
 
 /// The most that one record names, which bounds its transaction.
 pub(crate) const MAX_NAMED: usize = 500;
@@ -41,13 +39,7 @@ pub(crate) enum Control {
         only: Option<String>,
     },
     Erase(Erase),
-    /// From now on, fold these sources and projections so.
-    Define {
-        sources: BTreeMap<SourceName, Definition>,
-        /// `None` drops one.
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        projections: BTreeMap<String, Option<ProjectionDefinition>>,
-    },
+    Define(Define),
     /// Announce the rows that are not what services were last told.
     Amend,
 }

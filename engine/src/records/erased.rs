@@ -7,13 +7,13 @@ use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_log::{Log, Origin, Record, Reduced, SourceName, Stored};
-use hookfold_machines::{Fact, Id, Key};
+use hookfold_machines::{Fact, Id, Key, Resolution};
 use hookfold_projections::Database;
 use hookfold_providers::{Mention, Named, Provider};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::event::Decoded;
+use super::event::{Decoded, is_command};
 use crate::{error::Error, sources::Definitions};
 
 const CUSTOMER: &str = "customer";
@@ -140,7 +140,7 @@ impl Erased {
     }
 
     pub fn verdict(&self, stored: &Stored, event: &Decoded, definitions: &Definitions) -> Verdict {
-        if stored.record.origin == Origin::Control {
+        if is_command(stored) {
             return Verdict::No;
         }
         if self.records.contains(&stored.sequence) {
@@ -149,7 +149,9 @@ impl Erased {
         match (self.ids.get(event.source.as_str()), event.facts()) {
             (None, _) => Verdict::No,
             (Some(ids), _) if event.all_facts().any(|fact| is_theirs(ids, fact)) => Verdict::Yes,
-            (Some(ids), []) => verdict_on_payload(ids, &stored.record, definitions),
+            (Some(ids), []) if stored.record.origin != Origin::Control => {
+                verdict_on_payload(ids, &stored.record, definitions)
+            }
             _ => Verdict::No,
         }
     }
@@ -209,8 +211,7 @@ pub(crate) fn anonymised(Stored { sequence, record }: &Stored, definitions: &Def
         return None;
     }
     let body = match record.provider.parse::<Provider>() {
-        // An operator's note is no part of what a provider has sent of a person.
-        _ if record.origin == Origin::Control => record.body.to_vec(),
+        _ if record.origin == Origin::Control => without_note(&record.body),
         _ if record.reduced == Some(Reduced::Erasure) => record.body.to_vec(),
         Ok(provider) => {
             let projections = definitions.projections.current_of(record.source.as_str(), provider);
@@ -220,4 +221,12 @@ pub(crate) fn anonymised(Stored { sequence, record }: &Stored, definitions: &Def
     };
     let record = Record { body: body.into(), reduced: Some(Reduced::Erasure), ..record.clone() };
     Some(Stored { sequence: *sequence, record })
+}
+
+/// Of a resolution. One that cannot be read stays as it is.
+fn without_note(body: &[u8]) -> Vec<u8> {
+    let Ok(mut resolution) = serde_json::from_slice::<Resolution>(body) else { return body.to_vec() };
+    resolution.erase_note();
+    // Strings and numbers always serialize.
+    serde_json::to_vec(&resolution).unwrap_or_default()
 }

@@ -3,14 +3,18 @@
 use chrono::{DateTime, Utc};
 use hookfold_log::{Mark, Origin, Reduced, SourceName, Stored};
 use hookfold_machines::{Fact, Id, Key, Kind, Resolution, Text, Time};
-use hookfold_projections::{EntityId, EventRow, FactRow, Outcome};
+use hookfold_projections::{EntityId, EventRow, FactRow, LiveSource, Outcome};
 use hookfold_providers::{Api, DecodeError, Event, Ignored, Lookup, Meaning, Projected, Provider, Received};
 use sha2::{Digest, Sha256};
 
-use crate::sources::Definitions;
+use crate::sources::{Definitions, Stage};
 
 /// The type that a resolution has among the events.
 const RESOLUTION: &str = "hookfold.resolved";
+
+/// The reason of a dead letter that the engine heals by itself. It is stored, so it must stay as it is.
+pub(crate) const WAITS_FOR_DEFINITION: &str =
+    "it waits for its source's definition; add the source to the engines' file, and reload them";
 
 /// Of the control records, only these belong to a source.
 fn is_resolution(stored: &Stored) -> bool {
@@ -20,6 +24,15 @@ fn is_resolution(stored: &Stored) -> bool {
 /// Any other record is an event.
 pub(crate) fn is_command(stored: &Stored) -> bool {
     stored.record.origin == Origin::Control && !is_resolution(stored)
+}
+
+/// What an event shows of its source.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    TestOrUnknown,
+    Live,
+    /// It is live, and its source is a sandbox.
+    Ignored,
 }
 
 /// An event and its place in the log. It holds no payload.
@@ -34,6 +47,11 @@ pub(crate) struct Decoded {
     pub projected: Projected,
     pub traceparent: Option<String>,
     pub origin: Origin,
+    pub mode: Mode,
+    /// Of its source, as of this record. Only a reader of the whole log in order can tell.
+    pub stage: Stage,
+    /// What it tells of its source that the tables do not know yet.
+    pub live_source: Option<LiveSource>,
     pub api: Option<Api>,
     /// The lookup that it was fetched for.
     pub answers: Option<String>,
@@ -86,6 +104,9 @@ impl Decoded {
             projected,
             traceparent: record.traceparent.clone(),
             origin: record.origin,
+            mode: Mode::TestOrUnknown,
+            stage: Stage::Live,
+            live_source: None,
             api: provider.and_then(Provider::api),
             answers: Lookup::answered_by(&record.context).map(Into::into),
             awaits_overwrite: false,
@@ -94,7 +115,30 @@ impl Decoded {
         if record.reduced == Some(Reduced::Erasure) {
             decoded.drop_personal_data();
         }
+        if let Some(provider) = provider {
+            decoded.settle_mode(provider, stored, definitions);
+            // Defaults would announce a test or an old order, or ignore a sale. Release 0.1.0 had nothing else.
+            if record.release.is_some() && !definitions.has(record.source.as_str()) {
+                decoded.give_up(DecodeError::new(WAITS_FOR_DEFINITION));
+            }
+        }
         decoded
+    }
+
+    fn settle_mode(&mut self, provider: Provider, stored: &Stored, definitions: &Definitions) {
+        let definition = definitions.get(self.source.as_str());
+        let is_sandbox = definition.is_some_and(|definition| definition.is_sandbox());
+        match self.event.livemode {
+            Some(true) => self.mode = if is_sandbox { Mode::Ignored } else { Mode::Live },
+            Some(false) => {}
+            // A source that goes live does not make its sandbox's money real.
+            None if is_sandbox || definitions.came_to_sandbox(stored) => {
+                let projected = self.projected.facts.iter_mut().filter_map(Fact::observation_mut);
+                self.event.observations_mut().chain(projected).for_each(|it| it.common.livemode = Some(false));
+            }
+            None if provider.is_live_unless_stated() && self.all_facts().next().is_some() => self.mode = Mode::Live,
+            None => {}
+        }
     }
 
     pub fn drop_personal_data(&mut self) {

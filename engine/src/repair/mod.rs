@@ -2,13 +2,16 @@
 
 mod amend;
 pub(crate) mod letters;
+mod overrule;
 pub(crate) mod own_tables;
 mod rebuild;
 mod recovery;
 pub(crate) mod replay;
 pub(crate) mod resolve;
+mod waiting;
 
 pub use letters::Mentions;
+pub use overrule::Overrule;
 pub(crate) use rebuild::Rebuilder;
 pub use rebuild::{Progress, Rebuilt, UndefinedSources};
 pub(crate) use recovery::Recovery;

@@ -8,7 +8,10 @@ use hookfold_log::SourceName;
 use hookfold_machines::Kind;
 use hookfold_projections::{self as projections, Counts, Difference, Indexes, Pause};
 use itertools::Itertools;
-use tokio::{select, time::sleep};
+use tokio::{
+    select,
+    time::{Instant, sleep},
+};
 
 use super::{amend::announce_amendments, own_tables};
 use crate::{
@@ -24,6 +27,9 @@ use crate::{
 const CAUGHT_UP: u64 = 2000;
 /// A log that grows faster than it is folded would otherwise be chased for ever.
 const MAX_ROUNDS: usize = 10;
+
+/// A fill that has not touched its scratch tables for this long is failing.
+const IDLE_FILL: Duration = Duration::from_secs(15);
 
 /// Is told how many records are done, and of how many.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
@@ -55,13 +61,14 @@ impl<'a> Rebuilder<'a> {
 
     pub async fn rebuild(&self, undefined: UndefinedSources) -> Result<Rebuilt, Error> {
         let checkpoint = self.migrate_if_empty().await?;
-        for projection in self.live.sources.projections() {
+        for projection in &self.live.sources.projections {
             self.live.database.check_own_table(projection.kind()).await?;
         }
         self.commands.agree_on_definitions().await?;
         // This also sees an earlier rebuild's merge through, before its scratch tables are emptied.
         let last = self.live.log.last_sequence().await?;
         self.catch_up_showing(self.live, last).await?;
+        self.wait_for_engines_fills().await?;
         let rebuilt = match checkpoint {
             0 => Rebuilt::Filled(last),
             _ => Rebuilt::Merged(self.fold_and_merge(undefined, None).await?),
@@ -79,14 +86,34 @@ impl<'a> Rebuilder<'a> {
             database.check_own_table(projection.kind()).await?;
         }
         self.commands.agree_on_definitions().await?;
-        if let Some((_, obstacle)) =
-            registry.adopt_projections(Vec::from_iter(sources.projection(name)), database).await?.pop()
-        {
+        let wanted = Vec::from_iter(sources.projection(name).cloned());
+        if let Some((_, obstacle)) = self.live.adoption().adopt_projections(&wanted, database).await?.pop() {
             return Err(obstacle);
         }
         let kind = kind_named(name, &*registry.refresh().await?)?;
         self.catch_up_showing(self.live, self.live.log.last_sequence().await?).await?;
-        self.fold_and_merge(UndefinedSources::FoldWithDefaults, Some(kind)).await
+        self.wait_for_engines_fills().await?;
+        self.fill(kind).await
+    }
+
+    pub(super) async fn fill(&self, projection: Kind) -> Result<Counts, Error> {
+        self.fold_and_merge(UndefinedSources::FoldWithDefaults, Some(projection)).await
+    }
+
+    /// The engine fills a new machine by way of the same scratch tables.
+    async fn wait_for_engines_fills(&self) -> Result<(), Error> {
+        let database = &self.live.database;
+        let mut deadline = Instant::now() + IDLE_FILL;
+        while Instant::now() < deadline
+            && !self.live.due_fills().await?.is_empty()
+            && database.is_engine_at_work().await?
+        {
+            if database.scratch().active_engine().await.is_ok_and(|holder| holder.is_some()) {
+                deadline = Instant::now() + IDLE_FILL;
+            }
+            sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
     }
 
     /// Returns the checkpoint.
@@ -146,6 +173,9 @@ impl<'a> Rebuilder<'a> {
         each: impl FnMut(Difference) -> Result<(), E>,
     ) -> Result<(), E> {
         let Tables { database, registry, sources, .. } = self.live;
+        if database.check_schema().await.is_ok() {
+            self.wait_for_engines_fills().await?;
+        }
         let definitions = registry.overlaid_with(sources).await?;
         for kind in definitions.projections.kinds() {
             database.check_own_table(kind).await?;

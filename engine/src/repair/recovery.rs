@@ -1,4 +1,4 @@
-//! Finishes, beside the fold, what tables that were lost or restored have missed.
+//! Finishes, beside the fold, what the tables have missed: by their loss, a restore, or a definition that came late.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,6 +8,7 @@ use tokio::{sync::Notify, time::sleep};
 use super::{
     amend::announce_amendments,
     rebuild::{Rebuilder, UndefinedSources},
+    waiting::fold_waiting_events,
 };
 use crate::{
     control::Commands,
@@ -34,16 +35,27 @@ impl Worker for Recovery {
     }
 
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
+        let live = &self.commands.live;
+        let mut seen_to = 0;
         loop {
-            if self.commands.live.database.is_rebuild_due().await? {
+            let definitions = live.registry.current();
+            if definitions.sequence > seen_to && live.database.checkpoint().await?.sequence >= definitions.sequence {
+                fold_waiting_events(&self.commands, &definitions).await?;
+                seen_to = definitions.sequence;
+            }
+            let done = if live.database.is_rebuild_due().await? {
                 heartbeat.failing(&"these tables have missed a rebuild, and may lack its corrections; doing it again");
-                if let Err(error) = self.redo_rebuild().await {
-                    heartbeat.failing(&error);
-                    sleep(REST_AFTER_FAILURE).await;
-                }
+                self.redo_rebuild().await
+            } else if let Some(&projection) = live.due_fills().await?.first() {
+                Rebuilder::new(&self.commands, &|_, _| {}).fill(projection).await.map(drop)
             } else {
                 announce_amendments(&self.commands).await?;
                 heartbeat.working();
+                Ok(())
+            };
+            if let Err(error) = done {
+                heartbeat.failing(&error);
+                sleep(REST_AFTER_FAILURE).await;
             }
             sleep(LOOK_EVERY).await;
         }

@@ -2,15 +2,13 @@
 //!
 //! These are stored as JSON. A later release may add keys, and must still read these.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use hookfold_log::SourceName;
 use hookfold_machines::{Currency, Time};
-use hookfold_providers::{Capture, EntityMapping, EventMapping, Options};
+use hookfold_providers::{Capture, EntityMapping, EventMapping, Options, Provider};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::source::{Source, Sources};
+use super::file::Source;
 
 /// An unknown key would decide rows in a way that this release cannot follow.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,19 +33,23 @@ pub(crate) struct Definition {
     settlement_currency: Option<Currency>,
 }
 
-impl Definition {
-    /// One for each source of a configuration.
-    pub fn all_in(file: &Sources) -> impl Iterator<Item = (&SourceName, Self)> {
-        file.iter().map(|(name, source)| (name, Self::new(file, name, source)))
-    }
+/// Which defaults a source has. It is decided once, and written in the log.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Era {
+    /// It had events under release 0.2.0 or before, so its services may rely on that release's defaults.
+    Older,
+    New,
+}
 
-    fn new(file: &Sources, name: &SourceName, source: &Source) -> Self {
+impl From<&Source> for Definition {
+    fn from(source: &Source) -> Self {
         let options = source.options.clone();
         Self {
-            provider: file.provider_name(name.as_str()).map(Into::into),
+            provider: Some(source.provider.name().into()),
             livemode: options.livemode,
             live_since: source.live_since,
-            announce_since: file.announce_since(name),
+            announce_since: source.announce_since.clone(),
             reference_key: options.reference_key,
             reference_keys: options.reference_keys,
             extra: options.extra,
@@ -58,47 +60,36 @@ impl Definition {
             settlement_currency: options.settlement_currency,
         }
     }
+}
 
+impl Definition {
     pub fn options(&self) -> Options {
+        let Self { livemode, reference_key, reference_keys, extra, capture, event, entities, .. } = self.clone();
         Options {
-            livemode: self.livemode,
-            reference_key: self.reference_key.clone(),
-            reference_keys: self.reference_keys.clone(),
-            extra: self.extra.clone(),
-            capture: self.capture,
-            event: self.event.clone(),
-            entities: self.entities.clone(),
+            livemode,
+            reference_key,
+            reference_keys,
+            extra,
+            capture,
+            event,
+            entities,
             line_items: self.line_items,
             settlement_currency: self.settlement_currency.clone(),
-            ..Options::default()
+            public_url: None,
+            signature: None,
         }
     }
-}
 
-/// Each key whose value in `file` is another, with both values.
-pub(super) fn differences<T: Serialize>(logged: &T, file: &T) -> Vec<String> {
-    let logged = by_key(json!(logged));
-    let filed = by_key(json!(file));
-    let keys: BTreeSet<_> = logged.keys().chain(filed.keys()).collect();
-    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
-    let differing = keys.into_iter().filter(|key| logged.get(*key) != filed.get(*key));
-    differing
-        .map(|key| format!("{key} is {} in the log, and {} here", show(logged.get(key)), show(filed.get(key))))
-        .collect()
-}
-
-/// A definition's values, under the dotted keys of the configuration.
-fn by_key(definition: Value) -> BTreeMap<String, Value> {
-    let mut values = BTreeMap::new();
-    let mut unvisited = vec![(Vec::new(), definition)];
-    while let Some((path, value)) = unvisited.pop() {
-        let within = |name: String| [path.as_slice(), &[name]].concat();
-        match value {
-            Value::Null => {}
-            Value::Object(table) => unvisited.extend(table.into_iter().map(|(name, it)| (within(name), it))),
-            Value::Array(list) => unvisited.extend((0..).map(|index: usize| within(index.to_string())).zip(list)),
-            value => drop(values.insert(path.join("."), value)),
-        }
+    pub fn provider(&self) -> Option<Provider> {
+        self.provider.as_ref()?.parse().ok()
     }
-    values
+
+    pub fn is_sandbox(&self) -> bool {
+        self.livemode == Some(false)
+    }
+
+    /// No one can tell when its authorisations take the money.
+    pub fn lacks_capture(&self) -> bool {
+        self.capture.is_none() && self.provider().is_some_and(Provider::needs_capture)
+    }
 }

@@ -1,18 +1,23 @@
-//! The definitions of sources and projections, which are records in the log.
+//! The definitions of sources, projections, destinations and retention, which are records in the log.
 //!
-//! Invariant: live rows are decided by the log's newest definitions, and never by the file of whoever
-//! happens to be folding. A source that leaves the file keeps its last one.
+//! Invariant: the log's newest definitions decide what happens, and never the file of whoever happens to be
+//! at work. A source that leaves the file keeps its last one.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use hookfold_log::SourceName;
-use hookfold_machines::{Horizon, Kind};
-use hookfold_providers::{Options, Projection};
+use chrono::{DateTime, Utc};
+use hookfold_log::{SourceName, Stored};
+use hookfold_machines::{Horizon, Kind, Since};
+use hookfold_providers::Options;
 
 use super::{
-    definition::{Definition, differences},
+    definition::{Definition, Era},
+    entry::{Define, Entry},
+    file::Sources,
+    history::{History, Mismatch},
+    logged::{LoggedSource, Stage},
+    policy::{Policy, Retained},
     projections::Projections,
-    source::Sources,
 };
 use crate::error::Error;
 
@@ -21,36 +26,42 @@ use crate::error::Error;
 pub(crate) struct Definitions {
     /// Of the newest record that holds any.
     pub sequence: u64,
-    sources: BTreeMap<SourceName, Defined>,
+    sources: BTreeMap<SourceName, LoggedSource>,
+    eras: BTreeMap<SourceName, Era>,
     /// It is replaced only when one of them changes.
     pub projections: Arc<Projections>,
-    /// For a source that has events and no definition.
+    pub policy: Policy,
+    history: History,
+    /// For a source that release 0.1.0 had, and that has no definition.
     defaults: Options,
 }
 
-#[derive(Debug, Clone)]
-struct Defined {
-    current: Definition,
-    /// Oldest first, and ending with the current one.
-    versions: Vec<Options>,
-}
-
 impl Definitions {
-    pub fn define(&mut self, name: SourceName, definition: Definition) {
-        let mut versions = self.sources.remove(&name).map(|defined| defined.versions).unwrap_or_default();
-        versions.push(definition.options());
-        self.sources.insert(name, Defined { current: definition, versions });
+    pub fn take_in(&mut self, define: Define, sequence: u64, at: DateTime<Utc>) {
+        self.eras.extend(define.eras.clone());
+        define.into_entries().for_each(|entry| self.define(entry, sequence, at));
+    }
+
+    fn define(&mut self, entry: Entry, sequence: u64, at: DateTime<Utc>) {
+        self.history.add(&entry);
+        match entry {
+            Entry::Source(name, definition) => match self.sources.get_mut(&name) {
+                Some(source) => source.redefine(*definition, sequence, at),
+                None => self.sources.extend([(name, LoggedSource::new(*definition, sequence, at))]),
+            },
+            Entry::Projection(name, definition) => {
+                Arc::make_mut(&mut self.projections).define(name, definition.map(|it| *it), sequence);
+            }
+            Entry::Destination(name, filters) => set(&mut self.policy.destinations, name, filters),
+            Entry::Retention(what, retention) => set(&mut self.policy.retention, what, retention),
+        }
     }
 
     /// With a caller's file in place of the log's word, for work that writes nothing live.
     pub fn overlaid_with(&self, file: &Sources) -> Result<Self, Error> {
         let mut overlaid = self.clone();
-        Definition::all_in(file).for_each(|(name, definition)| overlaid.define(name.clone(), definition));
-        let projections = Arc::make_mut(&mut overlaid.projections);
-        for projection in file.projections() {
-            projections.define(projection.kind().name().into(), Some(projection.definition().clone()));
-        }
-        projections.declare()?;
+        Entry::of_rows(file).for_each(|entry| overlaid.define(entry, u64::MAX, Utc::now()));
+        Arc::make_mut(&mut overlaid.projections).declare()?;
         Ok(overlaid)
     }
 
@@ -59,11 +70,16 @@ impl Definitions {
     }
 
     pub fn get(&self, source: &str) -> Option<&Definition> {
-        self.sources.get(source).map(|defined| &defined.current)
+        self.sources.get(source).map(|source| &source.current)
     }
 
     pub fn has(&self, source: &str) -> bool {
         self.sources.contains_key(source)
+    }
+
+    /// `None` until an engine of a release after 0.2.0 has seen the source.
+    pub fn era(&self, source: &str) -> Option<Era> {
+        self.eras.get(source).copied()
     }
 
     pub fn options(&self, source: &str) -> &Options {
@@ -72,50 +88,49 @@ impl Definitions {
 
     /// Empty for a source with no definition.
     pub fn versions(&self, source: &str) -> &[Options] {
-        self.sources.get(source).map_or(&[], |defined| &defined.versions)
+        self.sources.get(source).map_or(&[], |source| &source.versions)
     }
 
-    pub fn horizon(&self, source: &str, kind: Kind) -> Horizon {
-        let of = |definition: &Definition| {
-            Horizon::new(definition.live_since, definition.announce_since.get(kind.name()).copied())
-        };
-        self.get(source).map(of).unwrap_or_default()
+    pub fn came_to_sandbox(&self, Stored { sequence, record }: &Stored) -> bool {
+        self.sources.get(&record.source).is_some_and(|source| source.was_sandbox(*sequence, record.received_at))
     }
 
-    /// The file's definitions that the log lacks.
-    pub fn missing_from_log(&self, file: &Sources) -> Vec<(SourceName, Definition)> {
-        let missing = Definition::all_in(file).filter(|(name, _)| !self.has(name.as_str()));
-        missing.map(|(name, definition)| (name.clone(), definition)).collect()
+    pub fn horizon(&self, source: &str, kind: Kind, stage: Stage) -> Horizon {
+        match self.sources.get(source) {
+            Some(logged) => logged.horizon(kind, self.era(source).unwrap_or(Era::Older), stage),
+            None => Horizon { later_kinds: Since::Never, ..Horizon::default() },
+        }
     }
 
-    /// The file's definitions that the log lacks, or has in another form.
-    pub fn news_in(&self, file: &Sources) -> Vec<(SourceName, Definition)> {
-        let is_known = |name: &SourceName, definition: &Definition| {
-            self.get(name.as_str()).is_some_and(|logged| differences(logged, definition).is_empty())
-        };
-        let news = Definition::all_in(file).filter(|(name, definition)| !is_known(name, definition));
-        news.map(|(name, definition)| (name.clone(), definition)).collect()
+    /// Whether the log has ever had that table.
+    pub fn knows(&self, entry: &Entry) -> bool {
+        self.history.knows(entry)
     }
 
-    /// As [`Definitions::news_in`].
-    pub fn projections_new_in<'a>(&self, file: &'a Sources) -> Vec<&'a Projection> {
-        let is_known = |it: &Projection| self.projections.named(it.kind().name()) == Some(it);
-        file.projections().iter().filter(|projection| !is_known(projection)).collect()
+    /// Those of a file's tables that are not as the log has them.
+    pub fn mismatches(&self, file: impl IntoIterator<Item = Entry>) -> Vec<Mismatch> {
+        file.into_iter().filter_map(|entry| self.history.compare(entry)).collect()
     }
 
     /// A line for each key that the file and the log disagree on.
-    pub fn differences(&self, file: &Sources) -> Vec<String> {
-        let mut lines = Vec::new();
-        for (name, definition) in Definition::all_in(file) {
-            let found = self.get(name.as_str()).map(|logged| differences(logged, &definition)).unwrap_or_default();
-            lines.extend(found.into_iter().map(|difference| format!("sources.{name}.{difference}")));
-        }
-        for projection in file.projections() {
-            let name = projection.kind().name();
-            let found =
-                self.projections.named(name).map(|logged| differences(logged.definition(), projection.definition()));
-            lines.extend(found.into_iter().flatten().map(|difference| format!("projections.{name}.{difference}")));
-        }
-        lines
+    pub fn differences(&self, file: impl IntoIterator<Item = Entry>) -> Vec<String> {
+        self.mismatches(file).into_iter().flat_map(|mismatch| mismatch.lines).collect()
     }
+
+    /// The tables of `file`, with a removal for each that only the log has.
+    pub fn entries_of(&self, file: &Policy) -> Vec<Entry> {
+        let retention = [Retained::Payloads, Retained::Changes];
+        let retention = retention.map(|what| Entry::Retention(what, file.retention.get(&what).copied()));
+        let only_logged = self.policy.destinations.keys().filter(|name| !file.destinations.contains_key(*name));
+        let names = file.destinations.keys().chain(only_logged);
+        let destinations = names.map(|name| Entry::Destination(name.clone(), file.destinations.get(name).cloned()));
+        retention.into_iter().chain(destinations).collect()
+    }
+}
+
+fn set<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) {
+    match value {
+        Some(value) => map.insert(key, value),
+        None => map.remove(&key),
+    };
 }

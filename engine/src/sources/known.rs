@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hookfold_log::SourceName;
 use itertools::Itertools;
 
-use super::{definitions::Definitions, source::Sources};
+use super::{definition::Era, definitions::Definitions, entry::Entry, file::Sources};
 
 /// An engine's own sources, and those that only the log has: retired ones, and ones that its file lacks so far.
 pub struct KnownSources {
@@ -28,12 +28,17 @@ impl KnownSources {
 
     /// The name of its provider.
     pub fn provider(&self, source: &str) -> Option<&str> {
-        let own = self.own.provider_name(source);
+        let own = self.own.named.get(source).map(|source| source.provider.name());
         own.or_else(|| self.logged.get(source)?.provider.as_deref())
     }
 
     /// A line for each key on which the engine's own sources disagree with the log.
     pub fn differences(&self) -> Vec<String> {
-        self.logged.differences(&self.own)
+        self.logged.differences(Entry::of_rows(&self.own))
+    }
+
+    /// Whether it had events under release 0.2.0 or before, and so keeps that release's defaults.
+    pub fn is_older(&self, source: &str) -> bool {
+        self.logged.has(source) && self.logged.era(source) != Some(Era::New)
     }
 }

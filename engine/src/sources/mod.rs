@@ -1,13 +1,22 @@
-//! The sources and the projections: as a configuration file has them, and as the log defines them. No IO happens here.
+//! What decides rows and pushes: as a configuration file has it, and as the log defines it. No IO happens here.
 
 mod definition;
 mod definitions;
+mod entry;
+mod file;
+mod history;
+mod keys;
 mod known;
+mod logged;
+mod policy;
 mod projections;
-mod source;
 
-pub(crate) use definition::Definition;
+pub(crate) use definition::Era;
 pub(crate) use definitions::Definitions;
+pub(crate) use entry::{Define, Entry};
+pub use file::{Refetch, Source, Sources};
+pub(crate) use history::{Mismatch, Verdict};
 pub use known::KnownSources;
+pub(crate) use logged::Stage;
+pub use policy::{CheckoutMode, Filters, Policy, Retained, Retention};
 pub(crate) use projections::Projections;
-pub use source::{Refetch, Source, Sources};

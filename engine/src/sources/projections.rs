@@ -12,13 +12,15 @@ pub(crate) struct Projections {
     /// By name, oldest first.
     versions: BTreeMap<String, Vec<ProjectionDefinition>>,
     dropped: BTreeSet<String>,
+    /// By name, the sequence of the record since which it gives the states that it does now.
+    states_since: BTreeMap<String, u64>,
     /// As of the last [`Projections::declare`].
     current: Vec<Projection>,
 }
 
 impl Projections {
     /// `None` drops it.
-    pub fn define(&mut self, name: String, definition: Option<ProjectionDefinition>) {
+    pub fn define(&mut self, name: String, definition: Option<ProjectionDefinition>, sequence: u64) {
         let Some(definition) = definition else {
             self.dropped.insert(name);
             return;
@@ -27,7 +29,15 @@ impl Projections {
         if self.dropped.remove(&name) {
             versions.clear();
         }
+        if !versions.last().is_some_and(|last| definition.gives_states_of(last)) {
+            self.states_since.insert(name, sequence);
+        }
         versions.push(definition);
+    }
+
+    /// Whether the record came after the projection began to give the states that it does now.
+    pub fn is_news(&self, kind: Kind, sequence: u64) -> bool {
+        self.states_since.get(kind.name()).is_some_and(|since| sequence > *since)
     }
 
     /// Gives each its kind. So that the feed's old changes can be read, a dropped one has a kind too.

@@ -30,7 +30,9 @@ impl<'a> Grounds<'a> {
                 let rejections = lists.chain(self.payment.map(Payment::rejections)).flat_map(|list| list.iter());
                 rejections.map(|(event_id, _)| event_id).collect()
             }
-            Doubt::UnknownStatus | Doubt::UnknownEvent => doubtful_steps.map(|step| &step.entry.event_id).collect(),
+            Doubt::UnknownStatus | Doubt::UnknownEvent | Doubt::UnknownCapture => {
+                doubtful_steps.map(|step| &step.entry.event_id).collect()
+            }
             Doubt::UnclearOrder => doubtful_steps.flat_map(|step| self.tie_of(step)).collect(),
             Doubt::RefundExceedsCapture | Doubt::StateContradictsAmounts => {
                 self.payment.map(|payment| payment.events_behind_amounts()).unwrap_or_default()

@@ -92,6 +92,7 @@ kinds! {
         mode: Text .added().lasting(),
         line_items: Json .added().derived(),
     }
+    + evidence { capture: Capture }
 
     /// Money that the provider sends to the merchant's bank.
     Payout in "payouts" follows lifecycle::PayoutMachine {

@@ -99,8 +99,13 @@ impl Description {
 
     /// Whether a row differs from what it was by more than the filling of added columns.
     pub fn is_changed(&self, before: &Map<String, Value>, after: &Map<String, Value>) -> bool {
-        let is_unfilled = |name: &str, old: &Value| old.is_null() && self.column(name).is_some_and(Column::is_added);
-        before.iter().any(|(name, old)| after.get(name).is_some_and(|new| new != old) && !is_unfilled(name, old))
+        let is_filled = |name: &str, new: &Value| match name {
+            // A row of no mode has always counted as live.
+            "livemode" => *new == Value::Bool(true),
+            _ => self.column(name).is_some_and(Column::is_added),
+        };
+        let differs = |name: &str, old: &Value, new: &Value| new != old && !(old.is_null() && is_filled(name, new));
+        before.iter().any(|(name, old)| after.get(name).is_some_and(|new| differs(name, old, new)))
     }
 
     /// The columns that point at something.

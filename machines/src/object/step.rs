@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use strum::VariantArray;
 
 use crate::{
     Common, Doubt, Entry, Id, Observation, Occasion, Rejection, Text, Time,
-    evidence::Evidence,
+    evidence::{Capture, Evidence},
     kind::Values,
-    lifecycle::StateInfo,
+    lifecycle::{CheckoutState, PaymentState, StateInfo},
     order::{Moment, Placed},
 };
+
+const JUST_MADE: TimeDelta = TimeDelta::minutes(1);
 
 /// The object after one observation.
 pub(crate) struct Step {
@@ -57,17 +60,24 @@ impl Step {
         let completed = completed.map_or_else(|| observation.clone(), Arc::new);
         let is_as_before = |last: &&Self| last.state == state && last.completed.now.has_values_of(&completed.now);
         let confirmed = if observation.is_fetched() { last.filter(is_as_before) } else { None };
+        let doubt = doubt_of(next, last).or(capture_doubt(&completed, state));
         Outcome::Taken(Arc::new(Self {
             entry: next.entry.clone(),
             observation: observation.clone(),
             completed,
             moment,
             state,
-            is_witnessed: witnesses(observation, last_state, state),
+            is_witnessed: witnesses(observation, last.and_then(Self::sure_state), state),
             only_confirms: confirmed.is_some(),
-            doubt: doubt_of(next, last),
+            doubt,
             updated_at: confirmed.map_or(moment.0, |last| last.updated_at),
         }))
+    }
+
+    /// `None` if the object may have left it long before, as an old order that is edited may still show as open.
+    fn sure_state(&self) -> Option<&'static StateInfo> {
+        let is_just_made = self.common().created_at.is_some_and(|made| self.at().get() - made.get() < JUST_MADE);
+        self.state.filter(|_| self.observation.occasion != Occasion::Implied || is_just_made)
     }
 
     pub fn is_removal(&self) -> bool {
@@ -135,6 +145,13 @@ fn doubt_of(next: &Placed, last: Option<&Step>) -> Option<Doubt> {
     } else {
         next.is_guess().then_some(Doubt::UnclearOrder)
     }
+}
+
+/// For a payment that may be captured already, and for a checkout that may not be paid yet.
+fn capture_doubt(completed: &Observation, state: Option<&StateInfo>) -> Option<Doubt> {
+    let guesses: [&str; 2] = [PaymentState::Authorized.into(), CheckoutState::Paid.into()];
+    let is_guess = completed.now.evidence.capture == Some(Capture::Unknown) && guesses.contains(&state?.name);
+    is_guess.then_some(Doubt::UnknownCapture)
 }
 
 fn next_state(

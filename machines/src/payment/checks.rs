@@ -37,7 +37,10 @@ fn doubts_of_charges(history: &PaymentHistory, charges: &[&Step]) -> Vec<Doubt> 
     let evidence = history.evidence();
     let deciding_lead = evidence.charges.lead().filter(|_| !evidence.captures.money_was_taken());
     let matters = |step: &&Step| is_paid(step) || step.doubt != Some(Doubt::UnclearOrder);
-    charges.iter().copied().filter(matters).chain(deciding_lead).filter_map(|step| step.doubt).collect()
+    let doubts = charges.iter().copied().filter(matters).chain(deciding_lead).filter_map(|step| step.doubt);
+    // A capture with an event of its own needs no setting to be known.
+    let is_told = charges.iter().any(|step| step.evidence().capture == Some(Capture::Operation));
+    doubts.filter(|doubt| !is_told || *doubt != Doubt::UnknownCapture).collect()
 }
 
 /// The event of a further capture may have been lost, so the limit is all that could have been captured.

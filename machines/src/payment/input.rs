@@ -145,7 +145,7 @@ impl Report {
 
 fn captures_whole_amount(step: &Step) -> bool {
     match (step.evidence().capture, step.typed_claim()) {
-        (Some(evidence::Capture::Unreported | evidence::Capture::Assumed), _) => true,
+        (Some(evidence::Capture::Unreported | evidence::Capture::Unknown | evidence::Capture::Assumed), _) => true,
         (Some(evidence::Capture::Operation), _) | (_, None) => false,
         (_, Some(PaymentInput::Captured | PaymentInput::ShowsCapture)) => true,
         // In an event about a refund, only a charge's `amount` is surely that of the payment.

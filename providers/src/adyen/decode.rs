@@ -48,7 +48,7 @@ pub(super) fn event(input: &Input) -> Result<Event, DecodeError> {
             meaning(&item, operation, Stamp::part(item.event_date, common), input)
         }),
     };
-    Ok(Event::of(Some(head.event_code), head.event_date, meaning))
+    Ok(Event { livemode, ..Event::of(Some(head.event_code), head.event_date, meaning) })
 }
 
 fn meaning(item: &Item, mut operation: Operation, stamp: Stamp, input: &Input) -> Result<Meaning, DecodeError> {

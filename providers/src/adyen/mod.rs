@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, Options, Secret,
-    SignatureError, Signed, json,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Mode, Node, Options,
+    Secret, SignatureError, Signed, json,
 };
 
 const ITEM: &str = "/NotificationRequestItem";
@@ -53,6 +53,10 @@ pub(crate) struct Adyen;
 impl Dialect for Adyen {
     fn name(&self) -> &'static str {
         "adyen"
+    }
+
+    fn mode(&self) -> Mode {
+        Mode::Stated
     }
 
     fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {

@@ -1,6 +1,11 @@
 //! An order is paid in parts, such as by a gift card and a bank card. An ordinary sale has none.
 
-use hookfold_machines::{Fact, Id, Occasion, evidence::Remark, kind::Checkout, lifecycle::CheckoutState};
+use hookfold_machines::{
+    Fact, Id, Occasion,
+    evidence::{self, Remark},
+    kind::Checkout,
+    lifecycle::CheckoutState,
+};
 
 use super::{item::Item, tables::has_no_separate_capture};
 use crate::{Capture, checkout::Mode, stamp::Stamp};
@@ -11,7 +16,7 @@ const MAX_PARTS: usize = 100;
 pub(super) fn opened(item: &Item, mut stamp: Stamp) -> Fact {
     stamp.occasion = Occasion::Implied;
     stamp.common.created_at = Some(item.event_date);
-    order(item, item.success().and(Some(CheckoutState::Open)), None, stamp)
+    order(item, Checkout::new(item.success().and(Some(CheckoutState::Open)), Some(&item.event_code)), stamp)
 }
 
 /// One of the payments that an order lists.
@@ -25,14 +30,18 @@ pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<Capture>) -> Vec
     if item.success() == Some(false) {
         // A gift card gets its money back with no event of its own.
         let undone = Vec::from_iter(parts.iter().map(|part| stamp.remark(&part.payment_id, Remark::Abandoned)));
-        return [order(item, Some(CheckoutState::Expired), None, stamp)].into_iter().chain(undone).collect();
+        let expired = Checkout::new(Some(CheckoutState::Expired), Some(&item.event_code));
+        return [order(item, expired, stamp)].into_iter().chain(undone).collect();
     }
     // Adyen closes an order once its parts are authorised.
     let is_instant = |part: &Part| part.method.as_deref().is_some_and(has_no_separate_capture);
-    let is_taken = setting != Some(Capture::Manual) || !parts.is_empty() && parts.iter().all(is_instant);
+    let are_all_instant = !parts.is_empty() && parts.iter().all(is_instant);
+    let is_taken = are_all_instant || setting != Some(Capture::Manual);
     let state = if is_taken { CheckoutState::Paid } else { CheckoutState::Completed };
-    let payment_id = parts.last().map(|part| part.payment_id.clone());
-    vec![order(item, item.success().and(Some(state)), payment_id, stamp)]
+    let checkout = Checkout::new(item.success().and(Some(state)), Some(&item.event_code))
+        .payment_id(parts.last().map(|part| part.payment_id.clone()))
+        .capture((setting.is_none() && !are_all_instant).then_some(evidence::Capture::Unknown));
+    vec![order(item, checkout, stamp)]
 }
 
 /// Whether decoding reads this field of `additionalData`.
@@ -53,12 +62,8 @@ fn approved_parts(item: &Item) -> Vec<Part> {
     parts
 }
 
-fn order(item: &Item, state: Option<CheckoutState>, payment_id: Option<Id>, mut stamp: Stamp) -> Fact {
-    let checkout = Checkout::new(state, Some(&item.event_code))
-        .currency(item.currency())
-        .amount(item.amount())
-        .payment_id(payment_id)
-        .mode(Mode::Payment.text());
+fn order(item: &Item, checkout: Checkout, mut stamp: Stamp) -> Fact {
+    let checkout = checkout.currency(item.currency()).amount(item.amount()).mode(Mode::Payment.text());
     stamp.common.reference.clone_from(&item.merchant_reference);
     stamp.fact(item.psp_reference.clone(), stamp.observe(checkout))
 }

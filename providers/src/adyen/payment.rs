@@ -38,6 +38,8 @@ fn capture_with(item: &Item, setting: Option<Capture>) -> Option<evidence::Captu
         Some(evidence::Capture::Assumed)
     } else if setting == Some(Capture::Manual) && !is_delayed {
         None
+    } else if setting.is_none() && !is_delayed && item.success() == Some(true) {
+        Some(evidence::Capture::Unknown)
     } else {
         Some(evidence::Capture::Unreported)
     }

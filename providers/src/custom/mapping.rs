@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use hookfold_machines::{
-    Amount, Common, Currency, Id, InvalidValue, Kind, Text, Time,
+    Amount, Common, Currency, Id, InvalidValue, Kind, Occasion, Text, Time,
     kind::{Column, ColumnType, Link},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    AllowList, DecodeError, Event, Input, Meaning, Misconfigured, Named, Options, generic, json, money, stamp::Stamp,
+    AllowList, DecodeError, Event, Ignored, Input, Meaning, Misconfigured, Named, Options, generic, json, money,
+    stamp::{Stamp, is_long_after},
 };
 
 /// A source's `event` table. All but `type_header` are pointers.
@@ -143,21 +144,21 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let at = event.time.as_ref().and_then(|pointer| body.pointer(pointer)).map(time_of);
     let event_type = kind.as_ref().map_or("", Text::as_str);
 
-    let meaning = match input.options.entities.iter().find(|entity| entity.takes(event_type)) {
+    let entity = input.options.entities.iter().find(|entity| entity.takes(event_type));
+    let livemode = entity.and_then(|entity| body.pointer(entity.fields.get("livemode")?)?.as_bool());
+    let meaning = match entity {
         None => Ok(Meaning::UNTRACKED),
+        Some(_) if input.options.excludes(livemode) => Ok(Meaning::Ignored(Ignored::OtherMode)),
         Some(entity) => {
             at.unwrap_or(Err(InvalidValue::Time)).map_err(|it| DecodeError::invalid("event.time", it)).and_then(|at| {
                 let sequence = event.sequence.and_then(|pointer| text_at(&body, &pointer)?.parse().ok());
-                entity.meaning(
-                    &body,
-                    event_type,
-                    Stamp { sequence, ..Stamp::part(at, Common::default()) },
-                    input.options,
-                )
+                let occasion = entity.occasion(&body, event_type, at);
+                let stamp = Stamp { sequence, occasion, ..Stamp::part(at, Common::default()) };
+                entity.meaning(&body, event_type, stamp, input.options)
             })
         }
     };
-    Ok(Event::of(kind, at.and_then(Result::ok), meaning))
+    Ok(Event { livemode, ..Event::of(kind, at.and_then(Result::ok), meaning) })
 }
 
 impl EntityMapping {
@@ -179,6 +180,14 @@ impl EntityMapping {
     fn takes(&self, event_type: &str) -> bool {
         let fits = |it: &String| it.strip_suffix('*').map_or(it == event_type, |start| event_type.starts_with(start));
         self.types.is_empty() || self.types.iter().any(fits)
+    }
+
+    /// An event that only carries the status along may be the edit of an old object.
+    fn occasion(&self, body: &Value, event_type: &str, at: Time) -> Occasion {
+        let made = self.fields.get("created_at").and_then(|pointer| time_of(body.pointer(pointer)?).ok());
+        let verb = event_type.rsplit(['.', '/', '_']).next().unwrap_or_default().to_ascii_lowercase();
+        let is_edit = self.status.is_some() && ["updated", "edited", "changed", "modified"].contains(&verb.as_str());
+        if is_edit && made.is_some_and(|made| is_long_after(at, made)) { Occasion::Update } else { Occasion::Step }
     }
 
     fn meaning(&self, body: &Value, event_type: &str, stamp: Stamp, options: &Options) -> Result<Meaning, DecodeError> {

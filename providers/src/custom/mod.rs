@@ -11,7 +11,7 @@ pub use scheme::Scheme;
 
 use crate::{
     AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Meaning,
-    Misconfigured, Node, Options, Secret, SignatureError, Signed,
+    Misconfigured, Mode, Node, Options, Secret, SignatureError, Signed,
 };
 
 /// The names in a record's context.
@@ -38,6 +38,10 @@ impl Dialect for Custom {
 
     fn check_secret(&self, secret: &Secret, options: &Options) -> Result<(), &'static str> {
         options.signature.as_ref().ok_or(NO_SCHEME)?.check_secret(secret)
+    }
+
+    fn mode(&self) -> Mode {
+        Mode::LiveUnlessStated
     }
 
     fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {

@@ -37,6 +37,11 @@ struct Names {
 }
 
 #[derive(Deserialize)]
+struct OwnMode {
+    livemode: Option<bool>,
+}
+
+#[derive(Deserialize)]
 struct DisputeFields {
     inquiry: Option<bool>,
 }
@@ -53,8 +58,14 @@ pub(super) fn event_id(body: &str) -> Result<Id, DecodeError> {
 
 pub(super) fn event(body: &str, options: &Options) -> Result<Event, DecodeError> {
     let envelope: Envelope = json::parse(body, "")?;
-    let meaning = event_id(body).and_then(|_| meaning(&envelope, options));
-    Ok(Event::of(Some(envelope.kind), envelope.created, meaning))
+    // What is no table's may have any `data`.
+    let own_mode = envelope.data.and_then(|data| json::parse::<OwnMode>(data.get(), "data").ok()?.livemode);
+    let livemode = own_mode.or(envelope.livemode);
+    let meaning = event_id(body).and_then(|_| match options.excludes(livemode) {
+        true => Ok(Meaning::Ignored(Ignored::OtherMode)),
+        false => meaning(&envelope, options),
+    });
+    Ok(Event { livemode, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 
 fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeError> {
@@ -90,9 +101,6 @@ pub(crate) fn facts(
 ) -> Result<Meaning, DecodeError> {
     let mut common: Common = json::parse(json, "data")?;
     common.livemode = common.livemode.or(stamp.common.livemode);
-    if options.excludes(common.livemode) {
-        return Ok(Meaning::Ignored(Ignored::OtherMode));
-    }
     if common.reference.is_none() {
         common.reference = options.reference_in(common.metadata.as_ref())?;
     }

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
-    signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Mode, Node, SignatureError,
+    Signed, signature::Encoding,
 };
 
 pub(crate) use decode::{facts, fields_of};
@@ -31,6 +31,10 @@ pub(crate) struct Generic;
 impl Dialect for Generic {
     fn name(&self) -> &'static str {
         "generic"
+    }
+
+    fn mode(&self) -> Mode {
+        Mode::LiveUnlessStated
     }
 
     fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {

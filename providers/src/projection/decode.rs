@@ -90,7 +90,7 @@ impl Provider {
             occurred_at: event.occurred_at,
             is_fetched: input.fetched().is_some(),
             sequence: text_at(layout.sequence.as_deref()).and_then(|number| number.parse().ok()),
-            common: Common { livemode, account, ..Common::default() },
+            common: Common { livemode: livemode.or(options.livemode), account, ..Common::default() },
             object: body.at(&layout.object),
             previous: layout.previous.and_then(|pointer| body.at(pointer)).filter(|it| !it.is_scalar()),
         };

@@ -107,6 +107,12 @@ impl ProjectionDefinition {
         deciding(self) == deciding(other)
     }
 
+    /// Whether the two give the same states from the same events.
+    pub fn gives_states_of(&self, other: &Self) -> bool {
+        let deciding = |definition: &Self| Self { fields: BTreeMap::new(), customer_id: None, ..definition.clone() };
+        deciding(self).gives_rows_of(&deciding(other))
+    }
+
     pub(super) fn is_removed_by(&self, event_type: &str) -> bool {
         matches(&self.removed_by, event_type)
     }

@@ -12,7 +12,7 @@ use super::{
     order,
     tables::{DISPUTE, PAYMENT, REFUND},
 };
-use crate::{DecodeError, json};
+use crate::{DecodeError, json, stamp::is_long_after};
 
 pub(super) const KEPT: &str = "
     amount_money total_money refunded_money customer_id card_details card_payment_timeline captured_at errors code
@@ -69,7 +69,10 @@ pub(super) fn decode(object: &mut Object) -> Result<Vec<Fact>, DecodeError> {
     // No event is named for the capture, and an update of an old payment must not pass for one.
     let stamp = &mut object.stamp;
     let captured_at = card.card_payment_timeline.and_then(|timeline| timeline.captured_at);
-    let is_fresh = captured_at.is_none_or(|at| stamp.at.get() - at.get() < TimeDelta::minutes(1));
+    let is_fresh = match captured_at {
+        Some(at) => stamp.at.get() - at.get() < TimeDelta::minutes(1),
+        None => stamp.common.created_at.is_none_or(|made| !is_long_after(stamp.at, made)),
+    };
     if stamp.occasion == Occasion::Update && is_fresh && amount_refunded <= Some(Amount::ZERO) {
         stamp.occasion = Occasion::Step;
     }

@@ -20,8 +20,6 @@ pub(super) const KEPT: &str = "
 const BASIL: &str = "2025-03-31";
 const BASIL_SECONDS: i64 = 1_743_379_200;
 
-const BALANCE_TRANSACTION: &str = "balance_transaction";
-
 const NO_OBJECT: &str = "data.object.object is missing, or names no object that has a table";
 
 #[derive(Deserialize)]
@@ -72,7 +70,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
     let lookup = related.and_then(|it| api::related(it.kind.as_str(), &it.id, envelope.context.as_ref()));
     let lookup = lookup.or(wanted.take());
-    Ok(Event { lookup, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
+    Ok(Event { lookup, livemode: envelope.livemode, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 
 /// The body is a bare object, or a page of lines.
@@ -101,8 +99,7 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
             event_type: "",
             occasion: Occasion::Fetched,
             at: fetched.at,
-            // A balance transaction does not tell its mode.
-            livemode: head.livemode.or(input.options.livemode.filter(|_| head.object.as_str() == BALANCE_TRANSACTION)),
+            livemode: head.livemode,
             account: input.account().as_ref(),
             holds_are_refunds: is_old || fetched.version.is_none_or(|version| version < BASIL),
             object: &object,
@@ -112,7 +109,7 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
             wanted: &wanted,
         }),
     };
-    Ok(Event { lookup: wanted.take(), ..Event::of(fetched.kind(), Some(fetched.at), meaning) })
+    Ok(Event { lookup: wanted.take(), livemode: head.livemode, ..Event::of(fetched.kind(), Some(fetched.at), meaning) })
 }
 
 type Decoder = fn(&Context) -> Result<Meaning, DecodeError>;
@@ -128,7 +125,7 @@ fn decoder_of(tag: &str) -> Option<Decoder> {
         "invoice_payment" => invoice::payment,
         "checkout.session" => checkout::decode,
         "payout" => payout::decode,
-        BALANCE_TRANSACTION => payout::entry,
+        "balance_transaction" => payout::entry,
         _ => return None,
     })
 }

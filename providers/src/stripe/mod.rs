@@ -16,7 +16,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Currency, Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Mode, Node, SignatureError,
+    Signed,
     api::Routes,
     signature::{Encoding, values_of},
 };
@@ -49,6 +50,10 @@ impl Dialect for Stripe {
 
     /// The header is `t=<seconds>,v1=<hex>`, with one `v1` for each live secret. Other keys are
     /// ignored, and so is `v0`, a dummy on test events.
+    fn mode(&self) -> Mode {
+        Mode::Stated
+    }
+
     fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
         let header = delivery.header(SIGNATURE)?;
         let offered = Encoding::Hex.macs(SIGNATURE, values_of(header, ',', "v1"))?;

@@ -1,3 +1,4 @@
+use hookfold_providers::Capture;
 use serde_json::{Value, json};
 
 use super::{EMAIL, Examples, lifecycles, time, with};
@@ -93,9 +94,13 @@ pub fn examples() -> Examples {
             ]),
         ),
     ];
+    let mut lifecycles = lifecycles("adyen", cases);
+    for scenario in &mut lifecycles {
+        scenario.options.capture = Some(Capture::Immediate);
+    }
     Examples {
         provider: "adyen",
-        lifecycles: lifecycles("adyen", cases),
+        lifecycles,
         unknown_type: event("REPORT_AVAILABLE", "X", 1, 0),
         unknown_status: [event("AUTHORISATION", "X", 1, 0), event("CANCEL_OR_REFUND", "X/X1", 1, 1)],
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hookfold_machines::{Horizon, Kind, MovementKind, Time};
+use hookfold_machines::{Horizon, Kind, MovementKind, Since, Time};
 use hookfold_providers::Options;
 use hookfold_tests::{repository, scenario::orders};
 use serde_json::{Value, json};
@@ -88,7 +88,12 @@ fn an_order_makes_changes_only_from_announce_since() {
         (time(paid_at + 1), time(paid_at), 1, false),
     ];
     for (live_since, announce_since, changes, is_shipped) in cases {
-        let run = Run::within(Horizon::new(live_since, announce_since), &events[..1]);
+        let horizon = Horizon {
+            every_state: live_since.map_or(Since::Always, Since::Time),
+            later_kinds: announce_since.map_or(Since::Never, Since::Time),
+            ..Horizon::default()
+        };
+        let run = Run::within(horizon, &events[..1]);
         assert!(run.rows().iter().any(|row| row["table"] == "checkouts" && row["state"] == "paid"));
         assert_eq!(run.changes.iter().filter(|change| change.key.kind == Kind::Checkout).count(), changes);
         assert_eq!(run.first_reached(Kind::Checkout, "order_rz1") == ["paid"], is_shipped);

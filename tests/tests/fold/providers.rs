@@ -11,7 +11,8 @@ use crate::run::{Run, decode, decode_with};
 #[test]
 fn every_arrival_order_gives_the_same_right_rows_and_ships_at_most_once() {
     for scenario in providers::all().into_iter().flat_map(|it| it.lifecycles) {
-        let events = decode(&scenario.provider, &scenario.events);
+        let options = scenario.decoder_options();
+        let events = scenario.events.iter().map(|event| decode_with(&scenario.provider, event, &options)).collect_vec();
         let in_order = Run::of(&events);
         scenario.check(&in_order.rows()).unwrap();
         for order in events.iter().permutations(events.len()) {
@@ -75,6 +76,17 @@ fn adyens_capture_setting_decides_what_an_authorisation_means() {
         assert_eq!(Run::of(&events[..1]).rows()[0]["state"], first);
         assert_eq!(Run::of(&events).rows()[0]["state"], "failed");
     }
+}
+
+#[test]
+fn without_adyens_capture_setting_a_payment_that_depends_on_it_is_in_doubt() {
+    let doubt_after = |code| {
+        let events = [adyen::event("AUTHORISATION", "A", 1000, 0), adyen::event(code, "A/1", 400, 5)];
+        Run::of(&decode("adyen", &events)).rows()[0]["doubt"].take()
+    };
+    assert_eq!(doubt_after("REFUND"), "unknown_capture");
+    assert_eq!(doubt_after("CAPTURE"), Value::Null);
+    assert_eq!(doubt_after("CANCELLATION"), Value::Null);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hookfold_engine::{CloudEvent, InMemory};
-use hookfold_machines::{Entity, Entry, Fact, FactStore, Horizon, Id, Key, Kind, Rejection, Time};
+use hookfold_machines::{Entity, Entry, Fact, FactStore, Horizon, Id, Key, Kind, Rejection, Since, Time};
 use hookfold_projections::{ChangeRow, Outcome, Writes};
 use hookfold_providers::{Ignored, Meaning, Options, Piece, Provider};
 use serde_json::Value;
@@ -83,9 +83,9 @@ impl Run {
         Self::live_since(None, events)
     }
 
-    /// Rows that are announced on request are, from the start.
     pub fn live_since<'a>(live_since: Option<Time>, events: impl IntoIterator<Item = &'a Decoded>) -> Self {
-        Self::within(Horizon::new(live_since, Time::try_from(Value::from(0)).ok()), events)
+        let every_state = live_since.map_or(Since::Always, Since::Time);
+        Self::within(Horizon { every_state, ..Horizon::default() }, events)
     }
 
     pub fn within<'a>(horizon: Horizon, events: impl IntoIterator<Item = &'a Decoded>) -> Self {

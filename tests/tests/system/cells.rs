@@ -12,6 +12,8 @@ use hookfold_tests::{
 
 use crate::deploy::{adapted, behind_nginx};
 
+const MONITORS: &str = r#"["http://nats-1:8222", "http://nats-2:8222", "http://nats-3:8222"]"#;
+
 #[tokio::test]
 #[ignore = "needs nginx; `scripts/setup --tools` fetches it"]
 async fn one_cell_s_backlog_or_failure_holds_up_no_other() {
@@ -27,6 +29,8 @@ async fn one_cell_s_backlog_or_failure_holds_up_no_other() {
             ("{ env = \"NATS_URL\" }", format!("'{}'", system.nats.url().replace("//", "//europe:sesame@"))),
             ("{ env = \"POSTGRES_URL\" }", format!("'{}'", system.postgres.url())),
             ("{ env = \"STRIPE_WEBHOOK_SECRET\" }", format!("'{SECRET}'")),
+            (MONITORS, format!("['{}']", system.nats.monitor_url())),
+            ("{ env = \"HOOKFOLD_TOKEN\" }", format!("'{SECRET}'")),
             ("europe", cell.into()),
         ];
         system.write("hookfold.toml", adapted("deploy/cells/europe.toml", &changes));

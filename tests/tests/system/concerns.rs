@@ -12,15 +12,7 @@ async fn page(node: &Node, path: &str) -> String {
 /// The console and `status` both say it.
 async fn until_told(system: &System, node: &Node, words: &str) {
     until(&format!("the console says {words}"), async || page(node, "/").await.contains(words)).await;
-    until(&format!("status says {words}"), async || {
-        let output = system.output(&["status", "--check"]).await;
-        !output.status.success() && String::from_utf8([output.stdout, output.stderr].concat()).unwrap().contains(words)
-    })
-    .await;
-}
-
-async fn until_all_is_well(system: &System) {
-    until("all is well", async || system.output(&["status", "--check"]).await.status.success()).await;
+    system.until_concern(words).await;
 }
 
 #[tokio::test]
@@ -30,7 +22,7 @@ async fn refusals_at_every_ingest_node_are_told_and_one_engine_alerts() {
     let system = System::start(&format!("{alerts}\nsources.stripe.path = 'old'")).await;
     let nodes = [system.spawn("ingest").await, system.spawn("ingest").await];
     let (_active, standby) = (system.spawn("engine").await, system.spawn("engine").await);
-    until_all_is_well(&system).await;
+    system.until_all_is_well().await;
     let fresh = page(&standby, "/").await;
     for words in ["Webhooks are being accepted", "No webhook has arrived yet", "/webhooks/old", "hookfold send"] {
         assert!(fresh.contains(words), "{words}: {fresh}");
@@ -69,7 +61,32 @@ async fn a_failing_destination_is_told_before_it_makes_a_dead_letter_and_until_i
     let status = json_lines(&system.run(&["status", "--json"]).await).remove(0);
     assert!(status["concerns"][0]["text"].as_str().unwrap().contains("502"), "{status}");
     service.answer(|_| Some(StatusCode::OK));
-    until_all_is_well(&system).await;
+    system.until_all_is_well().await;
+}
+
+#[tokio::test]
+async fn one_failing_push_is_told_whatever_other_rows_do_and_after_a_restart() {
+    let service = Receiver::start().await;
+    service
+        .answer(|push| Some(if push.json()["subject"] == "stuck" { StatusCode::BAD_GATEWAY } else { StatusCode::OK }));
+    let destination = |first_retry: &str| {
+        let to = format!("url = '{}', secrets = ['{PUSH_SECRET}']", service.url);
+        format!("destinations.shipping = {{ {to}, first_retry = '{first_retry}' }}")
+    };
+    let system = System::start(&destination("100ms")).await;
+    let mut node = system.spawn("serve").await;
+    node.deliver("generic", [&payment("stuck", "captured", 0)]).await;
+    until("it has failed often", async || service.received().len() > 4).await;
+    node.deliver("generic", [&payment("other", "captured", 0)]).await;
+    until("the other is delivered", async || !service.taken().is_empty()).await;
+    let is_told = async || system.run(&["status"]).await.contains("push to shipping is failing");
+    assert!(is_told().await);
+
+    // The next engine makes one attempt, which tells nothing by itself.
+    node.process.terminate();
+    system.configure(&destination("1h"));
+    let _node = system.spawn("serve").await;
+    assert!(is_told().await);
 }
 
 #[tokio::test]

@@ -22,7 +22,10 @@ use serde_json::{Value, json};
 
 fn configure(system: &System, nats: &str, postgres_url: &str) {
     let sources = System::source("stripe", "stripe") + &System::source("generic", "generic");
-    system.write("hookfold.toml", format!("nats = {{ {nats} }}\npostgres.url = '{postgres_url}'\n{sources}"));
+    system.write(
+        "hookfold.toml",
+        format!("nats = {{ {nats}, assume_synced = true }}\npostgres.url = '{postgres_url}'\n{sources}"),
+    );
 }
 
 async fn takes_an_event(system: &System, id: &str) {

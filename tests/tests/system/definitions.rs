@@ -4,7 +4,7 @@ use std::fs;
 
 use async_nats::HeaderMap;
 use hookfold_tests::{
-    Node, System,
+    System,
     api::{intent, stripe_event},
     events::{START, generic, payment},
     providers::with,
@@ -32,14 +32,6 @@ fn with_cart(id: &str) -> Value {
 
 async fn definition_count(system: &System) -> u64 {
     system.last_sequence().await - system.event_count().await
-}
-
-async fn reload(system: &System, node: &Node, settings: &str) {
-    let reloads = || node.process.log().matches("reloaded the configuration").count();
-    let before = reloads();
-    system.configure(settings);
-    node.process.hang_up();
-    until("it has reloaded", async || reloads() > before).await;
 }
 
 #[tokio::test]
@@ -81,7 +73,7 @@ async fn a_source_that_has_left_keeps_its_mode_and_its_reference_key() {
     };
     node.deliver("stripe_live", &[paid("pi_live", true), paid("pi_test", false)]).await;
     let feed = system.feed().await;
-    reload(&system, &node, "").await;
+    system.reload(&node, "").await;
 
     system.run(&["rebuild"]).await;
     let rows = system.query("select id, reference from hookfold.payments").await;
@@ -127,7 +119,7 @@ async fn a_standby_whose_file_has_fallen_behind_folds_by_the_log_and_says_so() {
     let (ingest, mut active) = (system.spawn("ingest").await, system.spawn("engine").await);
     active.logged(&["this engine is active"]).await;
     let standby = system.spawn("engine").await;
-    reload(&system, &active, "sources.generic.reference_key = 'cart'").await;
+    system.reload(&active, "sources.generic.reference_key = 'cart'").await;
     standby.logged(&["file has fallen behind", "reference_key"]).await;
 
     active.process.kill();
@@ -144,7 +136,7 @@ async fn retention_keeps_what_an_earlier_definition_pointed_at() {
     let node = system.spawn("serve").await;
     let event = generic("payment.captured", 0, json!({"id": "pay_1", "channel": "web", "email": "a@example.com"}));
     node.deliver("generic", [&event]).await;
-    reload(&system, &node, "payloads.retention = '1s'").await;
+    system.reload(&node, "payloads.retention = '1s'").await;
     until("it is reduced", async || !json!(system.export().await).to_string().contains("a@example.com")).await;
     drop(node);
 

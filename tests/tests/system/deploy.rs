@@ -89,17 +89,14 @@ async fn three_servers_with_the_nats_configuration_satisfy_the_doctor() {
         server
     };
     let (_servers, monitors) = ([0, 1, 2].map(start), monitors.each_ref().map(|it| format!("http://{it}")));
-    let nats = format!(
-        "nats = {{ url = 'nats://hookfold:sesame@{}', replicas = 3, monitor_urls = {monitors:?} }}",
-        clients[0]
-    );
+    let nats = format!("nats = {{ url = 'nats://hookfold:sesame@{}', monitor_urls = {monitors:?} }}", clients[0]);
     system.write(
         "hookfold.toml",
         format!("{nats}\npostgres.url = '{}'\n{}", system.postgres.url(), System::source("stripe", "stripe")),
     );
     system.run(&["migrate"]).await;
     let said = system.run(&["doctor"]).await;
-    assert!(said.contains("3 replica(s)") && said.matches("syncs before it acknowledges").count() == 3, "{said}");
+    assert!(said.contains("3 replica(s)") && said.contains("NATS syncs before it acknowledges"), "{said}");
 
     let operator = async_nats::ConnectOptions::with_user_and_password("system".into(), "barley".into());
     operator.connect(&clients[0]).await.unwrap().request("$SYS.REQ.SERVER.PING.JSZ", "".into()).await.unwrap();

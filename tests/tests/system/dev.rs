@@ -119,11 +119,13 @@ async fn the_tutorial_s_commands_print_what_it_shows() {
             ("sh", Some(args)) => {
                 let started =
                     dev.insert(start(folder, &Vec::from_iter(["dev"].into_iter().chain(args.split_whitespace()))));
-                console = started.log().split("Console   http://").nth(1).unwrap().lines().next().unwrap().into();
+                console = started.log().split("Console   http://").nth(1).unwrap().split('/').next().unwrap().into();
             }
             ("sh", None) => {
                 let mut shell = Command::new("bash");
                 shell.args(["-euo", "pipefail", "-c", &block.replace("127.0.0.1:8081", &console)]).current_dir(folder);
+                // A reader's shell keeps it from one block to the next.
+                shell.env("TOKEN", fs::read_to_string(folder.join(".hookfold/token")).unwrap());
                 shell.env("PATH", &path).env("XDG_STATE_HOME", folder.join("state")).env("no_proxy", "*");
                 let output = output_of(shell).await;
                 assert!(output.status.success(), "{block}: {}", String::from_utf8_lossy(&output.stderr));

@@ -26,24 +26,20 @@ async fn findings(system: &System) -> (Vec<String>, bool) {
 #[tokio::test]
 async fn each_fault_is_found_and_warnings_alone_pass() {
     let mut system = System::unmigrated("");
-    let sound = format!(
-        "sources.stripe.livemode = true\nsources.generic.livemode = false\nnats.monitor_urls = ['{}']\n",
-        system.nats.monitor_url()
-    );
+    let sound = "sources.stripe.livemode = true\nsources.generic.livemode = false\n";
     let check = async |system: &System, settings: &str, expected: &[&str]| {
         system.configure(settings);
         let (found, is_content) = findings(system).await;
         assert_eq!(found, expected, "{settings}");
         assert_eq!(is_content, !expected.iter().any(|it| it.starts_with("error")));
     };
-    check(&system, &sound, &["error streams", "error schema"]).await;
+    check(&system, sound, &["error streams", "error schema"]).await;
     system.run(&["migrate"]).await;
-    check(&system, &sound, &["warning engine"]).await;
+    check(&system, sound, &["warning engine"]).await;
     let engine = system.spawn("engine").await;
     engine.logged(&["this engine is active"]).await;
-    check(&system, &sound, &[]).await;
-    let unsound = ["livemode", "livemode", "sync", "definitions", "definitions"].map(|it| format!("warning {it}"));
-    check(&system, "", &unsound.each_ref().map(String::as_str)).await;
+    check(&system, sound, &[]).await;
+    check(&system, "", &["warning definitions", "warning definitions"]).await;
     check(&system, "typo = 1", &["error configuration"]).await;
     check(&system, &format!("{sound}ingest.max_body = '8 MiB'"), &["warning nats"]).await;
     for (days, finding) in [(3, "warning secrets"), (-3, "error secrets")] {
@@ -62,14 +58,16 @@ async fn each_fault_is_found_and_warnings_alone_pass() {
     varz["now"] = json!(Utc::now() + TimeDelta::minutes(10));
     let skewed = Receiver::start().await;
     skewed.answer(move |_| Some(Json(varz.clone())));
-    check(&system, &sound.replace(&system.nats.monitor_url(), &skewed.url), &["warning clock"]).await;
+    system.set_variable("HOOKFOLD_NATS__MONITOR_URLS", &format!("[\"{}\"]", skewed.url));
+    check(&system, sound, &["warning clock"]).await;
+    system.set_variable("HOOKFOLD_NATS__MONITOR_URLS", &format!("[\"{}\"]", system.nats.monitor_url()));
 
     drop(engine);
     let file = system.nats.folder().join("nats.conf");
     fs::write(&file, fs::read_to_string(&file).unwrap().replace(", sync_interval: always", "")).unwrap();
     system.nats.restart().unwrap();
     system.postgres.crash();
-    check(&system, &sound, &["error sync", "error postgres"]).await;
+    check(&system, sound, &["error sync", "error postgres"]).await;
 }
 
 #[tokio::test]

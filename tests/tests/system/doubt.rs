@@ -64,6 +64,7 @@ async fn a_resolution_is_announced_quiets_the_alert_and_outlives_the_database_an
     );
     assert_eq!(change["row"]["amount_captured"], 1000);
     assert_eq!(system.value("select count(*) from hookfold.rows_in_doubt").await, 0);
+    assert!(system.run(&["show", "pay_1"]).await.contains("ticket 7"));
 
     system.run(&["erase", "--source", "generic", "--customer", "cus_1", "--yes"]).await;
     let rows = system.rows().await;
@@ -72,7 +73,7 @@ async fn a_resolution_is_announced_quiets_the_alert_and_outlives_the_database_an
     system.lose_database().await;
     system.run(&["rebuild"]).await;
     assert_eq!(system.rows().await, rows);
-    assert!(system.run(&["show", "pay_1"]).await.contains("ticket 7"));
+    assert!(system.run(&["show", "pay_1"]).await.contains("(erased)"));
 }
 
 #[tokio::test]

@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use hookfold_sandbox::history::History;
-use hookfold_tests::{PUBLIC_URL, System, events::generic, hookfold, keys::RSA, output_of, scenario::shuffled, until};
+use hookfold_tests::{
+    PUBLIC_URL, System, events::generic, hookfold, keys::RSA, output_of, sales::Sales, scenario::shuffled, until,
+};
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -23,6 +25,7 @@ async fn ship_orders_ships_each_paid_checkout_once() {
     ];
     node.deliver("generic", shuffled(&events.concat(), 3)).await;
     node.deliver("generic", [&generic("checkout.paid", 0, json!({"id": "cs_signup", "mode": "subscription"}))]).await;
+    node.deliver("stripe", &Sales::at("stripe").test).await;
 
     let program = Path::new(hookfold().get_program()).with_file_name("examples/ship_orders");
     let shipments = system.folder().join("shipments");
@@ -42,7 +45,7 @@ async fn ship_orders_ships_each_paid_checkout_once() {
 async fn ship_orders_ships_what_was_paid_at_all_seven_providers() {
     const WITHOUT_CHECKOUTS: [&str; 2] = ["adyen", "gocardless"];
     let source = |name: &&str| {
-        System::source(&format!("{name}_1"), name) + &format!("sources.{name}_1.announce_since.checkout = 2000-01-01\n")
+        System::source(&format!("{name}_1"), name) + &format!("sources.{name}_1.live_since = 2000-01-01\n")
     };
     let settings = format!(
         "{}sources.adyen_1.capture = 'manual'
@@ -63,7 +66,9 @@ async fn ship_orders_ships_what_was_paid_at_all_seven_providers() {
         let fails =
             |history: &History| provider == "gocardless" && json!(history.events).to_string().contains("failed");
         let history: History = histories.filter(|history| !fails(history)).collect();
-        node.flood(&format!("{provider}_1"), shuffled(&history.events, 1)).await;
+        let live = json!(history.events).to_string().replace(r#""livemode":false"#, r#""livemode":true"#);
+        let live: Vec<Value> = serde_json::from_str(&live.replace(r#""live":"false""#, r#""live":"true""#)).unwrap();
+        node.flood(&format!("{provider}_1"), shuffled(&live, 1)).await;
 
         let (table, states) = match WITHOUT_CHECKOUTS.contains(&provider) {
             true => ("payments", &["captured", "partially_refunded", "refunded"][..]),

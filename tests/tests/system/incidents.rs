@@ -81,6 +81,7 @@ async fn replay_heals_what_was_misread_and_has_no_double_effect() {
     system.settle().await;
     node.process.terminate();
     system.configure(FIX);
+    system.run(&["migrate", "--yes"]).await;
     let _node = system.spawn("serve").await;
 
     let preview = system.run(&["replay", "--source", "stripe", "--since", "1h", "--dry-run", "--json"]).await;

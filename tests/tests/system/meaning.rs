@@ -34,10 +34,7 @@ async fn filling_an_added_column_is_no_difference_and_no_change() {
 #[tokio::test]
 async fn old_orders_are_kept_and_announced_on_no_path() {
     let source = System::source("razorpay", "razorpay");
-    let system = System::start(&source).await;
-    assert!(
-        String::from_utf8_lossy(&system.output(&["doctor"]).await.stdout).contains("sources.razorpay.announce_since")
-    );
+    let system = System::start(&format!("{source}sources.razorpay.announce_since = {{ checkout = 2026-06-01 }}")).await;
     let node = system.spawn("serve").await;
     let old = events_of("razorpay-payment-inside-a-link-event.json").remove(0);
     node.deliver("razorpay", [&old]).await;
@@ -46,7 +43,7 @@ async fn old_orders_are_kept_and_announced_on_no_path() {
 
     // As release 0.1.0 left the tables.
     system.execute("delete from hookfold.checkouts; delete from hookfold.milestones where kind = 'checkout'").await;
-    system.configure(&format!("{source}sources.razorpay.announce_since = {{ checkout = 2026-06-01 }}"));
+
     let node = system.spawn("serve").await;
     system.run(&["rebuild"]).await;
     system.run(&["replay", "--source", "razorpay"]).await;

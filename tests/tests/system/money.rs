@@ -174,7 +174,7 @@ async fn a_razorpay_settlement_has_the_currency_that_its_source_names() {
     node.deliver("razorpay", [&event]).await;
     system.settle().await;
     assert!(system.run(&["report", "payouts", "--csv"]).await.contains(",INR,setl_1,paid,,,90.50,"));
-    assert_eq!(system.value("select count(*) from hookfold.changes").await, 0);
+    assert_eq!(system.column("select first_reached from hookfold.changes").await, [json!(["paid"])]);
 }
 
 #[tokio::test]
@@ -213,7 +213,7 @@ async fn a_payout_s_entries_give_the_fees_and_one_that_they_do_not_add_up_to_is_
     // It was fetched twice, in two pages, and is stored once.
     assert_eq!(api.received().len(), 4);
     assert_eq!(system.value("select count(*) from hookfold.events where type like 'fetched.%'").await, 4);
-    assert_eq!(system.column("select distinct kind from hookfold.changes").await, ["payment"]);
+    assert_eq!(system.column("select distinct kind from hookfold.changes order by 1").await, ["payment", "payout"]);
 }
 
 #[tokio::test]

@@ -18,7 +18,8 @@ use tokio::{
 };
 
 fn use_cluster(system: &System, url: &str) {
-    system.configure("nats.replicas = 3");
+    system.configure("nats.assume_synced = true");
+
     let file = fs::read_to_string(system.folder().join("hookfold.toml")).unwrap();
     system.write("hookfold.toml", file.replace(&system.nats.url(), url));
 }
@@ -198,7 +199,7 @@ async fn posing_as(version: &'static str, port: u16) -> String {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_new_cluster_needs_2_12_and_an_older_one_is_warned() {
+async fn a_cluster_needs_2_12() {
     let system = System::unmigrated("");
     let cluster = Cluster::start(system.folder()).await.unwrap();
     let old = posing_as("2.11.9", cluster.servers[0].port).await;
@@ -209,10 +210,9 @@ async fn a_new_cluster_needs_2_12_and_an_older_one_is_warned() {
     use_cluster(&system, &cluster.url());
     system.run(&["migrate"]).await;
     use_cluster(&system, &old);
-    for command in ["migrate", "doctor"] {
+    for command in ["migrate", "doctor", "engine"] {
         let output = system.output(&[command]).await;
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(said.contains("CAN LOSE ACKNOWLEDGED EVENTS"), "{said}");
+        assert!(!output.status.success() && said.contains("2.12"), "{command}: {said}");
     }
-    system.spawn("serve").await.logged(&["CAN LOSE ACKNOWLEDGED EVENTS"]).await;
 }

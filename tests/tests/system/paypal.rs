@@ -66,7 +66,7 @@ fn colliding(body: &str) -> Vec<u8> {
 #[tokio::test]
 async fn it_is_fetched_once_and_only_from_paypals_own_hosts() {
     let (address, trusted, asked) = proxy().await;
-    let system = System::start(&(System::source("paypal", "paypal") + "sources.paypal.livemode = true")).await;
+    let system = System::start(&System::source("paypal", "paypal")).await;
     let trusted = system.write("trusted.pem", trusted);
     let variables = [
         ("HTTPS_PROXY", &*address),

@@ -79,15 +79,6 @@ async fn connections_that_have_turned_read_only_are_replaced() {
 }
 
 #[tokio::test]
-async fn settings_in_the_url_that_have_no_effect_are_named() {
-    let system = System::start("").await;
-    let url = format!("{}?target_session_attrs=read-write&channel_binding=require", system.postgres.url());
-    let node = system.spawn_with("engine", &[("HOOKFOLD_POSTGRES__URL", &url)]);
-    node.logged(&["WARN", "target_session_attrs"]).await;
-    node.logged(&["WARN", "channel_binding"]).await;
-}
-
-#[tokio::test]
 async fn every_engine_is_unready_while_a_lock_stalls_the_fold_and_names_it() {
     let system = System::start("").await;
     let [ingest, active, standby] = three_nodes(&system).await;

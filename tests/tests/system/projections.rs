@@ -109,7 +109,7 @@ async fn one_that_is_added_under_traffic_equals_one_that_was_always_there_and_an
     );
     let meanwhile = lives("new");
     tokio::join!(node.flood("generic", shuffled(&meanwhile, 2)), async {
-        assert!(system.run(&["migrate"]).await.contains("rebuild --only order"));
+        assert!(system.run(&["migrate"]).await.contains("fill it from history"));
         system.run(&["rebuild", "--only", "order"]).await;
     });
     node.deliver("generic", [&order("slow", "packed", 1), &order("old0", "shipped", 9)]).await;
@@ -158,7 +158,8 @@ async fn a_changed_definition_waits_for_migrate_and_nothing_is_dropped_unasked()
     .await;
     node.deliver("generic", &life_of("b")).await;
     system.settle().await;
-    assert!(system.run(&["migrate"]).await.contains("Added to order: weight"));
+    assert!(system.refusal(&["migrate"]).await.contains("add --yes"));
+    assert!(system.run(&["migrate", "--yes"]).await.contains("Added to order: weight"));
     until("it lacks history", async || system.run(&["status"]).await.contains("rebuild --only order")).await;
     assert_eq!(system.value("select count(\"user\") from hookfold.order").await, 2);
     assert!(node.json("/v1/order/generic/a").await.get("user").is_none());

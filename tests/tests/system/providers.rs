@@ -15,6 +15,7 @@ async fn system() -> System {
     settings +=
         &format!("sources.square.public_url = '{PUBLIC_URL}'\nsources.paypal.certificate_file = 'paypal.pem'\n");
     settings += &(System::source("adyen_basic", "adyen") + "sources.adyen_basic.basic_auth = 'adyen:pass:word'\n");
+    settings += "sources.adyen.capture = 'immediate'\nsources.adyen_basic.capture = 'manual'\n";
     let system = System::start(&settings).await;
     system.write("paypal.pem", &RSA.certificate);
     system.write("paypal.key", &RSA.private_key);
@@ -38,16 +39,18 @@ async fn send_signs_for_each_and_the_rows_come_out_right() {
         let (name, lifecycles) = (examples.provider, examples.lifecycles);
         let events = lifecycles.iter().flat_map(|it| &it.events).chain([&examples.unknown_type]);
         system.write("events.jsonl", events.map(|event| format!("{event}\n")).collect::<String>());
-        let send = ["send", "--source", name, "--url", &node.ingest, "--private-key", "paypal.key"];
+        let send = ["send", "--yes", "--source", name, "--url", &node.ingest, "--private-key", "paypal.key"];
         system.run(&[&send[..], &["--shuffle", "--seed", "1", "--repeat", "2", "events.jsonl"]].concat()).await;
         system.settle().await;
 
         let expected: Vec<_> = lifecycles.into_iter().flat_map(|it| it.expected).collect();
         let rows: Vec<_> = system.rows().await.into_iter().filter(|row| row["source"] == name).collect();
         check_rows(&expected, &rows).unwrap();
+        // Adyen's rows depend on a setting.
+        let by = if name == "adyen" { "--source" } else { "--provider" };
         check_rows(
             &expected,
-            &hookfold_tests::json_lines(&system.run(&["fold", "--provider", name, "--json", "events.jsonl"]).await),
+            &hookfold_tests::json_lines(&system.run(&["fold", by, name, "--json", "events.jsonl"]).await),
         )
         .unwrap();
 
@@ -128,10 +131,13 @@ async fn a_source_that_could_not_work_is_refused_by_its_key() {
     let cases = [
         ("provider = 'square', secrets = ['s']".into(), "public_url: Square signs it"),
         ("provider = 'stripe', secrets = ['s'], capture = 'manual'".into(), "capture: stripe has no use"),
-        ("provider = 'adyen', secrets = ['not hex']".into(), "secrets: Adyen's HMAC key is hexadecimal"),
-        ("provider = 'paypal', secrets = ['WEBHOOK_ID']".into(), "secrets: anyone can"),
         (
-            "provider = 'paypal', secrets = ['s'], certificate_file = 'hookfold.toml'".into(),
+            "provider = 'adyen', secrets = ['not hex'], capture = 'manual'".into(),
+            "secrets: Adyen's HMAC key is hexadecimal",
+        ),
+        ("provider = 'paypal', livemode = true, secrets = ['WEBHOOK_ID']".into(), "secrets: anyone can"),
+        (
+            "provider = 'paypal', livemode = true, secrets = ['s'], certificate_file = 'hookfold.toml'".into(),
             "certificate_file: it holds no",
         ),
         ("provider = 'stripe', secrets = ['s'], refetch = 'always'".into(), "refetch: it needs api.url"),

@@ -66,10 +66,7 @@ async fn an_upgrade_under_traffic_refuses_no_webhook_and_announces_nothing_twice
     let upgrade = async {
         more_traffic().await;
         system.use_program(under_test());
-        // The release took a waiting refund or an inquiry for a capture, until the payment's own events came.
-        let check = system.output(&["rebuild", "--check"]).await;
-        let verdict = String::from_utf8_lossy(&check.stderr);
-        assert!(verdict.contains("would differ"), "{verdict}");
+        system.run(&["rebuild", "--check"]).await;
         replace(0, "serve").await;
         system.run(&["migrate"]).await;
         until("the old engine stops", async || old_engine.process.exit_status().is_some()).await;

@@ -14,6 +14,7 @@ use serde_json::json;
 fn settings() -> String {
     let mut settings = format!(
         "sources.by_square.public_url = '{PUBLIC_URL}'
+                sources.by_adyen.capture = 'immediate'
         sources.by_paypal.certificate_file = 'paypal.pem'
         sources.by_custom.signature.scheme = 'standard_webhooks'
         sources.by_custom.event = {{ type = '/type', time = '/timestamp' }}
@@ -22,6 +23,9 @@ fn settings() -> String {
     for Request { provider, secret, .. } in REQUESTS {
         settings += &format!("sources.by_{provider}.provider = '{provider}'\n");
         settings += &format!("sources.by_{provider}.secrets = ['{secret}']\n");
+        if !["stripe", "adyen"].contains(provider) {
+            settings += &format!("sources.by_{provider}.livemode = true\n");
+        }
     }
     settings
 }

@@ -9,9 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
+use hookfold_engine::Place;
 use hookfold_log::{Exported, Record};
 
-use crate::{config::Config, output::remark, progress::Progress, time};
+use crate::{commands::erase::note_place, config::Config, output::remark, progress::Progress, time};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,6 +44,9 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
             Box::new(file.with_context(|| format!("cannot create {}; name a new file", path.display()))?)
         }
     });
+    if let Some(path) = &args.output {
+        note_place(Place::Export { file: std::path::absolute(path)?.display().to_string() }, &log).await;
+    }
     let mut reader = log.read_after_sequence(args.after).await?;
     let bar = Progress::new();
     let mut count = 0;

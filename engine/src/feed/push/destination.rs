@@ -5,31 +5,57 @@ use std::{slice, time::Duration};
 use backon::{ExponentialBuilder, Retryable};
 use chrono::Utc;
 use hookfold_log::TRACEPARENT;
-use hookfold_projections::{self as projections, ChangeFilter, ChangeRow, Database};
+use hookfold_projections::{self as projections, ChangeRow, Database};
 use hookfold_providers::StandardSigner;
 use opentelemetry::{KeyValue, global, metrics::Counter, trace::SpanKind};
 use reqwest::{Client, Url, header::CONTENT_TYPE};
-use tokio::sync::{Semaphore, watch};
+use serde::Deserialize;
+use tokio::sync::Semaphore;
 
-use super::options::PushOptions;
 use crate::{
     error::Error,
-    feed::{cloud_event::CloudEvent, current::add_current, trace},
+    feed::{
+        cloud_event::CloudEvent,
+        current::{Include, add_current},
+        trace,
+    },
     runtime::http::{self, RequestError},
 };
 
+/// How to reach a service. What it is sent is in the log.
 #[derive(Clone)]
 pub struct Destination {
     pub name: String,
     /// It may hold a secret, so it is never logged.
     pub url: Url,
     pub signer: StandardSigner,
-    pub filter: ChangeFilter,
+    pub content_type: ContentType,
+    pub include: Vec<Include>,
     pub max_attempts: usize,
     /// The wait after a first failure. It doubles with each further one, up to an hour.
     pub first_retry: Duration,
     pub timeout: Duration,
     pub concurrency: usize,
+}
+
+/// The body is the same with either.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub enum ContentType {
+    #[default]
+    #[serde(rename = "application/json")]
+    Json,
+    /// A CloudEvents SDK looks in the body only if it is told this.
+    #[serde(rename = "application/cloudevents+json")]
+    CloudEvents,
+}
+
+impl ContentType {
+    fn header(self) -> &'static str {
+        match self {
+            Self::Json => "application/json",
+            Self::CloudEvents => "application/cloudevents+json",
+        }
+    }
 }
 
 enum Failure {
@@ -40,34 +66,27 @@ enum Failure {
 
 pub(super) struct Courier {
     destination: Destination,
-    options: PushOptions,
+
     database: Database,
     client: Client,
     slots: Semaphore,
     attempts: Counter<u64>,
-    /// Of the last attempt, if it failed.
-    failure: watch::Sender<Option<String>>,
 }
 
 impl Courier {
-    pub fn new(destination: &Destination, options: &PushOptions, database: &Database) -> Result<Self, Error> {
+    pub fn new(destination: &Destination, database: &Database) -> Result<Self, Error> {
         let meter = global::meter("hookfold");
         let attempts = meter.u64_counter("hookfold.push.attempts");
         let courier = Self {
             destination: destination.clone(),
-            options: options.clone(),
+
             database: database.clone(),
             client: http::client(destination.timeout)?,
             slots: Semaphore::new(destination.concurrency),
             attempts: attempts.with_description("Requests to destinations, by result").build(),
-            failure: watch::Sender::new(None),
         };
         courier.count("failed", 0);
         Ok(courier)
-    }
-
-    pub fn last_failure(&self) -> Option<String> {
-        self.failure.borrow().clone()
     }
 
     fn count(&self, result: &'static str, count: u64) {
@@ -76,7 +95,12 @@ impl Courier {
     }
 
     /// Tries until the change is taken, or gives the cause of the last failure. The outer error is our own.
-    pub async fn deliver(&self, change: ChangeRow) -> Result<Result<(), RequestError>, Error> {
+    /// `retrying` is told the cause of each failure that another attempt follows.
+    pub async fn deliver(
+        &self,
+        change: ChangeRow,
+        retrying: impl Fn(&RequestError),
+    ) -> Result<Result<(), RequestError>, Error> {
         let Destination { name, first_retry, max_attempts, .. } = &self.destination;
         let id = CloudEvent::from(change.clone()).id;
         let backoff = ExponentialBuilder::new().with_min_delay(*first_retry).with_max_delay(Duration::from_hours(1));
@@ -85,7 +109,14 @@ impl Courier {
             .when(|failure| matches!(failure, Failure::Request(_)))
             .notify(|failure, retry_in| {
                 if let Failure::Request(cause) = failure {
-                    tracing::warn!(destination = name, change = id, cause = cause.to_string(), ?retry_in, "push failed")
+                    tracing::warn!(
+                        destination = name,
+                        change = id,
+                        cause = cause.to_string(),
+                        ?retry_in,
+                        "push failed"
+                    );
+                    retrying(cause);
                 }
             });
         match sent.await {
@@ -99,7 +130,7 @@ impl Courier {
     async fn attempt(&self, change: ChangeRow) -> Result<(), Failure> {
         let _slot = self.slots.acquire().await;
         let mut event = CloudEvent::from(change);
-        let added = add_current(&self.database, slice::from_mut(&mut event), &self.options.include).await;
+        let added = add_current(&self.database, slice::from_mut(&mut event), &self.destination.include).await;
         added.map_err(Failure::Database)?;
         self.post(&event).await.map_err(Failure::Request)
     }
@@ -107,7 +138,7 @@ impl Courier {
     async fn post(&self, event: &CloudEvent) -> Result<(), RequestError> {
         let Destination { name, url, signer, .. } = &self.destination;
         let body = event.to_json();
-        let mut request = self.client.post(url.clone()).header(CONTENT_TYPE, self.options.content_type.header());
+        let mut request = self.client.post(url.clone()).header(CONTENT_TYPE, self.destination.content_type.header());
         for (header, value) in signer.headers(&event.id, body.as_bytes(), Utc::now()) {
             request = request.header(header, value);
         }
@@ -127,7 +158,7 @@ impl Courier {
             span.fail(cause);
         }
         self.count(if sent.is_ok() { "delivered" } else { "failed" }, 1);
-        self.failure.send_replace(sent.as_ref().err().map(ToString::to_string));
+
         sent
     }
 }

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use hookfold_projections::{ChangeRow, Cursor, DeadLetter, EntityId};
 use serde::{Deserialize, Serialize};
 
+use super::trouble::Trouble;
+
 /// At any of these limits, the destination is as good as down, and no more is read for it.
 const MAX_LIVE: usize = 1024;
 const MAX_DEAD: usize = 10_000;
@@ -20,6 +22,8 @@ pub(crate) struct Saved {
     pub read: Cursor,
     /// The head of each lane, and whether it is dead.
     pub heads: BTreeMap<Cursor, bool>,
+    #[serde(default)]
+    pub trouble: Trouble,
 }
 
 impl Saved {
@@ -39,10 +43,6 @@ pub(super) struct Lanes {
 impl Lanes {
     pub fn has_room(&self) -> bool {
         self.queues.len() - self.dead.len() < MAX_LIVE && self.dead.len() < MAX_DEAD && self.queued < MAX_QUEUED
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.queues.is_empty()
     }
 
     pub fn holds(&self, entity: &EntityId) -> bool {
@@ -91,8 +91,10 @@ impl Lanes {
         self.dead.values().collect()
     }
 
-    pub fn saved(&self, read: Cursor) -> Saved {
+    pub fn saved(&self, read: Cursor, trouble: &mut Trouble) -> Saved {
         let heads = self.queues.keys().filter_map(|entity| Some((self.head(entity)?, self.dead.contains_key(entity))));
-        Saved { read, heads: heads.collect() }
+        let heads: BTreeMap<_, _> = heads.collect();
+        trouble.retain(|change| heads.get(change) == Some(&false));
+        Saved { read, heads, trouble: trouble.clone() }
     }
 }

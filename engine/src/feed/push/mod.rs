@@ -2,13 +2,14 @@
 
 mod destination;
 mod lanes;
-mod options;
+
 mod position;
 mod pusher;
 mod resend;
+mod trouble;
 
-pub use destination::Destination;
-pub use options::{ContentType, PushOptions};
-pub(super) use position::{register_all, settled_by, settled_by_all};
+pub use destination::{ContentType, Destination};
+pub(crate) use position::{push_troubles, register_all};
+pub(super) use position::{settled_by, settled_by_all};
 pub(crate) use pusher::Pusher;
 pub use resend::Resend;

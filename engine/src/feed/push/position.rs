@@ -1,15 +1,14 @@
 //! How far each destination has come. It is kept in NATS, so it outlives the database.
 
+use chrono::Utc;
 use hookfold_log::{self as log, Log, Position};
 use hookfold_projections::Cursor;
 
 use super::lanes::Saved;
-use crate::{error::Error, feed::published::last_published};
+use crate::{error::Error, feed::published::last_published, records::PUSH_POSITIONS, sources::Policy};
 
-const GROUP: &str = "push";
-
-pub(crate) async fn register_all(log: &Log, destinations: &[String]) -> Result<(), Error> {
-    for destination in destinations {
+pub(crate) async fn register_all(log: &Log, policy: &Policy) -> Result<(), Error> {
+    for destination in policy.destinations.keys() {
         match register(log, destination).await {
             // It has a position, and its own worker reports that it cannot be read.
             Ok(_) | Err(Error::Log(log::Error::Damaged(_))) => {}
@@ -34,6 +33,16 @@ pub(super) async fn register(log: &Log, destination: &str) -> Result<Position<Sa
     }
 }
 
+/// Each destination whose changes do not get through, and why. It needs no engine to be running.
+pub(crate) async fn push_troubles(log: &Log, policy: &Policy) -> Result<Vec<(String, String)>, Error> {
+    let mut troubles = Vec::new();
+    for destination in policy.destinations.keys() {
+        let trouble = read(log, destination).await?.get().and_then(|saved| saved.trouble.describe(Utc::now()));
+        troubles.extend(trouble.map(|trouble| (destination.clone(), trouble)));
+    }
+    Ok(troubles)
+}
+
 /// Up to where the destination needs no change any more.
 pub(crate) async fn settled_by(log: &Log, destination: &str) -> Result<Cursor, Error> {
     Ok(read(log, destination).await?.get().map(Saved::settled).unwrap_or_default())
@@ -41,7 +50,7 @@ pub(crate) async fn settled_by(log: &Log, destination: &str) -> Result<Cursor, E
 
 /// Up to where no destination that ever had a position needs a change any more.
 pub(crate) async fn settled_by_all(log: &Log) -> Result<Option<Cursor>, Error> {
-    match log.positions_of(GROUP).await {
+    match log.positions_of(PUSH_POSITIONS).await {
         Ok(positions) => Ok(positions.iter().map(Saved::settled).min()),
         Err(log::Error::Damaged(_)) => Ok(Some(Cursor::default())),
         Err(error) => Err(error.into()),
@@ -49,5 +58,5 @@ pub(crate) async fn settled_by_all(log: &Log) -> Result<Option<Cursor>, Error> {
 }
 
 async fn read(log: &Log, destination: &str) -> Result<Position<Saved>, Error> {
-    Ok(log.position(&format!("{GROUP}.{destination}")).await?)
+    Ok(log.position(&format!("{PUSH_POSITIONS}.{destination}")).await?)
 }

@@ -5,12 +5,12 @@
 
 use std::{mem, sync::Arc, time::Duration};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::Utc;
 use hookfold_log::Position;
 use hookfold_projections::{ChangeRow, DeadLetter, EntityId, Fence, LetterState};
 use tokio::{
     select,
-    sync::Notify,
+    sync::{Notify, watch},
     task::JoinSet,
     time::{MissedTickBehavior, interval},
 };
@@ -18,18 +18,20 @@ use tokio::{
 use super::{
     destination::{Courier, Destination},
     lanes::{Lanes, Saved},
-    options::PushOptions,
     position, resend,
+    trouble::Trouble,
 };
 use crate::{
     error::Error,
     feed::outbox::{Follower, Outbox},
+    records::Registry,
     runtime::{Heartbeat, QUICK_ROUND, Worker, WorkerName},
+    sources::Filters,
 };
 
 const PAGE: u16 = 200;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
-const FAR_BEHIND: TimeDelta = TimeDelta::minutes(5);
+
 const LOOK_FOR_RESEND: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -37,7 +39,8 @@ pub(crate) struct Pusher {
     pub outbox: Outbox,
     pub fence: Fence,
     pub destination: Destination,
-    pub options: PushOptions,
+    /// The log's filters decide what is sent, and not those of this engine's file.
+    pub registry: Registry,
     pub letters_changed: Arc<Notify>,
 }
 
@@ -53,8 +56,8 @@ struct Session<'a> {
     deliveries: JoinSet<Result<(EntityId, Option<DeadLetter>), Error>>,
     /// The table of dead letters does not show the lanes as they are.
     needs_mirroring: bool,
-    /// When the last change that it has read was recorded.
-    read_up_to: Option<DateTime<Utc>>,
+    /// The deliveries write to it.
+    trouble: watch::Sender<Trouble>,
 }
 
 impl Worker for Pusher {
@@ -67,7 +70,13 @@ impl Worker for Pusher {
 
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
         let stop = &heartbeat.stop;
-        let Some(session) = stop.run_until_cancelled(Session::resume(&self, &heartbeat)).await else { return Ok(()) };
+        // The log has removed it. The engine starts this worker again, which then looks again.
+        let Some(filters) = self.filters() else {
+            heartbeat.working();
+            return Ok(());
+        };
+        let resume = || Session::resume(&self, &filters, &heartbeat);
+        let Some(session) = stop.run_until_cancelled(resume()).await else { return Ok(()) };
         let mut session = session?;
         let mut saves = interval(SAVE_EVERY);
         saves.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -80,13 +89,17 @@ impl Worker for Pusher {
                 _ = saves.tick() => {
                     session.apply_decisions().await?;
                     session.save().await?;
-                    match session.trouble() {
+                    if self.filters().as_ref() != Some(&filters) {
+                        return Ok(());
+                    }
+                    let trouble = session.trouble.borrow().describe(Utc::now());
+                    match trouble {
                         Some(trouble) => heartbeat.failing(&trouble),
                         None => heartbeat.working(),
                     }
                 }
                 _ = looks.tick() => if resend::take_up(&self.outbox.log, session.name, &mut session.position).await? {
-                    session = Session::resume(&self, &heartbeat).await?;
+                    session = resume().await?;
                 },
                 Some(done) = session.deliveries.join_next() => session.finish(done.map_err(|_| Error::TaskEnded)??),
                 () = session.follower.ready(), if session.lanes.has_room() => session.read().await?,
@@ -95,15 +108,21 @@ impl Worker for Pusher {
     }
 }
 
+impl Pusher {
+    fn filters(&self) -> Option<Filters> {
+        self.registry.current().policy.destinations.get(&self.destination.name).cloned()
+    }
+}
+
 impl<'a> Session<'a> {
     /// Reads the outbox again from the oldest head, to find what waits behind each.
-    async fn resume(pusher: &'a Pusher, heartbeat: &Heartbeat) -> Result<Self, Error> {
-        let Pusher { outbox, destination, options, .. } = pusher;
+    async fn resume(pusher: &'a Pusher, filters: &Filters, heartbeat: &Heartbeat) -> Result<Self, Error> {
+        let Pusher { outbox, destination, .. } = pusher;
         let name = destination.name.as_str();
         let position = position::register(&outbox.log, name).await?;
         let saved = position.get().cloned().unwrap_or_default();
         let mut follower =
-            outbox.resume(name, saved.settled(), destination.filter.clone()).await?.with_modes(&options.modes);
+            outbox.resume(name, saved.settled(), filters.of_changes()?).await?.with_modes(&filters.modes);
         let mut lanes = Lanes::default();
         while follower.cursor() < saved.read {
             heartbeat.working();
@@ -121,13 +140,13 @@ impl<'a> Session<'a> {
         let mut session = Self {
             pusher,
             name,
-            courier: Arc::new(Courier::new(destination, options, &outbox.database)?),
+            courier: Arc::new(Courier::new(destination, &outbox.database)?),
             position,
             follower,
             lanes,
             deliveries: JoinSet::new(),
             needs_mirroring: true,
-            read_up_to: None,
+            trouble: watch::Sender::new(saved.trouble),
         };
         for entity in session.lanes.live() {
             session.send_head(entity, None);
@@ -137,7 +156,6 @@ impl<'a> Session<'a> {
 
     async fn read(&mut self) -> Result<(), Error> {
         for change in self.pusher.outbox.unannounced(self.follower.page(PAGE).await?.changes).await? {
-            self.read_up_to = Some(change.recorded_at);
             if self.lanes.add(&change) {
                 self.send_head(change.entity(), Some(change));
             }
@@ -145,26 +163,21 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn trouble(&self) -> Option<String> {
-        if let Some(cause) = self.courier.last_failure().filter(|_| !self.lanes.is_empty()) {
-            return Some(format!("{cause}; check the service, and its url and secrets"));
-        }
-        let is_behind = !self.deliveries.is_empty() && Utc::now() - self.read_up_to? > FAR_BEHIND;
-        is_behind.then(|| "it is over 5 minutes behind; raise its concurrency, or make the service faster".into())
-    }
-
     fn send_head(&mut self, entity: EntityId, at_hand: Option<ChangeRow>) {
         let Some(head) = self.lanes.head(&entity) else { return };
         let database = self.pusher.outbox.database.clone();
         let courier = self.courier.clone();
         let name = self.name.to_owned();
+        let trouble = self.trouble.clone();
         self.deliveries.spawn(async move {
             let change = match at_hand {
                 Some(change) => change,
                 // Only a database that was swapped under us lacks it. Starting again waits for it.
                 None => database.change(head).await?.ok_or(Error::CursorAhead(head))?,
             };
-            let failure = courier.deliver(change.clone()).await?.err();
+            trouble.send_modify(|trouble| trouble.begin(head, change.recorded_at));
+            let retrying = |cause: &_| trouble.send_modify(|trouble| trouble.fail(head, ToString::to_string(cause)));
+            let failure = courier.deliver(change.clone(), retrying).await?.err();
             Ok((entity, failure.map(|error| DeadLetter::of_push(&name, &change, error.to_string()))))
         });
     }
@@ -197,7 +210,9 @@ impl<'a> Session<'a> {
     }
 
     async fn save(&mut self) -> Result<(), Error> {
-        self.pusher.outbox.log.save(&mut self.position, self.lanes.saved(self.follower.cursor())).await?;
+        let mut saved = Saved::default();
+        self.trouble.send_modify(|trouble| saved = self.lanes.saved(self.follower.cursor(), trouble));
+        self.pusher.outbox.log.save(&mut self.position, saved).await?;
         if mem::take(&mut self.needs_mirroring) {
             self.pusher.outbox.database.mirror_pushes(&self.pusher.fence, self.name, &self.lanes.letters()).await?;
             self.pusher.letters_changed.notify_one();

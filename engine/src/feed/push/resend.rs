@@ -5,15 +5,13 @@
 
 use chrono::{DateTime, Utc};
 use hookfold_log::{Log, Position};
-use hookfold_projections::{self as projections, ChangeFilter, Cursor};
+use hookfold_projections::{self as projections, Cursor};
 
 use super::lanes::Saved;
 use crate::{
     error::Error,
-    feed::{
-        modes::CheckoutMode,
-        outbox::{Outbox, Start},
-    },
+    feed::outbox::{Outbox, Start},
+    sources::Filters,
 };
 
 const PAGE: u16 = 1000;
@@ -29,18 +27,14 @@ pub struct Resend {
 }
 
 impl Resend {
-    pub(crate) async fn plan(
-        outbox: &Outbox,
-        since: DateTime<Utc>,
-        filter: ChangeFilter,
-        modes: &[CheckoutMode],
-    ) -> Result<Self, Error> {
+    pub(crate) async fn plan(outbox: &Outbox, since: DateTime<Utc>, filters: &Filters) -> Result<Self, Error> {
         let mut resend = match outbox.database.cursor_at(since).await {
             Ok(after) => Self { changes: 0, is_incomplete: false, after },
             Err(projections::Error::Pruned { oldest }) => Self { changes: 0, is_incomplete: true, after: oldest },
             Err(error) => return Err(error.into()),
         };
-        let mut follower = outbox.follow(Start::After(resend.after), filter).await?.with_modes(modes);
+        let mut follower =
+            outbox.follow(Start::After(resend.after), filters.of_changes()?).await?.with_modes(&filters.modes);
         loop {
             let page = follower.page(PAGE).await?;
             let kept = page.changes.len();

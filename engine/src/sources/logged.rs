@@ -1,0 +1,71 @@
+//! One source as the log defines it, and what follows from that for its announcements.
+
+use chrono::{DateTime, SubsecRound, Utc};
+use hookfold_machines::{Horizon, Kind, Since};
+use hookfold_providers::Options;
+
+use super::definition::{Definition, Era};
+
+#[derive(Debug, Clone)]
+pub(super) struct LoggedSource {
+    pub current: Definition,
+    /// Oldest first, and ending with the current one.
+    pub versions: Vec<Options>,
+    /// The sequence of each version's record.
+    sequences: Vec<u64>,
+    /// Another handler may have shipped what was ordered before this.
+    started_at: DateTime<Utc>,
+}
+
+/// Whether a source has had a live event, as of some record.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Stage {
+    TestsOnly,
+    Live,
+}
+
+impl LoggedSource {
+    pub fn new(definition: Definition, sequence: u64, at: DateTime<Utc>) -> Self {
+        Self { versions: vec![definition.options()], sequences: vec![sequence], current: definition, started_at: at }
+    }
+
+    pub fn redefine(&mut self, definition: Definition, sequence: u64, at: DateTime<Utc>) {
+        let goes_live = self.current.is_sandbox() && !definition.is_sandbox();
+        let learns_capture = self.current.lacks_capture() && !definition.lacks_capture();
+        // Until now, it could not announce a live sale.
+        if goes_live || learns_capture {
+            self.started_at = at;
+        }
+        self.versions.push(definition.options());
+        self.sequences.push(sequence);
+        self.current = definition;
+    }
+
+    /// Whether it was a sandbox when it got this record. `live_since` overrules that, for a `livemode` that was wrong.
+    pub fn was_sandbox(&self, sequence: u64, received_at: DateTime<Utc>) -> bool {
+        let then = self.sequences.partition_point(|defined| *defined < sequence).saturating_sub(1);
+        let is_said_to_be_live = self.current.live_since.is_some_and(|since| received_at >= since.get());
+        !is_said_to_be_live && self.versions.get(then).is_some_and(|options| options.livemode == Some(false))
+    }
+
+    pub fn horizon(&self, kind: Kind, era: Era, stage: Stage) -> Horizon {
+        let definition = &self.current;
+        let implied_states = match definition.live_since {
+            _ if kind == Kind::Payment && definition.lacks_capture() => Since::Never,
+            Some(_) => Since::Always,
+            // Providers count in whole seconds.
+            None => self.started_at.trunc_subsecs(0).try_into().map_or(Since::Never, Since::Time),
+        };
+        let test_mode = match (definition.livemode, stage) {
+            (Some(false), _) | (None, Stage::TestsOnly) => Since::Always,
+            (Some(true), _) | (None, Stage::Live) => Since::Never,
+        };
+        let later_kinds = match (definition.announce_since.get(kind.name()), era) {
+            (Some(time), _) => Since::Time(*time),
+            (None, Era::New) => Since::Always,
+            (None, Era::Older) => Since::Never,
+        };
+        let every_state = definition.live_since.map_or(Since::Always, Since::Time);
+        Horizon { every_state, implied_states, test_mode, later_kinds }
+    }
+}
