@@ -23,7 +23,6 @@ use axum::{
 };
 use hookfold_log::{Appender, Log};
 use moka::future::Cache;
-
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, watch},
@@ -32,7 +31,6 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use budget::Budget;
-
 use report::Reporter;
 pub use settings::{Respond, Settings, Source};
 use verify::Verifier;

@@ -25,6 +25,7 @@ begin
   end loop;
 end $$;
 
-alter table projections add column fill_due boolean not null default false;
+alter table projections add column fill_due boolean not null default false, add column held_after bigint;
 comment on column projections.fill_due is 'The engine is filling it from history. Until then, it announces no state.';
+comment on column projections.held_after is 'While a changed machine is being filled: the last record whose states it has announced.';
 update projections set fill_due = true where not is_filled and (definition -> 'steps')::jsonb <> '{}';

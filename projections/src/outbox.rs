@@ -126,7 +126,6 @@ impl Database {
                   and (cardinality($6) = 0 or cardinality($4) > 0 or \"row\" -> 'livemode' is distinct from 'false'
                        or not exists (select from $schema.live_sources live
                                       where live.source <> changes.source and first_live <= version))
-
                 order by version, ordinal limit $7) page))
             from $schema.checkpoint, $schema.changes_pruned pruned";
         let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);

@@ -25,6 +25,9 @@ pub struct OwnTable {
     /// The engine is to fill it. Until then, it announces no state.
     #[serde(default)]
     pub fill_due: bool,
+    /// If it announced states under an earlier definition: the last record for which it did.
+    #[serde(default)]
+    pub held_after: Option<u64>,
 }
 
 /// What a table lacks under a new definition.
@@ -179,7 +182,10 @@ impl Transaction<'_> {
     pub async fn note_definition(&mut self, kind: Kind, definition: &Value, filling: Filling) -> Result<(), Error> {
         let sql = "
             update $schema.projections
-            set definition = $2::json, is_filled = $3 or is_empty, fill_due = $4 and not is_empty
+            set definition = $2::json, is_filled = $3 or is_empty, fill_due = $4 and not is_empty,
+                held_after = case when fill_due then held_after
+                                  when definition is not null then (select sequence from $schema.checkpoint) end
+
             from (select not exists (select from $schema.events) as is_empty) it where name = $1";
         let update = query(self.schema.sql(sql)).bind(kind.name()).bind(definition.to_string());
         update.bind(filling == Filling::Complete).bind(filling == Filling::Due).execute(&mut *self.db).await?;
@@ -188,7 +194,8 @@ impl Transaction<'_> {
 
     /// These tables have passed over a `rebuild --only`.
     pub async fn note_missed_fill(&mut self, name: &str) -> Result<(), Error> {
-        let sql = "update $schema.projections set is_filled = false, fill_due = true where name = $1";
+        let sql =
+            "update $schema.projections set is_filled = false, fill_due = true, held_after = null where name = $1";
         query(self.schema.sql(sql)).bind(name).execute(&mut *self.db).await?;
         Ok(())
     }

@@ -51,6 +51,9 @@ use reduce::AllowList;
 pub use signature::{BlankSecret, CannotSign, Delivery, Draft, Secret, SignatureError, Signed, TOLERANCE_SECONDS};
 pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
 
+/// A key of a [`Context`]: the receiver's settings had `livemode = true`, which the event may not say.
+pub const RECEIVED_AS_LIVE: &str = "received-as-live";
+
 /// How a provider's events tell a test from a sale.
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -223,11 +226,15 @@ impl Provider {
 
     /// Cuts a body into its events. One without a readable, signed id is known by its SHA-256.
     pub fn pieces<'a>(self, headers: &HeaderMap, body: &'a [u8], options: &Options) -> Vec<Piece<'a>> {
-        let piece = |body: &'a [u8], context: Context| {
+        let piece = |body: &'a [u8], mut context: Context| {
             let stated = self.0.event_id(&Input::lossy(body, &context, options));
             // One body may be sent as several types of event, with only a header to tell them apart.
             let hash = || context.values().fold(Sha256::new(), Digest::chain_update).chain_update(body).finalize();
-            Piece { id: stated.unwrap_or_else(|| Id::from_sha256(hash().into())), body, context }
+            let id = stated.unwrap_or_else(|| Id::from_sha256(hash().into()));
+            if options.livemode == Some(true) && self.0.mode() != Mode::Stated {
+                context.insert(RECEIVED_AS_LIVE.into(), "true".into());
+            }
+            Piece { id, body, context }
         };
         match json::text_of(body).ok().and_then(|text| self.0.split(text)) {
             Some(parts) => parts.into_iter().map(|(part, context)| piece(part.as_bytes(), context)).collect(),

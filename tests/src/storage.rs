@@ -44,6 +44,13 @@ impl System {
         self.configure(settings);
     }
 
+    /// Edits the server's own file, and restarts it.
+    pub fn change_nats(&mut self, old: &str, new: &str) {
+        let file = self.nats.folder().join("nats.conf");
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace(old, new)).unwrap();
+        self.nats.restart().unwrap();
+    }
+
     /// Runs `sql` in a transaction that lasts until the connection is dropped.
     pub async fn hold(&self, sql: &str) -> PgConnection {
         let mut db = self.connect().await;

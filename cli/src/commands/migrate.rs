@@ -20,7 +20,7 @@ pub struct Args {
     /// Drop the table of a projection, or the column of a field, that has left the configuration
     #[arg(long, value_name = "NAME|NAME.FIELD")]
     drop: Vec<String>,
-    /// Go back to this file where it is older than the log or drops a key, and lower the number of replicas
+    /// Go by this file even where it is older than the log, drops a key, lowers the replicas or begins a second log
     #[arg(long)]
     yes: bool,
 }
@@ -127,7 +127,7 @@ pub async fn migrate(config: &Config, consent: Consent) -> Result<Vec<&'static s
     config.check_synced(&log).await?;
     config.check_new_sources(&log).await?;
     match (replicas, config.nats.replicas) {
-        (None, _) => check_is_meant(config, &database).await?,
+        (None, _) if consent == Consent::Withheld => check_is_meant(config, &database).await?,
         (Some(has), Some(wanted)) if wanted < has => {
             let loss = format!("the streams go from {has} replicas to {wanted}");
             if consent == Consent::Withheld {
@@ -145,12 +145,13 @@ pub async fn migrate(config: &Config, consent: Consent) -> Result<Vec<&'static s
     Ok(applied)
 }
 
-/// A file that has lost its `[nats]` must not begin a second log, which would take webhooks that no engine folds.
+/// A file that has lost its `nats.url`, or was copied to another folder, must not begin a second log. That would take
+/// webhooks which no engine folds.
 async fn check_is_meant(config: &Config, database: &Database) -> Result<()> {
-    let is_by_default = config.private_nats_folder()?.is_some() && config.nats.data_dir.is_none();
-    if is_by_default && database.checkpoint().await.is_ok_and(|checkpoint| checkpoint.sequence > 0) {
-        let advice =
-            "the tables come from a log that is not here; set url or data_dir to where it is, or is to be restored";
+    let is_private = config.private_nats_folder()?.is_some();
+    if is_private && database.checkpoint().await.is_ok_and(|checkpoint| checkpoint.sequence > 0) {
+        let advice = "the tables come from a log that is not here; set url or data_dir to where it is, \
+                      or add --yes to begin an empty one for a restore";
         return Err(config.fault("nats", advice));
     }
     Ok(())

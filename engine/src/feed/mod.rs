@@ -22,7 +22,6 @@ pub use current::Include;
 pub(crate) use current::add_current;
 pub use filter::{InvalidFilter, check_state};
 pub(crate) use letter_alerts::Alerter;
-
 pub(crate) use outbox::Outbox;
 pub use outbox::{Follower, Start};
 pub(crate) use published::Published;

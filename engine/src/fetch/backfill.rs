@@ -13,7 +13,6 @@ use crate::{error::Error, import::Importer, projector::Tables};
 #[derive(Debug, Clone, Copy)]
 pub struct Backfill {
     pub objects: bool,
-
     /// Passes over where an interrupted run stopped.
     pub restart: bool,
 }

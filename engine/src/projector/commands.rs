@@ -90,7 +90,7 @@ pub(super) async fn merge(
     let filled = only.map_or_else(|| definitions.projections.kinds(), |kind| vec![kind]);
     let mut news = writer.news(definitions.clone());
     news.unfilled.retain(|kind| !filled.contains(kind));
-    let mut corrector = Corrector::of(command, &writer.tables, news.clone()).await?;
+    let mut corrector = Corrector::of(command, &writer.tables, news).await?;
     let mut commit = writer.begin(command.mark.clone(), definitions).await?;
     commit.write(&mut Writes::default()).await?;
 
@@ -105,7 +105,7 @@ pub(super) async fn merge(
         commit.tx.note_rebuild().await?;
     }
     finish(commit, command, &corrector.counts).await?;
-    writer.unfilled = news.unfilled;
+    writer.unfilled.retain(|kind, _| !filled.contains(kind));
     // If this fails, the next rebuild or erasure drops it.
     writer.tables.database.scratch().drop_copy().await.ok();
     Ok(())

@@ -126,7 +126,7 @@ impl Corrector {
     /// For corrections that are only looked at, and so have no record behind them.
     pub fn preview(definitions: Arc<Definitions>) -> Self {
         Self {
-            news: News { definitions, unfilled: HashSet::new() },
+            news: News { definitions, unfilled: HashSet::new(), held_after: HashMap::new() },
             stages: Stages::default(),
             sources: Arc::default(),
             sequence: 0,
@@ -146,8 +146,7 @@ impl Corrector {
 
     fn work_out(&mut self, mut revision: Revision) -> Correction {
         let mut correction = Correction::default();
-        let is_news =
-            |fact: &&LoadedFact| self.news.definitions.projections.is_news(fact.entry.fact.key().kind, fact.sequence);
+        let is_news = |fact: &&LoadedFact| self.news.is_new(fact.entry.fact.key().kind, fact.sequence);
         let of_fact = |fact: &LoadedFact| {
             (EntityId::new(fact.source.as_str(), fact.entry.fact.key()), fact.entry.event_id.clone())
         };

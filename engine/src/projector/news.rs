@@ -1,6 +1,9 @@
 //! Which states are news to services, as of one record.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use hookfold_machines::{Horizon, Kind, Since};
 
@@ -11,9 +14,17 @@ pub(super) struct News {
     pub definitions: Arc<Definitions>,
     /// The machines that lack their history, and so cannot tell a new state from an old one.
     pub unfilled: HashSet<Kind>,
+    /// Of each changed machine, the last record that it folded by its earlier definition.
+    pub held_after: HashMap<Kind, u64>,
 }
 
 impl News {
+    /// Whether a correction may announce the states that this record has given a machine.
+    pub fn is_new(&self, kind: Kind, sequence: u64) -> bool {
+        self.definitions.projections.is_news(kind, sequence)
+            || self.held_after.get(&kind).is_some_and(|it| sequence > *it)
+    }
+
     pub fn horizon(&self, source: &str, kind: Kind, stage: Stage) -> Horizon {
         let horizon = self.definitions.horizon(source, kind, stage);
         if self.unfilled.contains(&kind) { Horizon { every_state: Since::Never, ..horizon } } else { horizon }

@@ -3,6 +3,7 @@
 //! Only this file knows the difference between the live tables and a copy.
 
 use std::{
+    collections::HashMap,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -71,10 +72,10 @@ impl Tables {
     }
 
     /// The projections that the engine is to fill from history by itself.
-    pub async fn due_fills(&self) -> Result<Vec<Kind>, Error> {
+    pub async fn due_fills(&self) -> Result<HashMap<Kind, Option<u64>>, Error> {
         let projections = self.registry.current().projections.clone();
         let due = self.database.own_tables().await?.into_iter().filter(|table| table.fill_due && self.is_live());
-        Ok(due.filter_map(|table| Some(projections.named(&table.name)?.kind())).collect())
+        Ok(due.filter_map(|table| Some((projections.named(&table.name)?.kind(), table.held_after))).collect())
     }
 
     /// Of the same log, in `database`.

@@ -2,7 +2,7 @@
 //!
 //! Invariant: every write of rows goes through [`Commit::write`], so that what was published stays as it was.
 
-use std::{collections::HashSet, process, sync::Arc, time::Duration};
+use std::{collections::HashMap, process, sync::Arc, time::Duration};
 
 use hookfold_log::Mark;
 use hookfold_machines::{Kind, kind::InForce};
@@ -42,8 +42,8 @@ pub(super) struct Writer {
     refill: Option<Refill>,
     /// `None` until the projections are taken up.
     folded_by: Option<(Arc<Projections>, InForce)>,
-    /// The projections that the engine is to fill from history.
-    pub unfilled: HashSet<Kind>,
+    /// The projections that the engine is to fill from history, each with its `held_after`.
+    pub unfilled: HashMap<Kind, Option<u64>>,
 }
 
 /// A transaction that moves the checkpoint.
@@ -73,7 +73,7 @@ impl Writer {
             lease,
             refill: None,
             folded_by: None,
-            unfilled: HashSet::new(),
+            unfilled: HashMap::new(),
         }))
     }
 
@@ -140,12 +140,13 @@ impl Writer {
     }
 
     pub async fn read_unfilled(&mut self) -> Result<(), Error> {
-        self.unfilled = self.tables.due_fills().await?.into_iter().collect();
+        self.unfilled = self.tables.due_fills().await?;
         Ok(())
     }
 
     pub fn news(&self, definitions: Arc<Definitions>) -> News {
-        News { definitions, unfilled: self.unfilled.clone() }
+        let held_after = self.unfilled.iter().filter_map(|(kind, after)| Some((*kind, (*after)?))).collect();
+        News { definitions, unfilled: self.unfilled.keys().copied().collect(), held_after }
     }
 
     /// Fails if they have changed since they were taken up.

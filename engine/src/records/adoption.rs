@@ -16,7 +16,7 @@ use super::{command::Control, registry::Registry};
 use crate::{
     error::Error,
     origin,
-    sources::{Define, Definitions, Entry, Era, Mismatch, Policy, Source, Sources, Verdict},
+    sources::{Define, Definitions, Entry, Era, Mismatch, Policy, Retained, Retention, Source, Sources, Verdict},
 };
 
 /// So that a record stays far below the size of a NATS message.
@@ -26,6 +26,8 @@ const LOOKUPS_AT_ONCE: usize = 32;
 const NO_TAKEOVER: Duration = Duration::from_millis(400);
 /// Longer than the lease of an engine that has died.
 const NO_LAPSE: Duration = Duration::from_millis(3500);
+/// Retention falls behind while no engine runs.
+const LONGEST_OUTAGE: Duration = Duration::from_hours(7 * 24);
 /// The group of positions in which each destination has one.
 pub(crate) const PUSH_POSITIONS: &str = "push";
 
@@ -95,10 +97,7 @@ impl Adoption<'_> {
     /// Release 0.2.0 had the policy only in its file. This writes it in the log before a partial file can be taken
     /// for it: the retention, and each destination that has a position.
     pub async fn carry_over(&self, policy: &Policy) -> Result<(), Error> {
-        let logged = self.registry.refresh().await?;
-        let has_older_history = logged.names().any(|name| logged.era(name.as_str()).is_none())
-            || logged.sequence == 0 && self.log.get(1).await?.is_some_and(|first| first.record.release.is_none());
-        if !has_older_history {
+        if self.log.get(1).await?.is_none_or(|first| first.record.release.is_some()) {
             return Ok(());
         }
         let destination = |name: String| {
@@ -106,9 +105,25 @@ impl Adoption<'_> {
             Entry::Destination(name, Some(filters))
         };
         let destinations = self.log.position_names(PUSH_POSITIONS).await?.into_iter().map(destination);
-        let retention = policy.retention.iter().map(|(what, retention)| Entry::Retention(*what, Some(*retention)));
+        let mut retention = policy.retention.clone();
+        if !retention.contains_key(&Retained::Payloads) && self.has_outkept(policy.keep_for(Retained::Payloads)).await?
+        {
+            retention.insert(Retained::Payloads, Retention::Never);
+        }
+        let retention = retention.into_iter().map(|(what, retention)| Entry::Retention(what, Some(retention)));
         let entries = destinations.chain(retention).collect_vec();
         self.append_while(|logged| logged.mismatches(entries.iter().filter(|it| !logged.knows(it)).cloned())).await
+    }
+
+    /// Whether an earlier release has kept payloads whole for well over this long, as some file must have told it to.
+    async fn has_outkept(&self, keep_for: Duration) -> Result<bool, Error> {
+        let oldest = self.log.get(self.log.archived().await? + 1).await?;
+        let newest = self.log.get(self.log.last_sequence().await?).await?;
+        let Some((oldest, newest)) = oldest.zip(newest).filter(|(oldest, _)| oldest.record.release.is_none()) else {
+            return Ok(false);
+        };
+        let age = (newest.record.received_at - oldest.record.received_at).to_std().unwrap_or_default();
+        Ok(age > keep_for.saturating_add(LONGEST_OUTAGE))
     }
 
     /// For a command that writes: its file must not contradict the log. With no engine active, the command first

@@ -116,10 +116,11 @@ impl Decoded {
             decoded.drop_personal_data();
         }
         if let Some(provider) = provider {
-            decoded.settle_mode(provider, stored, definitions);
             // Defaults would announce a test or an old order, or ignore a sale. Release 0.1.0 had nothing else.
             if record.release.is_some() && !definitions.has(record.source.as_str()) {
                 decoded.give_up(DecodeError::new(WAITS_FOR_DEFINITION));
+            } else {
+                decoded.settle_mode(provider, stored, definitions);
             }
         }
         decoded
@@ -128,6 +129,8 @@ impl Decoded {
     fn settle_mode(&mut self, provider: Provider, stored: &Stored, definitions: &Definitions) {
         let definition = definitions.get(self.source.as_str());
         let is_sandbox = definition.is_some_and(|definition| definition.is_sandbox());
+        let is_live = definition.and_then(|it| it.livemode).unwrap_or(provider.is_live_unless_stated());
+
         match self.event.livemode {
             Some(true) => self.mode = if is_sandbox { Mode::Ignored } else { Mode::Live },
             Some(false) => {}
@@ -136,7 +139,7 @@ impl Decoded {
                 let projected = self.projected.facts.iter_mut().filter_map(Fact::observation_mut);
                 self.event.observations_mut().chain(projected).for_each(|it| it.common.livemode = Some(false));
             }
-            None if provider.is_live_unless_stated() && self.all_facts().next().is_some() => self.mode = Mode::Live,
+            None if is_live && self.all_facts().next().is_some() => self.mode = Mode::Live,
             None => {}
         }
     }

@@ -46,12 +46,10 @@ impl Worker for Recovery {
             let done = if live.database.is_rebuild_due().await? {
                 heartbeat.failing(&"these tables have missed a rebuild, and may lack its corrections; doing it again");
                 self.redo_rebuild().await
-            } else if let Some(&projection) = live.due_fills().await?.first() {
-                Rebuilder::new(&self.commands, &|_, _| {}).fill(projection).await.map(drop)
             } else {
+                let filled = self.fill_machines().await;
                 announce_amendments(&self.commands).await?;
-                heartbeat.working();
-                Ok(())
+                filled.inspect(|()| heartbeat.working())
             };
             if let Err(error) = done {
                 heartbeat.failing(&error);
@@ -63,6 +61,15 @@ impl Worker for Recovery {
 }
 
 impl Recovery {
+    /// One that fails holds up no other.
+    async fn fill_machines(&self) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for machine in self.commands.live.due_fills().await?.into_keys() {
+            outcome = outcome.and(Rebuilder::new(&self.commands, &|_, _| {}).fill(machine).await.map(drop));
+        }
+        outcome
+    }
+
     async fn redo_rebuild(&self) -> Result<(), Error> {
         // The log may hold more of them, and one does for all.
         self.commands.live.catch_up().await?;

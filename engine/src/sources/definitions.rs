@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::{DateTime, Utc};
 use hookfold_log::{SourceName, Stored};
 use hookfold_machines::{Horizon, Kind, Since};
-use hookfold_providers::Options;
+use hookfold_providers::{Options, RECEIVED_AS_LIVE};
 
 use super::{
     definition::{Definition, Era},
@@ -91,8 +91,10 @@ impl Definitions {
         self.sources.get(source).map_or(&[], |source| &source.versions)
     }
 
+    /// Ingest may have gone live before the engines.
     pub fn came_to_sandbox(&self, Stored { sequence, record }: &Stored) -> bool {
-        self.sources.get(&record.source).is_some_and(|source| source.was_sandbox(*sequence, record.received_at))
+        !record.context.contains_key(RECEIVED_AS_LIVE)
+            && self.sources.get(&record.source).is_some_and(|source| source.was_sandbox(*sequence, record.received_at))
     }
 
     pub fn horizon(&self, source: &str, kind: Kind, stage: Stage) -> Horizon {

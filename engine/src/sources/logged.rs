@@ -1,7 +1,7 @@
 //! One source as the log defines it, and what follows from that for its announcements.
 
 use chrono::{DateTime, SubsecRound, Utc};
-use hookfold_machines::{Horizon, Kind, Since};
+use hookfold_machines::{Horizon, Kind, Since, Time};
 use hookfold_providers::Options;
 
 use super::definition::{Definition, Era};
@@ -11,8 +11,8 @@ pub(super) struct LoggedSource {
     pub current: Definition,
     /// Oldest first, and ending with the current one.
     pub versions: Vec<Options>,
-    /// The sequence of each version's record.
-    sequences: Vec<u64>,
+    /// Of each version: the sequence of its record, and its `live_since`.
+    starts: Vec<(u64, Option<Time>)>,
     /// Another handler may have shipped what was ordered before this.
     started_at: DateTime<Utc>,
 }
@@ -26,7 +26,8 @@ pub(crate) enum Stage {
 
 impl LoggedSource {
     pub fn new(definition: Definition, sequence: u64, at: DateTime<Utc>) -> Self {
-        Self { versions: vec![definition.options()], sequences: vec![sequence], current: definition, started_at: at }
+        let starts = vec![(sequence, definition.live_since)];
+        Self { versions: vec![definition.options()], starts, current: definition, started_at: at }
     }
 
     pub fn redefine(&mut self, definition: Definition, sequence: u64, at: DateTime<Utc>) {
@@ -37,14 +38,17 @@ impl LoggedSource {
             self.started_at = at;
         }
         self.versions.push(definition.options());
-        self.sequences.push(sequence);
+        self.starts.push((sequence, definition.live_since));
         self.current = definition;
     }
 
-    /// Whether it was a sandbox when it got this record. `live_since` overrules that, for a `livemode` that was wrong.
+    /// Whether it was a sandbox when it got this record. A `live_since` that is set later overrules that, for a
+    /// `livemode` that was wrong.
     pub fn was_sandbox(&self, sequence: u64, received_at: DateTime<Utc>) -> bool {
-        let then = self.sequences.partition_point(|defined| *defined < sequence).saturating_sub(1);
-        let is_said_to_be_live = self.current.live_since.is_some_and(|since| received_at >= since.get());
+        let then = self.starts.partition_point(|(defined, _)| *defined < sequence).saturating_sub(1);
+        let live_since_then = self.starts.get(then).and_then(|(_, live_since)| *live_since);
+        let set_later = self.current.live_since.filter(|since| Some(*since) != live_since_then);
+        let is_said_to_be_live = set_later.is_some_and(|since| received_at >= since.get());
         !is_said_to_be_live && self.versions.get(then).is_some_and(|options| options.livemode == Some(false))
     }
 

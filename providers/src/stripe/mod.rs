@@ -48,12 +48,12 @@ impl Dialect for Stripe {
         "stripe"
     }
 
-    /// The header is `t=<seconds>,v1=<hex>`, with one `v1` for each live secret. Other keys are
-    /// ignored, and so is `v0`, a dummy on test events.
     fn mode(&self) -> Mode {
         Mode::Stated
     }
 
+    /// The header is `t=<seconds>,v1=<hex>`, with one `v1` for each live secret. Other keys are
+    /// ignored, and so is `v0`, a dummy on test events.
     fn verify(&self, delivery: &Delivery) -> Result<(), SignatureError> {
         let header = delivery.header(SIGNATURE)?;
         let offered = Encoding::Hex.macs(SIGNATURE, values_of(header, ',', "v1"))?;

@@ -84,7 +84,7 @@ async fn one_failing_push_is_told_whatever_other_rows_do_and_after_a_restart() {
 
     // The next engine makes one attempt, which tells nothing by itself.
     node.process.terminate();
-    system.configure(&destination("1h"));
+    system.configure(&destination("1m"));
     let _node = system.spawn("serve").await;
     assert!(is_told().await);
 }

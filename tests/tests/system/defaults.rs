@@ -2,13 +2,14 @@
 
 use hookfold_tests::{
     PUBLIC_URL, PUSH_SECRET, Receiver, System,
-    events::{START, generic, now},
+    events::{START, generic, now, payment},
     json_lines,
     keys::RSA,
     sales::Sales,
     until,
 };
-use serde_json::json;
+use itertools::Itertools;
+use serde_json::{Value, json};
 
 const WITHOUT_MODE: [&str; 5] = ["gocardless", "paddle", "paypal", "razorpay", "square"];
 
@@ -31,7 +32,7 @@ async fn a_refund_an_edit_or_a_dispute_of_an_old_charge_announces_no_capture() {
     node.deliver("stripe", &Sales::at("stripe").old).await;
     assert_eq!(system.announced_as_paid().await, [""; 0]);
     let states = system.column("select state from hookfold.payments order by id").await;
-    assert_eq!(states, ["refunded", "captured", "captured"]);
+    assert_eq!(states, ["refunded", "captured"]);
 
     system.run(&["rebuild"]).await;
     assert_eq!(system.announced_as_paid().await, [""; 0]);
@@ -123,20 +124,62 @@ async fn a_sandbox_beside_a_live_source_ships_only_where_it_is_named() {
     let (shipping, staging) = (Receiver::start().await, Receiver::start().await);
     let destination = |name: &str, service: &Receiver, more: &str| {
         let to = format!("url = '{}', secrets = ['{PUSH_SECRET}']", service.url);
-        format!("destinations.{name} = {{ {to}, reached = ['captured'], concurrency = 1{more} }}\n")
+        format!("destinations.{name} = {{ {to}, reached = ['captured']{more} }}\n")
     };
     let settings =
         destination("shipping", &shipping, "") + &destination("staging", &staging, ", sources = ['generic']");
-    let system = System::start(&(settings + "sources.generic.livemode = false")).await;
-    let (node, stripe) = (system.spawn("serve").await, Sales::at("stripe"));
-    node.deliver("stripe", [&stripe.live[0]]).await;
+    let paddle = System::source("paddle", "paddle");
+    let system = System::start(&format!("{settings}{paddle}sources.generic.livemode = false")).await;
+    let (node, live) = (system.spawn("serve").await, Sales::at("paddle").live.remove(0));
+    node.deliver("paddle", [&live]).await;
     node.deliver("generic", &Sales::at("generic").test).await;
-    node.deliver("stripe", [&stripe.live[1]]).await;
+    node.deliver("paddle", [&serde_json::from_str(&live.to_string().replace("txn_live", "txn_last")).unwrap()]).await;
 
-    for (service, expected) in [(shipping, "ch_live"), (staging, "test")] {
-        until("it is pushed", async || !service.taken().is_empty()).await;
-        assert_eq!(service.taken()[0]["subject"], expected);
+    system.settle().await;
+    let listed = node.json("/v1/changes?reached=captured").await["data"].take();
+    assert_eq!(subjects(listed.as_array().unwrap()), ["txn_last", "txn_live"]);
+    for (service, expected) in [(shipping, &["txn_last", "txn_live"][..]), (staging, &["test"])] {
+        until("they are pushed", async || service.taken().len() >= expected.len()).await;
+        assert_eq!(subjects(&service.taken()), expected);
     }
+}
+
+fn subjects(changes: &[Value]) -> Vec<&str> {
+    changes.iter().map(|change| change["subject"].as_str().unwrap()).sorted().collect()
+}
+
+#[tokio::test]
+async fn going_live_leaves_the_sandboxs_money_a_test_and_counts_a_sale_that_came_before_the_engine_knew() {
+    let source = |livemode| format!("sources.generic.live_since = 2020-01-01\nsources.generic.livemode = {livemode}");
+    let system = System::start(&source(false)).await;
+    let (ingest, engine) = (system.spawn("ingest").await, system.spawn("engine").await);
+    ingest.deliver("generic", [&payment("sandbox", "captured", 0)]).await;
+    system.reload(&ingest, &source(true)).await;
+    ingest.deliver("generic", [&payment("early", "captured", 0)]).await;
+    system.settle().await;
+
+    system.reload(&engine, &source(true)).await;
+    system.until_defined("generic", "livemode", true).await;
+    system.run(&["rebuild"]).await;
+    assert_eq!(system.column("select id from hookfold.payments where livemode").await, ["early"]);
+}
+
+#[tokio::test]
+async fn a_changed_machine_announces_the_events_that_were_waiting() {
+    let machine = |steps| format!("projections.orders = {{ types = ['order.*'], steps = {{ placed = {steps} }} }}");
+    let order = |state, id| generic(&format!("order.{state}"), 0, json!({"id": id}));
+    let system = System::start(&machine("['shipped']")).await;
+    let (ingest, mut engine) = (system.spawn("ingest").await, system.spawn("engine").await);
+    ingest.deliver("generic", &[order("shipped", "folded"), order("lost", "old")]).await;
+    system.settle().await;
+    engine.process.terminate();
+    ingest.deliver("generic", [&order("shipped", "waiting")]).await;
+
+    system.configure(&machine("['shipped', 'lost']"));
+    let _engine = system.spawn("engine").await;
+    let announced = "select entity_id from hookfold.changes where first_reached && '{shipped,lost}' order by 1";
+    until("it is announced", async || system.column(announced).await.len() > 1).await;
+    assert_eq!(system.column(announced).await, ["folded", "waiting"]);
 }
 
 #[tokio::test]

@@ -1,7 +1,5 @@
 //! `doctor` and `status`.
 
-use std::fs;
-
 use axum::Json;
 use chrono::{TimeDelta, Utc};
 use hookfold_providers::{Draft, Options, Provider, Secret};
@@ -26,6 +24,7 @@ async fn findings(system: &System) -> (Vec<String>, bool) {
 #[tokio::test]
 async fn each_fault_is_found_and_warnings_alone_pass() {
     let mut system = System::unmigrated("");
+    system.change_nats("max_payload: 9MB", "max_payload: 2MB");
     let sound = "sources.stripe.livemode = true\nsources.generic.livemode = false\n";
     let check = async |system: &System, settings: &str, expected: &[&str]| {
         system.configure(settings);
@@ -63,9 +62,8 @@ async fn each_fault_is_found_and_warnings_alone_pass() {
     system.set_variable("HOOKFOLD_NATS__MONITOR_URLS", &format!("[\"{}\"]", system.nats.monitor_url()));
 
     drop(engine);
-    let file = system.nats.folder().join("nats.conf");
-    fs::write(&file, fs::read_to_string(&file).unwrap().replace(", sync_interval: always", "")).unwrap();
-    system.nats.restart().unwrap();
+    system.change_nats(", sync_interval: always", "");
+
     system.postgres.crash();
     check(&system, sound, &["error sync", "error postgres"]).await;
 }

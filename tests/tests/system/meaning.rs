@@ -43,7 +43,6 @@ async fn old_orders_are_kept_and_announced_on_no_path() {
 
     // As release 0.1.0 left the tables.
     system.execute("delete from hookfold.checkouts; delete from hookfold.milestones where kind = 'checkout'").await;
-
     let node = system.spawn("serve").await;
     system.run(&["rebuild"]).await;
     system.run(&["replay", "--source", "razorpay"]).await;

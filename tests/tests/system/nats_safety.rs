@@ -1,7 +1,5 @@
 //! A NATS of one's own is refused until it is known to keep what it has acknowledged.
 
-use std::fs;
-
 use hookfold_sandbox::Nats;
 use hookfold_tests::System;
 
@@ -31,9 +29,7 @@ async fn migrate_needs_proof_of_syncing_or_the_users_word() {
 async fn a_server_that_stops_syncing_is_a_concern_and_starts_nothing() {
     let mut system = System::start("").await;
     let _node = system.spawn("serve").await;
-    let file = system.nats.folder().join("nats.conf");
-    fs::write(&file, fs::read_to_string(&file).unwrap().replace(", sync_interval: always", "")).unwrap();
-    system.nats.restart().unwrap();
+    system.change_nats(", sync_interval: always", "");
 
     system.until_concern("can lose acknowledged events").await;
     system.configure("nats.assume_synced = true");

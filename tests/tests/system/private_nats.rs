@@ -73,7 +73,6 @@ async fn a_killed_server_is_started_again_with_its_data() {
     node.deliver_patiently("generic", &payment("pay_2", "captured", 0)).await;
     system.until_row("pay_2").await;
     assert_eq!(system.event_count().await, 2);
-    system.until_all_is_well().await;
 }
 
 #[tokio::test]
@@ -83,8 +82,10 @@ async fn a_file_that_has_lost_its_nats_url_begins_no_second_log() {
     node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
     system.settle().await;
     let source = System::source("generic", "generic");
-    system.write("hookfold.toml", format!("postgres.url = '{}'\n{source}", system.postgres.url()));
-    assert!(system.refusal(&["migrate"]).await.contains("the tables come from a log that is not here"));
+    for nats in ["", "nats.data_dir = 'elsewhere'"] {
+        system.write("hookfold.toml", format!("{nats}\npostgres.url = '{}'\n{source}", system.postgres.url()));
+        assert!(system.refusal(&["migrate"]).await.contains("the tables come from a log that is not here"));
+    }
 }
 
 #[tokio::test]

@@ -2,7 +2,12 @@
 
 use std::fs;
 
-use hookfold_tests::{System, events::now, providers::adyen, providers::razorpay, sales::Sales};
+use hookfold_tests::{
+    System,
+    events::{now, payment},
+    providers::{adyen, razorpay},
+    sales::Sales,
+};
 use serde_json::json;
 
 use crate::fixtures::{Install, folder};
@@ -44,6 +49,25 @@ async fn it_names_the_line_to_add_if_nats_is_not_known_to_sync() {
     assert!(system.refusal(&["migrate"]).await.contains("nats.assume_synced = true"));
     system.write("hookfold.toml", format!("nats.assume_synced = true\n{old_file}"));
     system.run(&["migrate"]).await;
+}
+
+#[tokio::test]
+async fn payloads_that_were_kept_for_long_are_not_stripped_because_the_first_file_lacks_the_retention() {
+    let mut system = System::start("").await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", &[payment("pay_1", "captured", 0), payment("pay_2", "captured", 0)]).await;
+    let mut records = system.export().await;
+    drop(node);
+    records.iter_mut().for_each(|record| drop(record.as_object_mut().unwrap().remove("release")));
+    records.iter_mut().take(2).for_each(|record| record["received_at"] = "2020-01-01T00:00:00Z".into());
+    system.lose_nats("");
+    system.lose_database().await;
+    system.run(&["migrate"]).await;
+    system.run(&["log", "import", "--restore", system.write_lines("old.jsonl", &records)]).await;
+
+    let _node = system.spawn("serve").await;
+    system.until_concern(r#"payloads.retention is "never" in the log"#).await;
+    assert!(system.export().await.iter().all(|record| record["reduced"].is_null()));
 }
 
 #[tokio::test]

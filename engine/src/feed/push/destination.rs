@@ -66,7 +66,6 @@ enum Failure {
 
 pub(super) struct Courier {
     destination: Destination,
-
     database: Database,
     client: Client,
     slots: Semaphore,
@@ -79,7 +78,6 @@ impl Courier {
         let attempts = meter.u64_counter("hookfold.push.attempts");
         let courier = Self {
             destination: destination.clone(),
-
             database: database.clone(),
             client: http::client(destination.timeout)?,
             slots: Semaphore::new(destination.concurrency),
@@ -158,7 +156,6 @@ impl Courier {
             span.fail(cause);
         }
         self.count(if sent.is_ok() { "delivered" } else { "failed" }, 1);
-
         sent
     }
 }

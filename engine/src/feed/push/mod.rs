@@ -2,7 +2,6 @@
 
 mod destination;
 mod lanes;
-
 mod position;
 mod pusher;
 mod resend;

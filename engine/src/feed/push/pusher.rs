@@ -31,7 +31,6 @@ use crate::{
 
 const PAGE: u16 = 200;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
-
 const LOOK_FOR_RESEND: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
