@@ -40,11 +40,11 @@ pub use engine::Engine;
 pub use error::{ApiError, Error};
 pub use feed::{
     AlertFormat, Alerts, ChangeData, CloudEvent, ContentType, Destination, Follower, Include, InvalidFilter, Resend,
-    Start, check_state,
+    Start, check_state, delivered_through,
 };
 pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
 pub use fold::{Cutoff, InMemory, Offline, Unfolded};
-pub use import::{ImportError, Importable, Importer, Restore, RestoreError, Restored};
+pub use import::{Delivery, ImportError, Importable, Importer, Restore, RestoreError, Restored};
 pub use inspect::{
     Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
     Timeline, Vitals,

@@ -26,6 +26,9 @@ pub struct Exported {
     reduced: Option<Reduced>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     context: BTreeMap<String, String>,
+    /// Some service may not have been told of its changes yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pending: bool,
     #[serde(flatten)]
     body: Body,
 }
@@ -55,7 +58,20 @@ impl From<Stored> for Exported {
             record;
         let body = str::from_utf8(&body)
             .map_or_else(|_| Body::Base64(BASE64_STANDARD.encode(&body)), |it| Body::Text(it.into()));
-        Self { format: FORMAT, sequence, source, origin, provider, id, received_at, release, reduced, context, body }
+        Self {
+            format: FORMAT,
+            sequence,
+            source,
+            origin,
+            provider,
+            id,
+            received_at,
+            release,
+            reduced,
+            context,
+            pending: false,
+            body,
+        }
     }
 }
 
@@ -63,8 +79,20 @@ impl TryFrom<Exported> for Stored {
     type Error = InvalidExport;
 
     fn try_from(line: Exported) -> Result<Self, InvalidExport> {
-        let Exported { format, sequence, source, origin, provider, id, received_at, release, reduced, context, body } =
-            line;
+        let Exported {
+            format,
+            sequence,
+            source,
+            origin,
+            provider,
+            id,
+            received_at,
+            release,
+            reduced,
+            context,
+            body,
+            ..
+        } = line;
         if format > FORMAT {
             return Err(InvalidExport::NewerFormat(format));
         }

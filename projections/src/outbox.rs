@@ -44,6 +44,11 @@ impl Cursor {
         Self { ordinal: (self.ordinal - 1).max(0), ..self }
     }
 
+    /// The newest log record all of whose changes surely come before this cursor.
+    pub fn last_whole_record(self) -> u64 {
+        self.version.cast_unsigned().saturating_sub(1)
+    }
+
     /// The newest log record that had to exist for this cursor to be handed out.
     pub fn record(self) -> u64 {
         self.version.cast_unsigned().saturating_sub((self.ordinal == 0).into())

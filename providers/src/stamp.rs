@@ -1,6 +1,5 @@
 //! What the facts of one event have in common, so that a decoder states only what differs.
 
-use chrono::TimeDelta;
 use hookfold_machines::{
     Common, Coverage, Fact, Id, Image, Observation, Occasion, Parent, Statement, Time, evidence::Remark, kind::Payment,
     lifecycle::PaymentInput,
@@ -54,9 +53,4 @@ impl Stamp {
     pub fn only(&self, id: Id, says: impl Into<Statement>) -> Meaning {
         Meaning::Facts(vec![self.fact(id, says)])
     }
-}
-
-/// Whether an object that was `made` then would have been paid long before `at`, even by the slowest bank debit.
-pub(crate) fn is_long_after(at: Time, made: Time) -> bool {
-    at.get() - made.get() > TimeDelta::days(14)
 }

@@ -187,7 +187,10 @@ fn at_custom(now: i64) -> Sales {
     Sales {
         live: vec![event("order.paid", json!({"id": "live", "status": "paid", "total": "10.00", "currency": "eur"}))],
         test: Vec::new(),
-        old: vec![event("refund.done", json!({"id": "old_refund", "order_id": "old", "cents": 1000}))],
+        old: vec![
+            event("refund.done", json!({"id": "old_refund", "order_id": "old", "cents": 1000})),
+            event("order.updated", json!({"id": "old_edited", "status": "paid"})),
+        ],
         ships: "payment",
     }
 }

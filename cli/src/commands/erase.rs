@@ -59,7 +59,10 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     ensure!(args.yes || is_confirmed()?, "nothing was erased; add --yes to go on");
     let elsewhere = erasure.elsewhere.clone();
     let counts = operator.erase(erasure).await?;
-    say!("Erased, and changed {}. States, amounts, ids and references stay.", differences::summary(&counts))?;
+    say!(
+        "Erased from the log. Changed in the tables: {}. States, amounts, ids and references stay.",
+        differences::summary(&counts)
+    )?;
     print_elsewhere(&elsewhere, config)
 }
 
@@ -75,10 +78,13 @@ fn print_elsewhere(places: &[Place], config: &Config) -> Result<()> {
     for place in places {
         say!("  {}", printable(&place.to_string()))?;
     }
+    if let Some(folder) = config.left_data_dir() {
+        say!("  {}, the folder of the private NATS: delete it, if its log has moved", folder.display())?;
+    }
     for name in config.destinations_with_personal_data() {
         say!("  the destination {name}, which is sent metadata or extra fields")?;
     }
-    Ok(say!("  backups of NATS and Postgres, and exports that were piped")?)
+    Ok(say!("  backups of NATS and Postgres, and exports that were piped or are older than a restore")?)
 }
 
 fn print_plan(Erasure { sequences, entities, dead_letters, .. }: &Erasure) -> Result<()> {

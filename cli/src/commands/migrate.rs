@@ -8,7 +8,7 @@ use hookfold_projections::{Database, Made};
 use itertools::Itertools;
 
 use crate::{
-    config::Config,
+    config::{Config, LOG_IS_ELSEWHERE},
     output::{printable, remark, say},
 };
 
@@ -150,8 +150,7 @@ pub async fn migrate(config: &Config, consent: Consent) -> Result<Vec<&'static s
 async fn check_is_meant(config: &Config, database: &Database) -> Result<()> {
     let is_private = config.private_nats_folder()?.is_some();
     if is_private && database.checkpoint().await.is_ok_and(|checkpoint| checkpoint.sequence > 0) {
-        let advice = "the tables come from a log that is not here; set url or data_dir to where it is, \
-                      or add --yes to begin an empty one for a restore";
+        let advice = format!("{LOG_IS_ELSEWHERE}, or add --yes to begin an empty one for a restore");
         return Err(config.fault("nats", advice));
     }
     Ok(())

@@ -34,7 +34,10 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let concerns = checkup.concerns();
     let acceptance = checkup.intake.acceptance();
     let Some(overview) = &checkup.overview else {
-        bail!("{acceptance}.\n  {}", concerns.iter().map(|it| printable(&it.to_string()).to_string()).join("\n  "));
+        bail!(
+            "the tables cannot be read. {acceptance}.\n  {}",
+            concerns.iter().map(|it| printable(&it.to_string()).to_string()).join("\n  ")
+        );
     };
     if args.json {
         output::json_line(&Status { overview, concerns: &concerns })?;

@@ -33,7 +33,7 @@ use alerts::Alerts;
 use destination::Destination;
 pub use load::{files_named_in, read_table};
 use nats::Nats;
-pub use nats::default_data_dir;
+pub use nats::{LOG_IS_ELSEWHERE, default_data_dir};
 use secret::Secret;
 pub use source::Source;
 use values::Network;

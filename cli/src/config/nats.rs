@@ -7,13 +7,16 @@ use std::{
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use hookfold_log::{Access, Log, StreamSettings};
+use hookfold_log::{Access, Error, Log, Mark, StreamSettings};
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::{Config, Secret};
 use crate::private_nats;
 
 const DUPLICATE_WINDOW: Duration = Duration::from_hours(24);
+const POSTGRES_PATIENCE: Duration = Duration::from_secs(2);
+pub const LOG_IS_ELSEWHERE: &str = "the tables come from a log that is not here; set url or data_dir to where it is";
 
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
@@ -40,11 +43,12 @@ pub fn default_data_dir(config: &Path) -> &'static str {
 impl Config {
     /// Where the private server keeps its data. `None` if the file names another server.
     pub fn private_nats_folder(&self) -> Result<Option<PathBuf>> {
-        if self.nats.url.is_some() {
-            return Ok(None);
-        }
+        self.nats.url.is_none().then(|| self.data_dir()).transpose()
+    }
+
+    fn data_dir(&self) -> Result<PathBuf> {
         let path = std::path::absolute(&self.path)?;
-        Ok(Some(self.nats.data_dir.clone().unwrap_or_else(|| path.with_file_name("").join(default_data_dir(&path)))))
+        Ok(self.nats.data_dir.clone().unwrap_or_else(|| path.with_file_name("").join(default_data_dir(&path))))
     }
 
     /// Without `nats.url`, this finds or starts the private server.
@@ -93,6 +97,25 @@ impl Config {
         let checked =
             if self.nats.assume_synced { log.check_none_unsynced().await } else { log.check_all_synced().await };
         checked.with_context(|| self.path.display().to_string())
+    }
+
+    /// A private log that was moved elsewhere would take webhooks which no engine folds. Ingest does not wait for Postgres.
+    pub async fn check_is_not_abandoned(&self, log: &Log) -> Result<()> {
+        if self.nats.url.is_some() || !self.has_postgres() {
+            return Ok(());
+        }
+        let Ok(Ok(checkpoint)) = timeout(POSTGRES_PATIENCE, self.database()?.checkpoint()).await else { return Ok(()) };
+        match log.check_mark(&Mark { sequence: checkpoint.sequence, fingerprint: checkpoint.fingerprint }).await {
+            Err(Error::Damaged(_) | Error::NotMigrated) if checkpoint.sequence > 0 => {
+                Err(self.fault("nats", LOG_IS_ELSEWHERE))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// That of a private server which is no longer in use.
+    pub fn left_data_dir(&self) -> Option<PathBuf> {
+        self.data_dir().ok().filter(|folder| self.nats.url.is_some() && folder.exists())
     }
 
     pub fn stream_settings(&self) -> StreamSettings {

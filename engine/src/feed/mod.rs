@@ -3,6 +3,7 @@
 mod alert;
 mod cloud_event;
 mod current;
+mod delivered;
 mod filter;
 mod letter_alerts;
 mod modes;
@@ -20,6 +21,7 @@ pub use alert::{AlertFormat, Alerts};
 pub use cloud_event::{ChangeData, CloudEvent};
 pub use current::Include;
 pub(crate) use current::add_current;
+pub use delivered::delivered_through;
 pub use filter::{InvalidFilter, check_state};
 pub(crate) use letter_alerts::Alerter;
 pub(crate) use outbox::Outbox;

@@ -6,4 +6,4 @@ mod restore;
 
 pub use importer::Importer;
 pub use policy::{ImportError, Importable};
-pub use restore::{Restore, RestoreError, Restored};
+pub use restore::{Delivery, Restore, RestoreError, Restored};

@@ -27,9 +27,18 @@ pub struct Restored {
     pub last_sequence: u64,
 }
 
+/// Whether every service had a record's changes when it was exported.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Done,
+    Pending,
+}
+
 pub struct Restore {
     log: Log,
     announce_after: Option<u64>,
+    /// The last record whose delivery was done.
+    delivered: u64,
     /// Where the log ended before.
     began_at: u64,
     /// Where it ends once the batch is stored.
@@ -39,14 +48,14 @@ pub struct Restore {
 }
 
 impl Restore {
-    /// Services are told of the changes after `announce_after`, and by default of none.
+    /// Services are told of the changes after `announce_after`, and by default of those that were pending.
     pub async fn begin(log: Log, announce_after: Option<u64>) -> Result<Self, Error> {
         let last = log.last_sequence().await?;
-        Ok(Self { log, announce_after, began_at: last, last, batch: Vec::new(), batch_bytes: 0 })
+        Ok(Self { log, announce_after, delivered: 0, began_at: last, last, batch: Vec::new(), batch_bytes: 0 })
     }
 
     /// Takes the records oldest first. One that the log has already is checked, and passed over.
-    pub async fn add(&mut self, stored: Stored) -> Result<(), RestoreError> {
+    pub async fn add(&mut self, stored: Stored, delivery: Delivery) -> Result<(), RestoreError> {
         let next = self.last + 1;
         if stored.sequence < next {
             return self.check_is_in_log(&stored).await;
@@ -55,6 +64,10 @@ impl Restore {
             return Err(RestoreError::Gap { given: stored.sequence, next });
         }
         self.last = next;
+        if delivery == Delivery::Done {
+            self.delivered = next;
+        }
+
         self.batch_bytes += stored.record.body.len();
         self.batch.push(stored);
         if self.batch.len() >= BATCH_RECORDS || self.batch_bytes >= BATCH_BYTES {
@@ -82,7 +95,7 @@ impl Restore {
             return Ok(());
         }
         // First, since an engine may be reading.
-        let announced = self.announce_after.map_or(self.last, |after| after.min(self.last));
+        let announced = self.announce_after.map_or(self.delivered, |after| after.min(self.last));
         mark_as_announced(&self.log, announced).await?;
         self.log.restore(&self.batch).await?;
         self.batch.clear();

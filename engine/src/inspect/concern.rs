@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::overview::Vitals;
+use crate::{records::WAITS_FOR_DEFINITION, runtime::WorkerName};
 
 /// Beyond this, a lag is more than a burst.
 const WORRYING_LAG_SECONDS: f64 = 30.0;
@@ -109,6 +110,10 @@ impl fmt::Display for Concern<'_> {
                 write!(f, "The tables are {} records and {:.0} s behind the log. ", it.lag, it.lag_seconds)?;
                 write!(f, "If that does not shrink, read the engine's log.")
             }
+            Self::DeadLetters(group) if group.reason == WAITS_FOR_DEFINITION => {
+                write!(f, "{} event(s) of {} wait for its definition. ", group.count, group.source)?;
+                write!(f, "Add the source to the engines' file, and reload them.")
+            }
             Self::DeadLetters(group) => {
                 write!(f, "{} dead letter(s) of {}. Retry or dismiss them.", group.count, group.cause())
             }
@@ -142,6 +147,9 @@ impl fmt::Display for Concern<'_> {
                 write!(f, "{count} request(s) to {source} refused, the last at {}: {cause}.", last_at.format("%R UTC"))
             }
             Self::Stalled(cause) => write!(f, "The fold stands still: {cause}."),
+            Self::WorkerFailing { worker, cause } if *worker == WorkerName::Definitions.to_string() => {
+                write!(f, "An engine does not go by its file: {cause}.")
+            }
             Self::WorkerFailing { worker, cause } => write!(f, "The engine's {worker} is failing: {cause}."),
             Self::Silent { source, hours, usual_hours } => {
                 write!(

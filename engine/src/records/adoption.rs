@@ -232,10 +232,13 @@ fn unasked(logged: &Definitions, file: impl IntoIterator<Item = Entry>) -> Vec<M
 }
 
 fn tell_of_history(mismatch: &Mismatch) {
-    if mismatch.verdict == Verdict::Newer && matches!(mismatch.entry, Entry::Source(..)) {
-        for line in &mismatch.lines {
-            tracing::warn!("the file's definition takes over: {line}. `hookfold rebuild` applies it to history");
-        }
+    let advice = match (&mismatch.verdict, &mismatch.entry) {
+        (Verdict::Newer, Entry::Source(..)) => ". `hookfold rebuild` applies it to history",
+        (Verdict::Newer, Entry::Destination(..) | Entry::Retention(..)) => "",
+        _ => return,
+    };
+    for line in &mismatch.lines {
+        tracing::warn!("the file's definition takes over: {line}{advice}");
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     AllowList, DecodeError, Event, Ignored, Input, Meaning, Misconfigured, Named, Options, generic, json, money,
-    stamp::{Stamp, is_long_after},
+    stamp::Stamp,
 };
 
 /// A source's `event` table. All but `type_header` are pointers.
@@ -152,7 +152,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
         Some(entity) => {
             at.unwrap_or(Err(InvalidValue::Time)).map_err(|it| DecodeError::invalid("event.time", it)).and_then(|at| {
                 let sequence = event.sequence.and_then(|pointer| text_at(&body, &pointer)?.parse().ok());
-                let occasion = entity.occasion(&body, event_type, at);
+                let occasion = entity.occasion(event_type);
                 let stamp = Stamp { sequence, occasion, ..Stamp::part(at, Common::default()) };
                 entity.meaning(&body, event_type, stamp, input.options)
             })
@@ -182,12 +182,13 @@ impl EntityMapping {
         self.types.is_empty() || self.types.iter().any(fits)
     }
 
-    /// An event that only carries the status along may be the edit of an old object.
-    fn occasion(&self, body: &Value, event_type: &str, at: Time) -> Occasion {
-        let made = self.fields.get("created_at").and_then(|pointer| time_of(body.pointer(pointer)?).ok());
-        let verb = event_type.rsplit(['.', '/', '_']).next().unwrap_or_default().to_ascii_lowercase();
-        let is_edit = self.status.is_some() && ["updated", "edited", "changed", "modified"].contains(&verb.as_str());
-        if is_edit && made.is_some_and(|made| is_long_after(at, made)) { Occasion::Update } else { Occasion::Step }
+    /// An edit only carries the status along, which the object may have had for years.
+    fn occasion(&self, event_type: &str) -> Occasion {
+        let event_type = event_type.to_ascii_lowercase();
+        let has_any = |words: &[&str]| event_type.split(['.', '/', '_', '-', ':']).any(|word| words.contains(&word));
+        let is_edit =
+            has_any(&["update", "updated", "edited", "changed", "modified"]) && !has_any(&["status", "state"]);
+        if is_edit && self.status.is_some() { Occasion::Update } else { Occasion::Step }
     }
 
     fn meaning(&self, body: &Value, event_type: &str, stamp: Stamp, options: &Options) -> Result<Meaning, DecodeError> {

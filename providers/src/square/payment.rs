@@ -12,7 +12,10 @@ use super::{
     order,
     tables::{DISPUTE, PAYMENT, REFUND},
 };
-use crate::{DecodeError, json, stamp::is_long_after};
+use crate::{DecodeError, json};
+
+/// Only a card says when it was captured. Any other payment is complete within this time.
+const SLOWEST_DEBIT: TimeDelta = TimeDelta::days(14);
 
 pub(super) const KEPT: &str = "
     amount_money total_money refunded_money customer_id card_details card_payment_timeline captured_at errors code
@@ -71,7 +74,7 @@ pub(super) fn decode(object: &mut Object) -> Result<Vec<Fact>, DecodeError> {
     let captured_at = card.card_payment_timeline.and_then(|timeline| timeline.captured_at);
     let is_fresh = match captured_at {
         Some(at) => stamp.at.get() - at.get() < TimeDelta::minutes(1),
-        None => stamp.common.created_at.is_none_or(|made| !is_long_after(stamp.at, made)),
+        None => stamp.common.created_at.is_none_or(|made| stamp.at.get() - made.get() <= SLOWEST_DEBIT),
     };
     if stamp.occasion == Occasion::Update && is_fresh && amount_refunded <= Some(Amount::ZERO) {
         stamp.occasion = Occasion::Step;

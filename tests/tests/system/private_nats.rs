@@ -7,10 +7,13 @@ use std::{
     process::Command,
 };
 
+use axum::http::StatusCode;
 use futures_util::future::join_all;
 use hookfold_sandbox::free_port;
 use hookfold_tests::{
-    PUSH_SECRET, Receiver, SECRET, System, events::payment, eventually, output_of, repository, under_test, until,
+    PUSH_SECRET, Receiver, SECRET, System,
+    events::{payment, purchase},
+    eventually, output_of, repository, under_test, until,
 };
 
 fn with_only_postgres() -> System {
@@ -86,6 +89,35 @@ async fn a_file_that_has_lost_its_nats_url_begins_no_second_log() {
         system.write("hookfold.toml", format!("{nats}\npostgres.url = '{}'\n{source}", system.postgres.url()));
         assert!(system.refusal(&["migrate"]).await.contains("the tables come from a log that is not here"));
     }
+}
+
+#[tokio::test]
+async fn a_move_to_another_nats_keeps_an_owed_push_and_leaves_the_old_log_no_webhooks() {
+    let (system, service) = (with_only_postgres(), Receiver::start().await);
+    service
+        .answer(|push| Some(if push.json()["subject"] == "owed" { StatusCode::BAD_GATEWAY } else { StatusCode::OK }));
+    let destination = format!("destinations.shipping = {{ url = '{}', secrets = ['{PUSH_SECRET}'] }}", service.url);
+    let old_file = fs::read_to_string(system.folder().join("hookfold.toml")).unwrap() + &destination;
+    system.write("hookfold.toml", &old_file);
+    system.run(&["migrate"]).await;
+    let mut node = system.spawn("serve").await;
+    node.deliver("generic", &[purchase("pushed", "cus_1", "a name"), payment("owed", "captured", 0)]).await;
+    until("one is owed", async || service.received().len() > 2).await;
+    node.process.terminate();
+
+    system.run(&["log", "export", "-o", "all.jsonl"]).await;
+    system.configure(&destination);
+    system.run(&["migrate"]).await;
+    system.run(&["log", "import", "--restore", "all.jsonl"]).await;
+    service.answer(|_| Some(StatusCode::OK));
+    let _node = system.spawn("serve").await;
+    until("it is pushed", async || service.taken().len() > 1).await;
+    assert_eq!(Vec::from_iter(service.taken().iter().map(|push| push["subject"].clone())), ["pushed", "owed"]);
+
+    let said = system.run(&["erase", "--source", "generic", "--customer", "cus_1", "--yes"]).await;
+    assert!(said.contains("all.jsonl") && said.contains("hookfold-data"), "{said}");
+    system.write("hookfold.toml", old_file);
+    assert!(system.refusal(&["ingest"]).await.contains("the tables come from a log that is not here"));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
-use hookfold_engine::Place;
+use hookfold_engine::{Place, delivered_through};
 use hookfold_log::{Exported, Record};
 
 use crate::{commands::erase::note_place, config::Config, output::remark, progress::Progress, time};
@@ -47,13 +47,17 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     if let Some(path) = &args.output {
         note_place(Place::Export { file: std::path::absolute(path)?.display().to_string() }, &log).await;
     }
+    let delivered = delivered_through(&log).await?;
     let mut reader = log.read_after_sequence(args.after).await?;
     let bar = Progress::new();
     let mut count = 0;
     for done in 0..last - args.after {
         let stored = reader.next().await?;
         if args.wants(&stored.record) {
-            writeln!(out, "{}", serde_json::to_string(&Exported::from(stored))?)?;
+            let is_pending = stored.sequence > delivered;
+            let mut line = Exported::from(stored);
+            line.pending = is_pending;
+            writeln!(out, "{}", serde_json::to_string(&line)?)?;
             count += 1;
         }
         bar.show(done, last - args.after);

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use hookfold_engine::{ImportError, Importable, Importer, Sources};
+use hookfold_engine::{Delivery, ImportError, Importable, Importer, Place, Sources};
 use hookfold_log::{Exported, SourceName, Stored};
 use itertools::Itertools;
 
 use super::restore;
 use crate::{
+    commands::erase::note_place,
     config::Config,
     event_files::FileEvent,
     old_table::{Columns, Row},
@@ -25,7 +26,7 @@ pub struct Args {
     /// Put an export's records back at their own sequences, into an empty log or after an earlier part
     #[arg(long)]
     restore: bool,
-    /// With --restore, announce the changes after this sequence, which subscribers had not received yet
+    /// With --restore, announce the changes after this sequence [default: those not delivered at the export]
     #[arg(long, value_name = "SEQ", requires = "restore")]
     announce_after: Option<u64>,
     #[command(flatten)]
@@ -38,7 +39,12 @@ pub struct Args {
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let lines = args.files.iter().map(|path| args.columns.read(path)).flatten_ok().map(Result::flatten);
     if args.restore {
-        return restore::run(lines.map_ok(|row| row.event), args.announce_after, config).await;
+        restore::run(lines.map_ok(|row| row.event), args.announce_after, config).await?;
+        let log = config.log().await?;
+        for file in args.files.iter().filter_map(|path| path.canonicalize().ok()) {
+            note_place(Place::Export { file: file.display().to_string() }, &log).await;
+        }
+        return Ok(());
     }
     let source = args.source.as_deref().map(|name| config.source_for_history(name)).transpose()?;
     let sources = config.engine_sources();
@@ -92,7 +98,7 @@ fn plain_events(row: &Row, source: &SourceName, sources: &Sources, config: &Conf
 }
 
 fn exported_event(line: &FileEvent, sources: &Sources, config: &Config) -> Result<Option<Importable>> {
-    let record = parse_export(line)?.record;
+    let record = parse_export(line)?.0.record;
     let source = record.source.clone();
     Importable::from_export(sources, record).or_else(|refusal| {
         // The configuration words it better, since it knows the file.
@@ -101,9 +107,10 @@ fn exported_event(line: &FileEvent, sources: &Sources, config: &Config) -> Resul
     })
 }
 
-pub(super) fn parse_export(FileEvent { place, json }: &FileEvent) -> Result<Stored> {
+pub(super) fn parse_export(FileEvent { place, json }: &FileEvent) -> Result<(Stored, Delivery)> {
     // Serde's message could quote the payload.
     let line: Exported = serde_json::from_str(json)
         .map_err(|_| anyhow!("{place} is no record of `log export`; for a provider's own events, use --source"))?;
-    line.try_into().with_context(|| place.clone())
+    let delivery = if line.pending { Delivery::Pending } else { Delivery::Done };
+    Ok((line.try_into().with_context(|| place.clone())?, delivery))
 }

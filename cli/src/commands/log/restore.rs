@@ -16,7 +16,8 @@ pub async fn run(
     ensure!(lines.peek().is_some(), "there are no records in those files");
     for line in lines {
         let line = line?;
-        restore.add(parse_export(&line)?).await.context(line.place)?;
+        let (stored, delivery) = parse_export(&line)?;
+        restore.add(stored, delivery).await.context(line.place)?;
     }
     let Restored { records, last_sequence, .. } = restore.finish().await?;
     Ok(say!("Restored {records} records. The log ends at {last_sequence}.")?)
