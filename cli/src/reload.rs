@@ -96,6 +96,9 @@ impl Reloadable {
     async fn take(&self, config: &Config) -> Result<()> {
         if let Some(log) = &self.log {
             config.check_new_sources(log).await?;
+            if self.ingest.is_some() {
+                config.check_intake(log).await?;
+            }
         }
         let ingest = self.ingest.as_ref().map(|_| config.ingest_settings()).transpose()?;
         if let Some((worker, admin)) = &self.engine {

@@ -74,7 +74,10 @@ impl Roles {
                 running.reloadable.log = Some(log.clone());
             }
             match role {
-                Role::Ingest => running.start_ingest(config, log)?,
+                Role::Ingest => {
+                    config.check_intake(&log).await?;
+                    running.start_ingest(config, log)?;
+                }
                 Role::Engine => running.start_engine(config, log)?,
             }
         }

@@ -49,7 +49,7 @@ pub use inspect::{
     Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
     Timeline, Vitals,
 };
-pub use operator::{Operator, check_new_sources};
+pub use operator::{Operator, check_intake, check_new_sources};
 pub use privacy::{Erasure, Naming, Place, Subject};
 pub use records::read_projections;
 pub use repair::{Mentions, Overrule, Progress, Rebuilt, Replayed, UndefinedSources};

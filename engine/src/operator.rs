@@ -27,7 +27,7 @@ use crate::{
         resolve,
     },
     runtime::Signals,
-    sources::{KnownSources, Policy, Source, Sources},
+    sources::{Entry, KnownSources, Policy, Source, Sources},
 };
 
 /// Reads and repairs a deployment. It starts no workers.
@@ -305,5 +305,19 @@ pub async fn check_new_sources(log: &Log, file: &Sources) -> Result<(), Error> {
     match (Adoption { log, registry: &Registry::of(log.clone()) }).check_new_sources(file).await {
         Err(Error::Log(hookfold_log::Error::NotMigrated)) => Err(lack),
         checked => checked,
+    }
+}
+
+/// Fails if ingest would store a custom source's events under other ids than the log's definition gives, or without
+/// their types. No replay could mend that.
+pub async fn check_intake(log: &Log, file: &Sources) -> Result<(), Error> {
+    if file.named.values().all(|source| source.options.signature.is_none()) {
+        return Ok(());
+    }
+    let behind = Registry::of(log.clone()).refresh().await?.mismatches(Entry::of_sources(file));
+    let lines = behind.into_iter().filter(|it| !it.applies_unasked()).flat_map(|it| it.lines);
+    match lines.filter(|line| line.contains(".event.id ") || line.contains(".event.type_header ")).collect_vec() {
+        lines if lines.is_empty() => Ok(()),
+        lines => Err(Error::DefinitionsDiffer(lines)),
     }
 }

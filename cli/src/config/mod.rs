@@ -234,6 +234,16 @@ impl Config {
         }
     }
 
+    /// It passes while NATS cannot be asked, since ingest may start first.
+    pub async fn check_intake(&self, log: &Log) -> Result<()> {
+        match hookfold_engine::check_intake(log, &self.engine_sources()).await {
+            Err(behind @ hookfold_engine::Error::DefinitionsDiffer(_)) => {
+                Err(behind).context(self.path.display().to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn policy(&self) -> Result<Policy> {
         Ok(Policy { retention: self.retention().collect(), destinations: self.filters()? })
     }

@@ -75,6 +75,16 @@ async fn the_events_of_a_source_that_only_ingest_has_wait_for_its_definition() {
 }
 
 #[tokio::test]
+async fn ingest_refuses_a_file_that_would_store_events_without_their_type() {
+    let source = System::custom_source("{ kind = 'payment', id = '/order', statuses.paid = 'captured' }");
+    let system = System::start(&source.replace("type = '/type'", "type_header = 'X-Type'")).await;
+    let _engine = system.spawn("engine").await;
+    system.until_defined("acme", "provider", "custom").await;
+    system.configure(&source);
+    assert!(system.refusal(&["ingest"]).await.contains("sources.acme.event.type_header"));
+}
+
+#[tokio::test]
 async fn an_engine_that_lacks_a_destination_says_so_and_keeps_what_it_is_owed() {
     let (service, brief) = (Receiver::start().await, "changes.retention = '1s'\n");
     service.answer(|_| Some(StatusCode::BAD_GATEWAY));
