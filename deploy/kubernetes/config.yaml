@@ -10,4 +10,4 @@ data:
     postgres.url = { file = "postgres-url" }
     ingest = { listen = "0.0.0.0:8080", metrics_listen = "0.0.0.0:9090" }
     admin = { listen = "0.0.0.0:8081", token = { file = "admin-token" }, read_tokens = [{ file = "read-token" }] }
-    sources.shop = { provider = "stripe", secrets = [{ file = "stripe-secret" }] }
+    sources.shop = { provider = "stripe", secrets = [{ file = "stripe-secret" }], livemode = true }

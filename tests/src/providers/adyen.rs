@@ -96,7 +96,8 @@ pub fn examples() -> Examples {
     ];
     let mut lifecycles = lifecycles("adyen", cases);
     for scenario in &mut lifecycles {
-        scenario.options.capture = Some(Capture::Immediate);
+        let is_silent = scenario.name.contains("silent capture");
+        scenario.options.capture = Some(if is_silent { Capture::Immediate } else { Capture::Manual });
     }
     Examples {
         provider: "adyen",
