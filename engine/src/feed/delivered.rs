@@ -7,9 +7,9 @@ use crate::{error::Error, records::Registry};
 
 /// The last record whose changes are all on the feed, and owed to no destination.
 pub async fn delivered_through(log: &Log) -> Result<u64, Error> {
-    let mut through = Published::read(log).await?.through;
+    let mut through = Published::read(log).await?.through.record();
     for destination in Registry::of(log.clone()).refresh().await?.policy.destinations.keys() {
-        through = through.min(settled_by(log, destination).await?);
+        through = through.min(settled_by(log, destination).await?.last_whole_record());
     }
-    Ok(through.last_whole_record().max(announced_through(log).await?))
+    Ok(through.max(announced_through(log).await?))
 }

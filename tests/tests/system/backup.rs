@@ -22,6 +22,7 @@ async fn a_restored_log_gives_the_same_rows_and_change_ids_and_announces_only_wh
     system.settle().await;
     system.run(&["dead-letters", "dismiss", "--all"]).await;
     node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
+    system.feed().await;
     system.run(&["log", "export", "--after", &after, "-o", "more.jsonl"]).await;
     assert_eq!(json_lines(&system.run(&["log", "export", "--source", "generic", "--since", "1h"]).await).len(), 2);
     system.settle().await;

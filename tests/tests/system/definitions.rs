@@ -152,6 +152,8 @@ async fn a_source_that_the_log_never_had_a_definition_of_loses_nothing_unasked()
     // The log and the tables as the first release left them.
     let mut records = system.export().await.split_off(1);
     (1..).zip(&mut records).for_each(|(sequence, record)| record["sequence"] = sequence.into());
+    records.iter_mut().for_each(|record| drop(record.as_object_mut().unwrap().remove("release")));
+
     system.lose_nats("payloads.retention = '1s'");
     system.lose_database().await;
     system.run(&["migrate"]).await;
