@@ -70,7 +70,6 @@ impl Roles {
                 log.check_none_unsynced().await.with_context(|| config.path.display().to_string())?;
                 config.check_new_sources(&log).await?;
                 config.check_is_not_abandoned(&log).await?;
-
                 running.reloadable.log = Some(log.clone());
             }
             match role {

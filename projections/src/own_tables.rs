@@ -185,7 +185,6 @@ impl Transaction<'_> {
             set definition = $2::json, is_filled = $3 or is_empty, fill_due = $4 and not is_empty,
                 held_after = case when fill_due then held_after
                                   when definition is not null then (select sequence from $schema.checkpoint) end
-
             from (select not exists (select from $schema.events) as is_empty) it where name = $1";
         let update = query(self.schema.sql(sql)).bind(kind.name()).bind(definition.to_string());
         update.bind(filling == Filling::Complete).bind(filling == Filling::Due).execute(&mut *self.db).await?;

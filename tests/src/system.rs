@@ -56,7 +56,6 @@ pub struct System {
     pub postgres: Postgres,
     program: Mutex<PathBuf>,
     variables: Mutex<BTreeMap<String, String>>,
-
     folder: TempDir,
 }
 

@@ -99,12 +99,11 @@ impl Config {
         checked.with_context(|| self.path.display().to_string())
     }
 
-    /// A private log that was moved elsewhere would take webhooks which no engine folds. Ingest does not wait for Postgres.
+    /// A private log that was moved elsewhere would take webhooks which no engine folds.
+    /// It passes while Postgres cannot be asked, since ingest does not need that.
     pub async fn check_is_not_abandoned(&self, log: &Log) -> Result<()> {
-        if self.nats.url.is_some() || !self.has_postgres() {
-            return Ok(());
-        }
-        let Ok(Ok(checkpoint)) = timeout(POSTGRES_PATIENCE, self.database()?.checkpoint()).await else { return Ok(()) };
+        let Some(Ok(database)) = self.nats.url.is_none().then(|| self.database()) else { return Ok(()) };
+        let Ok(Ok(checkpoint)) = timeout(POSTGRES_PATIENCE, database.checkpoint()).await else { return Ok(()) };
         match log.check_mark(&Mark { sequence: checkpoint.sequence, fingerprint: checkpoint.fingerprint }).await {
             Err(Error::Damaged(_) | Error::NotMigrated) if checkpoint.sequence > 0 => {
                 Err(self.fault("nats", LOG_IS_ELSEWHERE))

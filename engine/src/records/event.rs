@@ -130,7 +130,6 @@ impl Decoded {
         let definition = definitions.get(self.source.as_str());
         let is_sandbox = definition.is_some_and(|definition| definition.is_sandbox());
         let is_live = definition.and_then(|it| it.livemode).unwrap_or(provider.is_live_unless_stated());
-
         match self.event.livemode {
             Some(true) => self.mode = if is_sandbox { Mode::Ignored } else { Mode::Live },
             Some(false) => {}

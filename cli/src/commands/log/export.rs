@@ -47,7 +47,11 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     if let Some(path) = &args.output {
         note_place(Place::Export { file: std::path::absolute(path)?.display().to_string() }, &log).await;
     }
-    let delivered = delivered_through(&log).await?;
+    // A backup matters most when something else is broken.
+    let delivered = delivered_through(&log).await.unwrap_or_else(|error| {
+        remark!("A restore of this will need --announce-after, since it cannot tell what was delivered: {error}");
+        last
+    });
     let mut reader = log.read_after_sequence(args.after).await?;
     let bar = Progress::new();
     let mut count = 0;
