@@ -13,7 +13,7 @@ use axum::{
 use bytes::Bytes;
 use chrono::Utc;
 use futures_util::future::try_join_all;
-use hookfold_log::{Appended, Origin, Record, SourceName, Span};
+use hookfold_log::{Appended, Origin, Record, Span};
 use hookfold_providers::Piece;
 use http_body_util::BodyExt;
 use opentelemetry::trace::SpanKind;
@@ -37,7 +37,7 @@ pub(crate) async fn webhook(
     let known = settings.sources.get(path.as_str());
     let answering = node.reporter.begin(known.map(|source| &source.name));
     let answer = match known {
-        Some(source) => node.receive(&settings, &source.name, source, request).await,
+        Some(source) => node.receive(&settings, source, request).await,
         None => Err(Refusal::UnknownSource),
     };
     answering.finish(&answer);
@@ -45,13 +45,7 @@ pub(crate) async fn webhook(
 }
 
 impl Node {
-    async fn receive(
-        &self,
-        settings: &Settings,
-        name: &SourceName,
-        source: &Source,
-        request: Request,
-    ) -> Result<StatusCode, Refusal> {
+    async fn receive(&self, settings: &Settings, source: &Source, request: Request) -> Result<StatusCode, Refusal> {
         let (started, (head, body)) = (Instant::now(), request.into_parts());
         let peer = head.extensions.get::<Arc<Peer>>().ok_or(Refusal::Incomplete)?;
         if let Some(allowed) = &source.allow_from {
@@ -71,16 +65,16 @@ impl Node {
 
         // Only now, and with no parent, so that strangers can neither make traces nor steer their sampling.
         let span = Span::root("POST /webhooks/{source}", SystemTime::now() - started.elapsed());
-        span.note("hookfold.source", name.as_str()).note("http.request.method", "POST");
+        span.note("hookfold.source", source.name.as_str()).note("http.request.method", "POST");
         span.note("http.route", "/webhooks/{source}").note("url.scheme", "http").note("url.path", head.uri.path());
-        let stored = self.store(name, source, &head.headers, body, &span).await.inspect_err(|refusal| {
+        let stored = self.store(source, &head.headers, body, &span).await.inspect_err(|refusal| {
             span.note_http_status(refusal.status().as_u16());
             span.fail(refusal);
         });
 
         let mut last = 0;
         for (event_id, appended) in stored? {
-            self.reporter.stored(name, &event_id, appended, started.elapsed());
+            self.reporter.stored(&source.name, &event_id, appended, started.elapsed());
             last = last.max(appended.sequence);
         }
         let status = match source.respond {
@@ -95,7 +89,6 @@ impl Node {
 
     async fn store(
         &self,
-        name: &SourceName,
         source: &Source,
         headers: &HeaderMap,
         body: Bytes,
@@ -111,7 +104,7 @@ impl Node {
         let record_of = |Piece { id, body: bytes, context }| Record {
             context,
             ..Record::new(
-                name.clone(),
+                source.name.clone(),
                 Origin::Webhook,
                 source.provider.name(),
                 id.as_str(),

@@ -11,6 +11,9 @@ use crate::{Error, Log};
 const PATIENCE: Duration = Duration::from_secs(2);
 const OLDEST_IN_CLUSTER: (u32, u32) = (2, 12);
 
+/// A monitor's address, which leaves out any password, and what it has said.
+type Answer = (String, Option<Varz>);
+
 /// The part of a server's `/varz` that matters here.
 #[derive(Deserialize)]
 struct Varz {
@@ -39,21 +42,21 @@ struct Cluster {
 impl Log {
     /// The monitors whose servers are known not to sync. One that gives no answer may only be restarting.
     pub async fn unsynced_servers(&self) -> Vec<String> {
-        let answers = self.ask_monitors().await.into_iter();
-        answers.filter_map(|(name, varz)| (!varz?.jetstream.config.sync_always).then_some(name)).collect()
+        unsynced_among(&self.ask_monitors().await).collect()
     }
 
     /// Fails if a server is known not to sync.
     pub async fn check_none_unsynced(&self) -> Result<(), Error> {
-        self.unsynced_servers().await.into_iter().next().map_or(Ok(()), |name| Err(Error::Unsynced(name)))
+        refuse_unsynced(&self.ask_monitors().await)
     }
 
     /// Fails unless every server is known to sync.
     pub async fn check_all_synced(&self) -> Result<(), Error> {
-        self.check_none_unsynced().await?;
+        let answers = self.ask_monitors().await;
+        refuse_unsynced(&answers)?;
         let mut servers = BTreeSet::new();
         let mut cluster_size = 1;
-        for (name, varz) in self.ask_monitors().await {
+        for (name, varz) in answers {
             let varz = varz.ok_or_else(|| Error::SyncUnknown(format!("{name} gives no /varz with JetStream")))?;
             if let Some(cluster) = varz.jetstream.meta {
                 check_fit_for_cluster(varz.version)?;
@@ -72,11 +75,19 @@ impl Log {
         Err(Error::SyncUnknown(cause))
     }
 
-    /// Each by its address, which leaves out any password.
-    async fn ask_monitors(&self) -> Vec<(String, Option<Varz>)> {
+    async fn ask_monitors(&self) -> Vec<Answer> {
         let ask = async |monitor: &Url| (monitor.origin().ascii_serialization(), varz_of(monitor).await);
         join_all(self.monitors.iter().map(ask)).await
     }
+}
+
+fn unsynced_among(answers: &[Answer]) -> impl Iterator<Item = String> {
+    let is_unsynced = |(_, varz): &&Answer| varz.as_ref().is_some_and(|it| !it.jetstream.config.sync_always);
+    answers.iter().filter(is_unsynced).map(|(name, _)| name.clone())
+}
+
+fn refuse_unsynced(answers: &[Answer]) -> Result<(), Error> {
+    unsynced_among(answers).next().map_or(Ok(()), |name| Err(Error::Unsynced(name)))
 }
 
 async fn varz_of(monitor: &Url) -> Option<Varz> {

@@ -55,7 +55,6 @@ pub async fn backfill(args: &BackfillArgs, config: &Config) -> Result<()> {
     let access = args.scope.access(config)?;
     config.source_for_history(&args.scope.source)?;
     let scope = args.scope.for_engine(&access, config)?;
-
     let how = Backfill { objects: !args.events_only, restart: args.restart };
     let pages = Pages::new();
     let appended = config.operator().await?.backfill(&access, how, &scope, |page| pages.show(&page)).await;

@@ -48,9 +48,13 @@ impl Worker for PayloadRetention {
             self.reduce_resolved().await?;
             self.reduce_stragglers().await?;
             heartbeat.working();
-            timeout((self.keep_for() / 10).min(MAX_REST), self.registry.changed_since(seen)).await.ok();
+            timeout(rest_between_rounds(self.keep_for()), self.registry.changed_since(seen)).await.ok();
         }
     }
+}
+
+fn rest_between_rounds(keep_for: Duration) -> Duration {
+    (keep_for / 10).min(MAX_REST)
 }
 
 impl PayloadRetention {
@@ -153,7 +157,7 @@ impl PayloadRetention {
     /// One by one, which is slow, so it leaves those to the archive that have only just grown old.
     async fn reduce_stragglers(&self) -> Result<(), Error> {
         let keep_for = self.keep_for();
-        let age = TimeDelta::from_std(keep_for.saturating_add((keep_for / 10).min(MAX_REST))).ok();
+        let age = TimeDelta::from_std(keep_for.saturating_add(rest_between_rounds(keep_for))).ok();
         let Some(before) = age.and_then(|age| Utc::now().checked_sub_signed(age)) else { return Ok(()) };
         let committed = self.database.checkpoint().await?.sequence;
         let mut stragglers = Stragglers::find(&self.log, committed, before).await?;

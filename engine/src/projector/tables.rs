@@ -73,8 +73,11 @@ impl Tables {
 
     /// The projections that the engine is to fill from history by itself.
     pub async fn due_fills(&self) -> Result<HashMap<Kind, Option<u64>>, Error> {
+        if !self.is_live() {
+            return Ok(HashMap::new());
+        }
         let projections = self.registry.current().projections.clone();
-        let due = self.database.own_tables().await?.into_iter().filter(|table| table.fill_due && self.is_live());
+        let due = self.database.own_tables().await?.into_iter().filter(|table| table.fill_due);
         Ok(due.filter_map(|table| Some((projections.named(&table.name)?.kind(), table.held_after))).collect())
     }
 

@@ -56,8 +56,7 @@ impl Adoption<'_> {
 
     /// Appends only the sources that the log lacks, so it changes none.
     pub async fn adopt_missing(&self, file: &Sources) -> Result<(), Error> {
-        let sources = self.complete_sources(file).await?;
-        self.append_while(|logged| logged.mismatches(sources.iter().filter(|it| !logged.knows(it)).cloned())).await
+        self.append_unknown(&self.complete_sources(file).await?).await
     }
 
     /// As [`Adoption::adopt`], for those of `wanted` that have their tables. Returns the others, each with the reason.
@@ -111,8 +110,7 @@ impl Adoption<'_> {
             retention.insert(Retained::Payloads, Retention::Never);
         }
         let retention = retention.into_iter().map(|(what, retention)| Entry::Retention(what, Some(retention)));
-        let entries = destinations.chain(retention).collect_vec();
-        self.append_while(|logged| logged.mismatches(entries.iter().filter(|it| !logged.knows(it)).cloned())).await
+        self.append_unknown(&destinations.chain(retention).collect_vec()).await
     }
 
     /// Whether an earlier release has kept payloads whole for well over this long, as some file must have told it to.
@@ -188,6 +186,11 @@ impl Adoption<'_> {
         }
         let is_older = self.log.first_of(source).await?.is_some_and(|first| first.record.release.is_none());
         Ok(if is_older { Era::Older } else { Era::New })
+    }
+
+    /// Those of these tables that the log has never had.
+    async fn append_unknown(&self, entries: &[Entry]) -> Result<(), Error> {
+        self.append_while(|logged| logged.mismatches(entries.iter().filter(|it| !logged.knows(it)).cloned())).await
     }
 
     /// Until `due` finds nothing more. It also writes down the era of each source that has none yet.

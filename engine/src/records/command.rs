@@ -7,7 +7,6 @@
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use hookfold_log::{Mark, Stored};
-
 use serde::{Deserialize, Serialize};
 
 use super::{erased::Erase, event::Decoded};
