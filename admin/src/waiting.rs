@@ -25,7 +25,6 @@ const MAX_WAITERS: usize = 10_000;
 /// Fewer than the pool's connections, so that a crowd of waiters leaves room for other readers.
 const MAX_LOOKING: usize = 6;
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
-const LOOK_FOR_OVERTAKERS: Duration = Duration::from_secs(1);
 /// A projection that makes no changes rings no bell.
 const LOOK_FOR_UNANNOUNCED: Duration = Duration::from_millis(500);
 /// The columns that name an entity or its owner.
@@ -39,8 +38,6 @@ pub(crate) struct Waiters {
     places: Semaphore,
     looking: Semaphore,
     arrival: Notify,
-    /// Rings for all, each second while rows are ahead of the feed.
-    overtaking: watch::Sender<()>,
     stop: CancellationToken,
 }
 
@@ -54,8 +51,8 @@ struct Seat<'a> {
 impl Waiters {
     pub fn start(engine: Engine, stop: CancellationToken) -> Arc<Self> {
         let (places, looking) = (Semaphore::new(MAX_WAITERS), Semaphore::new(MAX_LOOKING));
-        let (bells, arrival, overtaking) = Default::default();
-        let waiters = Arc::new(Self { bells, places, looking, arrival, overtaking, stop: stop.clone() });
+        let (bells, arrival) = Default::default();
+        let waiters = Arc::new(Self { bells, places, looking, arrival, stop: stop.clone() });
         let shared = waiters.clone();
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             loop {
@@ -82,7 +79,7 @@ impl Waiters {
         let name =
             listing.equal.iter().find(|(by, _)| NAMES.contains(by) && is_in_changes(by)).map(|(_, name)| name.clone());
         // Seated before the first look, so that no change falls in between.
-        let (mut seat, mut overtaking) = (self.seat((listing.kind.name(), name)), self.overtaking.subscribe());
+        let mut seat = self.seat((listing.kind.name(), name));
         loop {
             let is_last_look = Instant::now() >= deadline;
             let turn = timeout(TURN_TIMEOUT, self.looking.acquire()).await;
@@ -97,8 +94,6 @@ impl Waiters {
                 _ = seat.bell.changed() => {}
                 () = sleep_until(deadline) => {}
                 () = sleep(LOOK_FOR_UNANNOUNCED), if !description.is_announced() => {}
-                // A row that has overtaken a slow aggregate is there before its change is.
-                _ = overtaking.changed() => {}
                 () = self.stop.cancelled() => return Err(Problem::unavailable("this engine is stopping; ask again")),
             }
         }
@@ -117,15 +112,8 @@ impl Waiters {
         let mut follower = engine.operator().follow(Start::Now, ChangeFilter::default()).await?;
         // Nobody was following until now.
         self.bells().values().for_each(|bell| bell.send_replace(()));
-        let mut looked_at = Instant::now();
         while !self.bells().is_empty() {
             follower.next(500).await?.iter().for_each(|change| self.ring_for(change));
-            if looked_at.elapsed() > LOOK_FOR_OVERTAKERS {
-                looked_at = Instant::now();
-                if engine.database().holds_changes().await? {
-                    self.overtaking.send_replace(());
-                }
-            }
         }
         Ok(())
     }

@@ -5,9 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use chrono::Utc;
-use hookfold_log::{Origin, Record, SourceName};
-use hookfold_projections::{Counts, LetterId};
+use hookfold_projections::{Counts, LetterId, Parked};
 
 use crate::{
     error::Error,
@@ -22,7 +20,7 @@ enum CommandResult {
     DeadLettered {
         reason: String,
     },
-    /// A merge that recovery will do again.
+    /// A merge that is left to recovery.
     PutOff,
 }
 
@@ -50,8 +48,11 @@ impl Commands {
         self.live.check_origin().await?;
         let mut counts = Counts::new();
         for control in controls {
-            let sequence = self.append(&control).await?;
+            let sequence = self.live.append(&control).await?;
             self.live.catch_up_to(sequence).await?;
+            if matches!(control, Control::Merge { .. }) {
+                self.finish_merge().await?;
+            }
             match self.result_of(&control, sequence).await? {
                 CommandResult::Applied(changed) => add_counts(&mut counts, changed),
                 CommandResult::DeadLettered { reason } => return Err(Error::CommandFailed(reason)),
@@ -61,10 +62,19 @@ impl Commands {
         Ok(counts)
     }
 
-    async fn append(&self, control: &Control) -> Result<u64, Error> {
-        let id = format!("control:{:032x}", rand::random::<u128>());
-        let record = Record::new(SourceName::none(), Origin::Control, "", &id, Utc::now(), control.to_body());
-        Ok(self.live.log.append(&record).await?.sequence)
+    /// Takes the merge that is under way, if any, to its end.
+    pub async fn finish_merge(&self) -> Result<(), Error> {
+        let database = &self.live.database;
+        while database.merging().await?.is_some() {
+            self.live.catch_up_to(self.live.append(&Control::MergeMore).await?).await?;
+        }
+        Ok(())
+    }
+
+    /// A command leaves the rows of slow aggregates to the lane. This returns once those are corrected too.
+    pub async fn wait_for_slow_rows(&self) -> Result<(), Error> {
+        let checkpoint = self.live.database.checkpoint().await?.sequence;
+        self.live.wait_for_parked(checkpoint, Parked::is_revised).await
     }
 
     async fn result_of(&self, control: &Control, sequence: u64) -> Result<CommandResult, Error> {
@@ -74,8 +84,7 @@ impl Commands {
         }
         Ok(match database.result_of(sequence).await? {
             Some(changed) => CommandResult::Applied(changed),
-            None if matches!(control, Control::Merge { only: Some(_), .. }) => CommandResult::PutOff,
-            None if database.is_rebuild_due().await? => CommandResult::PutOff,
+            None if matches!(control, Control::Merge { .. }) => CommandResult::PutOff,
             None => CommandResult::Applied(Counts::new()),
         })
     }

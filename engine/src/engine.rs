@@ -116,6 +116,7 @@ impl Engine {
         Readiness {
             log: self.log().clone(),
             database: self.database().clone(),
+            registry: self.operator.live().registry.clone(),
             health: self.operator.signals.health.clone(),
         }
     }

@@ -49,11 +49,11 @@ pub enum Error {
     )]
     WouldChangeUndefined(String),
     #[error(
-        "the rebuild was not merged, since its scratch tables or the definitions changed meanwhile; \
-         an active engine does it again by itself, or run `hookfold rebuild`"
+        "the rebuild was not finished, since its scratch tables or the definitions changed meanwhile; \
+         run it again, unless an active engine does so first"
     )]
     MergePutOff,
-    #[error("the tables stay ahead of the checkpoint, which a slow payment holds back; try again when it is done")]
+    #[error("the rows of a slow aggregate stay behind the checkpoint; try again when its events have stopped")]
     NeverLevel,
     #[error("the stored facts of {} record(s) cannot be read; `hookfold rebuild` writes them again", .0.len())]
     SpoiledFacts(Vec<u64>),
@@ -87,6 +87,8 @@ pub enum Error {
     NewSourceLacks(SourceName, hookfold_providers::Misconfigured),
     #[error("projections.{0}: {1}")]
     BadProjection(String, hookfold_providers::Misconfigured),
+    #[error("a source or a projection has been changed since, and it would apply that to history too")]
+    DefinitionsChanged,
     #[error("there is no projection or column `{0}`; check its name against [projections] in the configuration")]
     NoProjection(String),
     #[error("the log has no destination `{name}`; reload the engines with it first, or use one of: {known}")]
@@ -110,6 +112,8 @@ pub enum Error {
     TemporaryFile(#[from] std::io::Error),
     #[error("an aggregate is too large to be folded in one go")]
     AggregateTooLarge,
+    #[error("its events need more stored facts than one transaction loads")]
+    TooManyFacts,
 }
 
 /// It never quotes an answer, which may quote the key.
@@ -157,13 +161,14 @@ impl Error {
             | Self::Hung(_)
             | Self::NeverLevel
             | Self::NotOverwritten(_) => Class::Transient,
-            Self::Stalled => Class::Overload,
+            Self::Stalled | Self::TooManyFacts => Class::Overload,
             // The fold is pure, so the records that made it panic would do so again.
             Self::FoldPanicked | Self::SpoiledFacts(_) | Self::AggregateTooLarge => Class::Data,
             Self::AccountInTwoSources { .. }
             | Self::Ambiguous(_)
             | Self::CommandFailed(_)
             | Self::CursorAhead(_)
+            | Self::DefinitionsChanged
             | Self::DefinitionsDiffer(_)
             | Self::MergePutOff
             | Self::NewSourceLacks(..)
@@ -206,10 +211,10 @@ fn class_of_log(error: &log::Error) -> Class {
 }
 
 fn class_of_database(error: &projections::Error) -> Class {
-    use projections::Error::{CopyInUse, Data, IsACopy, NewerSchema, Refused, Server, UnreadableRow};
+    use projections::Error::{Constraint, CopyInUse, Data, IsACopy, NewerSchema, Refused, Server, UnreadableRow};
     match error {
         Server { .. } | Refused(_) => Class::Overload,
-        Data(_) => Class::Data,
+        Data(_) | Constraint(_) => Class::Data,
         CopyInUse(_) | UnreadableRow(_) => Class::Refusal,
         NewerSchema | IsACopy => Class::Fatal,
         _ => Class::Transient,

@@ -43,7 +43,7 @@ pub use feed::{
     Start, check_state, delivered_through,
 };
 pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
-pub use fold::{Cutoff, InMemory, Offline, Unfolded};
+pub use fold::{Cutoff, InMemory, Leftovers, Offline, Unfolded};
 pub use import::{Delivery, ImportError, Importable, Importer, Restore, RestoreError, Restored};
 pub use inspect::{
     Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
@@ -52,6 +52,6 @@ pub use inspect::{
 pub use operator::{Operator, check_intake, check_new_sources};
 pub use privacy::{Erasure, Naming, Place, Subject};
 pub use records::read_projections;
-pub use repair::{Mentions, Overrule, Progress, Rebuilt, Replayed, UndefinedSources};
+pub use repair::{Mentions, Overrule, Progress, Rebuilt, Replayed, ResolutionPlan, UndefinedSources};
 pub use sources::{CheckoutMode, Filters, KnownSources, Policy, Refetch, Retained, Retention, Source, Sources};
 pub use workers::Settings;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use hookfold_log::{Log, SourceName};
-use hookfold_machines::{Kind, Text};
+use hookfold_machines::{Decision, Kind};
 use hookfold_projections::{
     self as projections, ChangeFilter, Columns, Counts, Database, DeadLetter, Difference, EntityId, EventFilter, Made,
 };
@@ -23,8 +23,8 @@ use crate::{
     projector::Tables,
     records::{Adoption, Registry},
     repair::{
-        Mentions, Overrule, Progress, Rebuilder, Rebuilt, Replayed, UndefinedSources, letters, own_tables, replay,
-        resolve,
+        Mentions, Overrule, Progress, Rebuilder, Rebuilt, Replayed, ResolutionPlan, UndefinedSources, letters,
+        own_tables, replay, resolve,
     },
     runtime::Signals,
     sources::{Entry, KnownSources, Policy, Source, Sources},
@@ -74,7 +74,7 @@ impl Operator {
     }
 
     pub async fn overview(&self) -> Result<Overview, Error> {
-        Overview::read(self.log(), self.database(), &self.live().sources).await
+        Overview::read(self.log(), self.database(), &self.live().registry, &self.live().sources).await
     }
 
     /// Everything that needs a person. It answers within about 3 s, whatever the servers do.
@@ -92,7 +92,7 @@ impl Operator {
     }
 
     pub async fn vitals(&self) -> Result<Vitals, Error> {
-        Vitals::read(self.log(), self.database()).await
+        Vitals::read(self.log(), self.database(), &self.live().registry).await
     }
 
     /// Reads the change feed.
@@ -146,9 +146,14 @@ impl Operator {
         letters::payload_of(self.log(), self.database(), letter).await
     }
 
-    /// Records a person's word on a row, and returns the row. Without a `state`, it is accepted as it is.
-    pub async fn resolve(&self, entity: &EntityId, state: Option<String>, note: Text) -> Result<Columns, Error> {
-        resolve::resolve(&self.commands, entity, state, note).await
+    /// Works out what a person's word on a row would book and announce. It changes nothing.
+    pub async fn plan_resolution(&self, entity: &EntityId, decision: Decision) -> Result<ResolutionPlan, Error> {
+        resolve::plan(&self.commands, entity, decision).await
+    }
+
+    /// Records it, and returns the row.
+    pub async fn resolve(&self, plan: ResolutionPlan) -> Result<Columns, Error> {
+        resolve::resolve(self.live(), plan).await
     }
 
     /// Decodes stored events again, with today's code and definitions.
@@ -200,14 +205,9 @@ impl Operator {
         own_tables::make(self.live()).await
     }
 
-    /// Drops the table and the history of a projection that has left the configuration.
-    pub async fn drop_projection(&self, name: &str) -> Result<(), Error> {
-        own_tables::drop_table(&self.commands, name).await
-    }
-
-    /// Drops the columns of fields that have left a projection.
-    pub async fn drop_fields(&self, projection: &str, fields: &[&str]) -> Result<(), Error> {
-        own_tables::drop_fields(self.live(), projection, fields).await
+    /// Drops projections that have left the configuration, and the columns of fields, named like `table.field`.
+    pub async fn drop_own(&self, names: &[String]) -> Result<(), Error> {
+        own_tables::drop_named(self.live(), names).await
     }
 
     /// Finds where its file is older than the log's definitions, or lacks some of their keys.

@@ -8,7 +8,7 @@ use crate::{
     inspect::TrafficCounter,
     operator::Operator,
     privacy::PayloadRetention,
-    projector::Tables,
+    projector::{LaneWorker, Tables},
     repair::Recovery,
     runtime::{Signals, Supervisor},
     sources::{Policy, Sources},
@@ -31,6 +31,7 @@ pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> S
     let Signals { health, letters_changed, .. } = &operator.signals;
     let mut supervisor = Supervisor::new(health.clone());
     supervisor.start(Relay { outbox: operator.outbox(), registry: registry.clone() });
+    supervisor.start(LaneWorker { tables: operator.live().clone(), fence: fence.clone() });
     supervisor.start(Alerter {
         log: log.clone(),
         database: database.clone(),

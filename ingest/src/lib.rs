@@ -21,7 +21,7 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use hookfold_log::{Appender, Log};
+use hookfold_log::{Appender, Log, Progress};
 use moka::future::Cache;
 use tokio::{
     net::TcpListener,
@@ -57,8 +57,8 @@ struct Node {
     readiness: Cache<(), bool>,
     verifier: Verifier,
     reporter: Reporter,
-    /// The engine's checkpoint, as it is broadcast.
-    checkpoint: watch::Receiver<u64>,
+    /// As the engine broadcasts it.
+    progress: watch::Receiver<Progress>,
 }
 
 /// Serves until `stop`. Each request is handled with the settings of the moment when it began.
@@ -70,7 +70,7 @@ pub async fn serve(
 ) -> Result<(), hookfold_log::Error> {
     let reporter = Reporter::new(settings.borrow().sources.values().map(|source| &source.name));
     let node = Arc::new(Node {
-        checkpoint: log.watch_checkpoint().await?,
+        progress: log.watch_progress().await?,
         appender: log.appender(),
         log,
         settings,

@@ -79,7 +79,7 @@ impl Node {
         }
         let status = match source.respond {
             Respond::Stored => StatusCode::NO_CONTENT,
-            Respond::Processed if self.is_processed_soon(last).await => StatusCode::OK,
+            Respond::Processed if self.is_processed_soon(source, last).await => StatusCode::OK,
             Respond::Processed => StatusCode::ACCEPTED,
         };
         let status = source.provider.only_acknowledgement().unwrap_or(status);
@@ -125,9 +125,10 @@ impl Node {
         Ok((record.id, appended))
     }
 
-    async fn is_processed_soon(&self, sequence: u64) -> bool {
-        let mut checkpoint = self.checkpoint.clone();
-        matches!(timeout(PROCESSING_TIMEOUT, checkpoint.wait_for(|done| *done >= sequence)).await, Ok(Ok(_)))
+    async fn is_processed_soon(&self, source: &Source, sequence: u64) -> bool {
+        let mut progress = self.progress.clone();
+        let passed = timeout(PROCESSING_TIMEOUT, progress.wait_for(|it| it.checkpoint >= sequence)).await;
+        matches!(passed, Ok(Ok(it)) if it.slow_sources.iter().all(|name| name != source.name.as_str()))
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
+use async_nats::jetstream::{
+    ErrorCode,
+    consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
+    stream::{ConsumerError, ConsumerErrorKind},
+};
 use tokio::{runtime::Handle, time::timeout};
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
@@ -39,7 +43,16 @@ impl Consumer {
             inactive_threshold: ABANDONED_AFTER,
             ..Default::default()
         };
-        let consumer = log.stream(stream).await?.create_consumer(config).await?;
+        let stream = log.stream(stream).await?;
+        let consumer = match stream.create_consumer(config.clone()).await {
+            // An account with tiers may have none for a single replica.
+            Err(error) if has_no_tier(&error) => {
+                stream
+                    .create_consumer(pull::Config { num_replicas: stream.cached_info().config.num_replicas, ..config })
+                    .await?
+            }
+            created => created?,
+        };
         Ok(Self { log: log.clone(), consumer, _counted: UNDELETED.token() })
     }
 
@@ -73,4 +86,8 @@ impl Drop for Consumer {
             UNDELETED.spawn_on(async move { jetstream.delete_consumer_from_stream(name, stream).await.ok() }, &runtime);
         }
     }
+}
+
+fn has_no_tier(error: &ConsumerError) -> bool {
+    matches!(error.kind(), ConsumerErrorKind::JetStream(it) if it.error_code() == ErrorCode::NO_LIMITS)
 }

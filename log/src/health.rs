@@ -145,7 +145,8 @@ impl Log {
     async fn account_room(&self, replicas: usize) -> Result<Room, Error> {
         let account = self.jetstream.query_account().await?;
         let (used, limits) = match account.tiers.get(&format!("R{replicas}")) {
-            Some(tier) => (tier.storage, &tier.limits),
+            // A tier's usage counts every replica, and its limit only one.
+            Some(tier) => (tier.storage / (replicas as u64).max(1), &tier.limits),
             None => (account.storage, &account.limits),
         };
         Ok(Room::new("the account", used, limits.max_storage.unwrap_or(0)))

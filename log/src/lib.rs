@@ -35,6 +35,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use appender::Appender;
 pub use backup::{Exported, InvalidExport};
+pub use broadcast::Progress;
 pub use connection::Access;
 pub use consumer::finish_deleting_consumers;
 pub use error::{Damage, Error};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use async_nats::jetstream::{self, consumer::pull};
 use futures_util::StreamExt;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::{
     Damage, Error, Log, Mark, Stored,
@@ -18,6 +18,8 @@ use crate::{
 
 /// After this much silence, the reader asks the server whether it is missing anything.
 const IDLE: Duration = Duration::from_secs(1);
+/// A message that takes longer was not in the client's buffer.
+const BUFFERED: Duration = Duration::from_millis(10);
 /// After a longer gap, the records may have moved to the archive, which is faster to read whole.
 const LONG_GAP: u64 = 100;
 
@@ -39,6 +41,8 @@ struct Tail {
     last: u64,
     /// A message that came after a gap, and waits for its turn.
     ahead: Option<Stored>,
+    /// Where the log ended when its leader was last asked, and when that was.
+    end_seen: (u64, Instant),
 }
 
 impl Log {
@@ -89,8 +93,14 @@ impl Reader {
                 None => self.open().await?,
             };
             if tail.ahead.is_none() {
+                let asked_at = Instant::now();
                 match timeout(IDLE, tail.messages.next()).await {
-                    Ok(Some(Ok(message))) if tail.accept(&message) => {}
+                    Ok(Some(Ok(message))) if tail.accept(&message) => {
+                        if asked_at.elapsed() > BUFFERED && self.is_on_slow_replica(&mut tail, &message).await? {
+                            self.singly_through = tail.end_seen.0.min(sequence + LONG_GAP);
+                            return self.require(sequence).await;
+                        }
+                    }
                     Ok(Some(Ok(_))) => return self.require(sequence).await,
                     Ok(Some(Err(error))) if error.kind() == pull::MessagesErrorKind::RequestLimitExceeded => {
                         let advice = "raise max_request_batch in the server's JetStream limits";
@@ -116,6 +126,16 @@ impl Reader {
                 return Ok(stored);
             }
         }
+    }
+
+    /// A consumer lives on any one server. If that lags behind the leader, it has nothing more to give after a record
+    /// that others had followed a second ago.
+    async fn is_on_slow_replica(&self, tail: &mut Tail, message: &jetstream::Message) -> Result<bool, Error> {
+        let (end, seen_at) = tail.end_seen;
+        let newest = message.info().ok().filter(|info| info.pending == 0 && tail.last == u64::MAX);
+        let Some(newest) = newest.filter(|_| seen_at.elapsed() > IDLE) else { return Ok(false) };
+        tail.end_seen = (self.log.last_sequence().await?, Instant::now());
+        Ok(newest.stream_sequence < end)
     }
 
     /// How far a silent consumer has nothing to bring, as far as the log reaches now.
@@ -145,7 +165,7 @@ impl Reader {
         // Checked second: a consumer dies with its stream, so this one reads the log that passes.
         self.log.check_mark(&self.mark).await?;
         let messages = consumer.messages().await?;
-        Ok(Tail { consumer, messages, delivered: 0, last, ahead: None })
+        Ok(Tail { consumer, messages, delivered: 0, last, ahead: None, end_seen: (0, Instant::now()) })
     }
 }
 

@@ -52,8 +52,9 @@ impl Announced {
         }
     }
 
-    pub fn absorb(&mut self, other: &Self) {
-        self.note(&other.announced, &other.retracted);
+    pub fn absorb(&mut self, other: &Self, except: &[String]) {
+        let kept = |states: &[String]| Vec::from_iter(states.iter().filter(|state| !except.contains(state)).cloned());
+        self.note(&kept(&other.announced), &kept(&other.retracted));
     }
 
     pub fn contains(&self, state: &str) -> bool {

@@ -29,8 +29,11 @@ pub enum Doubt {
     MixedCurrencies,
     StateContradictsAmounts,
     UnfitValue,
+    OverLimit,
+    ReducedPayload,
     UndatedEvent,
     UnknownCapture,
+    UnknownAmount,
 }
 
 impl Doubt {
@@ -40,7 +43,9 @@ impl Doubt {
 
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::TooManyEvents => "It has more than 25,000 facts, and only the first of them in the log are folded.",
+            Self::TooManyEvents => {
+                "It has more than 25,000 facts, or 64 MiB of lines and JSON, and only the first of them in the log are folded."
+            }
             Self::ResolutionContradicted => "A person set its state, and an event that arrived since says otherwise.",
             Self::ImpossibleStep => "An event claims a step that cannot follow the ones before it, and was rejected.",
             Self::UnknownStatus => "The provider sent a status that hookfold does not know, so the state may be old.",
@@ -49,7 +54,14 @@ impl Doubt {
             Self::RefundExceedsCapture => "More is refunded than can have been captured.",
             Self::MixedCurrencies => "Its captures and refunds are not all in one currency.",
             Self::StateContradictsAmounts => "The provider's word for its state does not fit the amounts.",
-            Self::UnfitValue => "An event has a value that does not fit its column's type, so the column is null.",
+            Self::UnfitValue => "An event has a field that cannot be read, so what follows from it is missing.",
+            Self::OverLimit => {
+                "It has more than 5,000 lines, 250 items or payments, or 100 chargebacks, so some are missing."
+            }
+            Self::ReducedPayload => {
+                "A payload was reduced before its projection asked for a field that it may have had."
+            }
+            Self::UnknownAmount => "An amount is unknown, so the money may have gone back in part or in full.",
             Self::UndatedEvent => "An event has no time of its own, and was put in order by its arrival.",
             Self::UnknownCapture => "Its source does not say whether an authorization takes the money.",
         }
@@ -67,7 +79,10 @@ impl Doubt {
             Self::RefundExceedsCapture | Self::MixedCurrencies | Self::StateContradictsAmounts => {
                 "An event or a fetch that corrects the amounts clears it, or `hookfold resolve`."
             }
-            Self::UnfitValue => "An event with a value that fits clears it, or `hookfold resolve`.",
+            Self::UnfitValue | Self::OverLimit | Self::ReducedPayload => {
+                "A later event or a fetch that tells the field clears it, or `hookfold resolve`."
+            }
+            Self::UnknownAmount => "An event or a fetch that tells the amount clears it, or `hookfold resolve`.",
             Self::UndatedEvent => "Point the projection's `time` at a time and rebuild it, or run `hookfold resolve`.",
             Self::UnknownCapture => "Set the source's `capture`, and run `hookfold rebuild`.",
         }

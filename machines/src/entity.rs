@@ -1,10 +1,12 @@
 //! What the fold makes: an entity's row and its history.
 
+use std::collections::BTreeSet;
+
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 
 use crate::{
-    Amount, Common, Currency, Doubt, Entry, Id, Line, Text, Time,
+    Amount, Common, Currency, Doubt, Entry, Gap, Id, Line, Metadata, Text, Time,
     collections::SharedList,
     kind::{Presence, Values},
     lifecycle::StateInfo,
@@ -31,7 +33,7 @@ impl Entity {
         self.history.transitions.iter()
     }
 
-    /// Empty unless it is a payment.
+    /// Empty unless it is a payment, or a refund or a dispute that has none.
     pub fn movements(&self) -> impl Iterator<Item = &Movement> {
         self.history.movements.iter()
     }
@@ -49,6 +51,13 @@ impl Entity {
     /// Empty unless it is an invoice.
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.history.lines.iter()
+    }
+
+    /// About what its lines, its lists and its JSON take in memory.
+    pub fn bulk(&self) -> usize {
+        let Row { values, common, .. } = &self.row;
+        let json = [&common.metadata, &common.extra].into_iter().flatten().map(Metadata::bulk);
+        values.bulk() + json.sum::<usize>() + self.history.lines.len() * size_of::<Line>()
     }
 
     /// Each state that the entity has been in, also those that a skip implies.
@@ -111,6 +120,7 @@ pub struct Row {
     /// The first of `doubts`.
     pub doubt: Option<Doubt>,
     pub(crate) doubts: Vec<Doubt>,
+    pub(crate) gaps: Vec<Gap>,
     /// The time of the event that left it in its state.
     pub state_since: Option<Time>,
     pub(crate) values: Values,
@@ -154,6 +164,12 @@ impl Row {
         self.doubt = doubts.first().copied();
         self.in_doubt = self.doubt.is_some();
         self.doubts = doubts;
+    }
+
+    /// The fields behind its doubt, if that is about any.
+    pub fn doubtful_fields(&self) -> Vec<&str> {
+        let behind = self.gaps.iter().filter(|gap| Some(gap.doubt()) == self.doubt);
+        BTreeSet::from_iter(behind.map(|gap| gap.field.as_str())).into_iter().collect()
     }
 
     /// Whether the provider could tell us something that the row needs.

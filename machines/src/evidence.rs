@@ -31,7 +31,7 @@ pub enum Capture {
     Total,
     /// All that was captured so far. More may follow, so the rest is still held.
     TotalSoFar,
-    /// One operation, which adds to the payment's other captures.
+    /// One operation, which adds to the other captures of its payment or its checkout.
     Operation,
     /// The provider may take the whole amount and send no event. That amount is assumed, once something
     /// else proves a capture.
@@ -107,7 +107,7 @@ pub enum Reversal {
     CaptureFailed,
     /// A captured payment waits again: it is on hold, or is being collected anew.
     CaptureSuspended,
-    /// A won dispute is challenged, or a paid invoice is owed again.
+    /// A won dispute is challenged, a paid invoice is owed again, or a failed checkout gets another payment.
     Reopened,
 }
 

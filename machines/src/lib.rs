@@ -31,11 +31,13 @@ mod values;
 pub use change::{Announced, Change, Update};
 pub use doubt::Doubt;
 pub use entity::{Edits, Entity, MonthlyAmount, Movement, MovementKind, Pause, Row, Transition};
-pub use fact::{Common, Coverage, Entry, Fact, Observation, Occasion, Parent, Statement, Subject};
+pub use fact::{
+    Common, Coverage, Entry, Fact, Gap, GapCause, Observation, Occasion, Parent, Share, Standing, Statement, Subject,
+};
 pub use horizon::{Horizon, Since};
 pub use kind::{Image, Key, Kind};
 pub use lifecycle::Rejection;
 pub use lines::{Line, Lines};
-pub use resolution::{Resolution, Unresolvable};
+pub use resolution::{Decision, Resolution, Unresolvable};
 pub use store::{Effect, FactStore};
 pub use values::{Amount, Currency, Id, InvalidValue, Item, Metadata, Text, Time};

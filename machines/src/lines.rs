@@ -44,6 +44,11 @@ pub struct Lines {
 }
 
 impl Lines {
+    /// Of one invoice or checkout. Stripe allows 250 items on an invoice.
+    pub const MAX: usize = 5000;
+    /// Their name in a [`crate::Gap`].
+    pub const FIELD: &str = "lines";
+
     pub fn all(listed: Vec<Line>) -> Self {
         Self { listed, has_more: false }
     }

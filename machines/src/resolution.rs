@@ -3,12 +3,23 @@
 //! It accepts the doubts that the events before it in the log have raised. If it names another state, it is also
 //! the newest observation of the object, and outranks the lifecycle as a fetch does. So later events go on from there.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Amount, Common, Coverage, Doubt, Fact, Id, Image, Kind, Observation, Occasion, Statement, Text, Time,
     kind::{Payment, Values},
 };
+
+/// What a person says of a row. With no state and no amounts, the row is accepted as it is.
+#[derive(Debug, Clone)]
+pub struct Decision {
+    pub state: Option<String>,
+    /// By column, in minor units. The others are those of the event that stated the state.
+    pub amounts: BTreeMap<String, i64>,
+    pub note: Text,
+}
 
 /// These are stored as JSON. A later release may add keys, and must still read these.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +35,12 @@ pub struct Resolution {
     /// These two are as the row had them.
     pub(crate) provider_status: Option<Text>,
     pub(crate) amount: Option<Amount>,
+    /// By column, those that go with the state.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) amounts: BTreeMap<String, i64>,
+    /// The id of the resolution that it corrects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<Id>,
 }
 
 /// Why a row cannot be resolved as asked.
@@ -31,16 +48,45 @@ pub struct Resolution {
 pub enum Unresolvable {
     #[error("there is no such row; check the id and the source")]
     NoRow,
-    #[error("it is not in doubt, so there is nothing to accept; to change its state, name one")]
+    #[error("it is not in doubt, so there is nothing to accept; to change its state or an amount, name it")]
     NotInDoubt,
     #[error("a {kind} has no such state; use one of: {}", kind.states().join(", "))]
     NoSuchState { kind: Kind },
     #[error("{0} has no states; leave the state out, to accept the row as it is")]
     NoStates(Kind),
-    #[error("by its amounts it would be {0}; name that state, or resolve its refunds first")]
+    #[error("it has no state yet; name one beside the amounts")]
+    NoStateYet,
+    #[error("a {kind} has no such amount; use one of: {}", kind.amount_columns().join(", "))]
+    NoSuchAmount { kind: Kind },
+    #[error("{0} cannot be negative; give it in minor units, such as cents")]
+    NegativeAmount(String),
+    #[error("{column} would be {}; name a state that fits, or resolve its refunds first", would_be.map_or("unknown".into(), |it| it.to_string()))]
+    OtherAmount { column: String, would_be: Option<i64> },
+    #[error("its amounts do not fit {0}; give its amount_captured and amount_refunded")]
+    AmountsContradict(&'static str),
+    #[error("by its amounts it would be {0}; name that state, give other amounts, or resolve its refunds first")]
     AmountsSay(&'static str),
     #[error("it would stay in doubt. {} {}", .0.meaning(), .0.remedy())]
     StaysInDoubt(Doubt),
+}
+
+impl Decision {
+    pub(crate) fn check_names(&self, kind: Kind) -> Result<(), Unresolvable> {
+        match self.state.as_deref() {
+            Some(_) if !kind.description().has_states() => return Err(Unresolvable::NoStates(kind)),
+            Some(state) if !kind.states().contains(&state) => return Err(Unresolvable::NoSuchState { kind }),
+            _ => {}
+        }
+        for (column, amount) in &self.amounts {
+            if !kind.amount_columns().contains(&column.as_str()) {
+                return Err(Unresolvable::NoSuchAmount { kind });
+            }
+            Values::empty(kind)
+                .set_amount(column, *amount)
+                .map_err(|_| Unresolvable::NegativeAmount(column.clone()))?;
+        }
+        Ok(())
+    }
 }
 
 impl Resolution {
@@ -61,7 +107,13 @@ impl Resolution {
     fn observation_of(&self, state: &str) -> Observation {
         let mut values = Values::empty(self.kind);
         values.set(Payment::AMOUNT, self.amount);
+        for (column, amount) in &self.amounts {
+            // It was checked when it was made.
+            values.set_amount(column, *amount).ok();
+        }
         let image = Image::in_state(state, self.provider_status.as_ref(), values);
-        Observation::new(Occasion::Resolved, Coverage::Part { cleared: Vec::new() }, Common::default(), image)
+        let observation =
+            Observation::new(Occasion::Resolved, Coverage::Part { cleared: Vec::new() }, Common::default(), image);
+        Observation { replaces: self.replaces.clone(), ..observation }
     }
 }

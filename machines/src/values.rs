@@ -12,7 +12,7 @@ use serde_json::Value;
 pub enum InvalidValue {
     #[error("an id must have 1 to {} bytes and no control characters", Id::MAX_BYTES)]
     Id,
-    #[error("text must have at most {} bytes", Text::MAX_BYTES)]
+    #[error("it must be text of at most {} bytes", Text::MAX_BYTES)]
     Text,
     #[error("an amount must be a whole number from 0 to 2^63 - 1")]
     Amount,
@@ -22,6 +22,10 @@ pub enum InvalidValue {
     Time,
     #[error("metadata must nest at most {} levels deep", Metadata::MAX_DEPTH)]
     Metadata,
+    #[error("a flag must be true or false")]
+    Boolean,
+    #[error("it must be a list of the documented form")]
+    List,
 }
 
 /// A provider's id for an event or an object. It is safe in a header, a log line and a terminal.
@@ -239,6 +243,11 @@ impl Metadata {
         self.0.get(key)
     }
 
+    /// About what it takes in memory.
+    pub(crate) fn bulk(&self) -> usize {
+        bulk_of(&self.0)
+    }
+
     /// The names of its fields, if it is an object.
     pub(crate) fn names(&self) -> Vec<String> {
         self.0.as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect()
@@ -258,6 +267,16 @@ impl TryFrom<Value> for Metadata {
 
     fn try_from(value: Value) -> Result<Self, InvalidValue> {
         Ok(Self(Arc::new(storable(value, Self::MAX_DEPTH)?)))
+    }
+}
+
+fn bulk_of(value: &Value) -> usize {
+    32 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(bulk_of).sum(),
+        // Even a small map takes a whole node.
+        Value::Object(fields) => 600 + fields.iter().map(|(key, value)| 32 + key.len() + bulk_of(value)).sum::<usize>(),
+        _ => 0,
     }
 }
 

@@ -23,4 +23,6 @@ pub const ALL: &[Migration] = &[
     Migration { version: 9, name: "money", needs_version: 9, sql: include_str!("../sql/0009_money.sql") },
     Migration { version: 10, name: "reports", needs_version: 9, sql: include_str!("../sql/0010_reports.sql") },
     Migration { version: 11, name: "defaults", needs_version: 11, sql: include_str!("../sql/0011_defaults.sql") },
+    Migration { version: 12, name: "amounts", needs_version: 12, sql: include_str!("../sql/0012_amounts.sql") },
+    Migration { version: 13, name: "isolation", needs_version: 13, sql: include_str!("../sql/0013_isolation.sql") },
 ];

@@ -59,32 +59,12 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// The changes come in the order of their cursors. The outbox must grow in that order, since its readers
-    /// never look back, so those of records past the checkpoint are held until it reaches them.
-    pub(crate) async fn append_changes(&mut self, rows: &[ChangeRow]) -> Result<(), Error> {
-        let Some((lease, to)) = &mut self.advance else { return self.insert_changes("changes", rows).await };
-        let (due, early) = rows.split_at(rows.partition_point(|row| row.version <= to.sequence));
-        let (through, has_held) = (to.sequence, lease.held_through > lease.checkpoint.sequence);
-        lease.held_through = lease.held_through.max(early.last().map_or(0, |row| row.version));
-
-        self.insert_changes("changes", due).await?;
-        self.insert_changes("held_changes", early).await?;
-        if has_held {
-            // After a restore, the feed's own copy of a change may be there already.
-            let sql = "
-                with due as (delete from $schema.held_changes where version <= $1 returning *)
-                insert into $schema.changes select * from due on conflict do nothing";
-            query(self.schema.sql(sql)).bind(through.cast_signed()).execute(&mut *self.db).await?;
-        }
-        Ok(())
-    }
-
-    /// For changes that were published before the tables were lost.
-    pub async fn restore_changes(&mut self, rows: &[ChangeRow]) -> Result<(), Error> {
+    /// The outbox must grow in the order of the cursors, since its readers never look back.
+    pub async fn append_changes(&mut self, rows: &[ChangeRow]) -> Result<(), Error> {
         self.insert_changes("changes", rows).await
     }
 
-    async fn insert_changes(&mut self, table: &str, rows: &[ChangeRow]) -> Result<(), Error> {
+    pub(crate) async fn insert_changes(&mut self, table: &str, rows: &[ChangeRow]) -> Result<(), Error> {
         // An array cannot hold lists of different lengths, so each list of states is joined.
         let sql = r#"
             insert into $schema.$table (

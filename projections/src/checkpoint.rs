@@ -30,8 +30,6 @@ pub struct Lease {
     pub(crate) checkpoint: Checkpoint,
     /// Where the log ended when the tables were first filled.
     pub began_at: u64,
-    /// The newest record whose changes may be in `held_changes`.
-    pub(crate) held_through: u64,
 }
 
 /// Whether a lease runs. One that ends more than a term from now was made by a clock that has since been set back.
@@ -105,15 +103,14 @@ impl Database {
              where only_row = (
                select only_row from $schema.checkpoint where holder is null or holder = $1 or not {IS_HELD}
                for update skip locked)
-             returning sequence, fingerprint, began_at, (select coalesce(max(version), 0) from $schema.held_changes)"
+             returning sequence, fingerprint, began_at"
         );
         let take = query_as(self.schema.sql(&sql)).bind(holder).bind(log_end.cast_signed());
-        let taken: Option<(i64, String, i64, i64)> = take.fetch_optional(&self.pool).await?;
-        Ok(taken.map(|(sequence, fingerprint, began_at, held_through)| Lease {
+        let taken: Option<(i64, String, i64)> = take.fetch_optional(&self.pool).await?;
+        Ok(taken.map(|(sequence, fingerprint, began_at)| Lease {
             holder: holder.into(),
             checkpoint: Checkpoint { sequence: sequence.cast_unsigned(), fingerprint },
             began_at: began_at.cast_unsigned(),
-            held_through: held_through.cast_unsigned(),
         }))
     }
 

@@ -7,12 +7,17 @@ use itertools::Itertools;
 use sqlx::{Postgres, query, query_scalar, raw_sql};
 
 use crate::{
-    Database, DeadLetter, Error, Fence, Transaction, checkpoint::IS_HELD, histories::HISTORY_TABLES, schema::quoted,
-    transaction::BEGIN,
+    Database, DeadLetter, Error, Fence, Transaction,
+    checkpoint::IS_HELD,
+    histories::HISTORY_TABLES,
+    schema::quoted,
+    transaction::{BEGIN, keeping_alive},
 };
 
 /// Beside the entities and their histories.
-const ENGINE_TABLES: [&str; 13] = [
+const ENGINE_TABLES: [&str; 15] = [
+    "parked_objects",
+    "platform_sources",
     "live_sources",
     "events",
     "facts",
@@ -73,7 +78,7 @@ impl Database {
         self.migrate_as(true).await?;
         let mut tx = self.lock_idle_copy().await?;
         for kind in Kind::in_force().into_iter().filter(|kind| kind.is_declared()) {
-            self.remake_own_table(kind).await?;
+            keeping_alive(&mut tx, self.remake_own_table(kind)).await?;
         }
         let own_tables = self.own_tables().await?;
         let entities = Kind::ALL.iter().map(|kind| kind.table()).chain(own_tables.iter().map(|it| it.name.as_str()));
@@ -95,9 +100,10 @@ impl Database {
         }
     }
 
-    /// Whether the log holds a rebuild that these tables have missed.
-    pub async fn is_rebuild_due(&self) -> Result<bool, Error> {
-        Ok(query_scalar(self.schema.sql("select rebuild_due from $schema.checkpoint")).fetch_one(&self.pool).await?)
+    /// If the log holds a rebuild that these tables have missed: the sequence of the definitions that it was for.
+    pub async fn due_rebuild(&self) -> Result<Option<u64>, Error> {
+        let sql = "select to_json(coalesce(rebuild_by, sequence)) from $schema.checkpoint where rebuild_due";
+        Ok(self.all(self.select(sql)).await?.pop())
     }
 
     /// Gives up on the rebuild that is due, and leaves a dead letter that says why.
@@ -143,8 +149,9 @@ impl Database {
 }
 
 impl Transaction<'_> {
-    pub async fn note_missed_rebuild(&mut self) -> Result<(), Error> {
-        raw_sql(self.schema.sql("update $schema.checkpoint set rebuild_due = true")).execute(&mut *self.db).await?;
+    pub async fn note_missed_rebuild(&mut self, definitions: u64) -> Result<(), Error> {
+        let sql = "update $schema.checkpoint set rebuild_due = true, rebuild_by = $1";
+        query(self.schema.sql(sql)).bind(definitions.cast_signed()).execute(&mut *self.db).await?;
         Ok(())
     }
 

@@ -213,6 +213,30 @@ impl Database {
         self.all_afresh(self.select(sql).bind(sources).bind(reason).bind(after.cast_signed()).bind(limit as i64)).await
     }
 
+    /// The first of the records that are dead for `reason`, whether or not their letters were dismissed.
+    pub async fn all_dead_for(&self, reason: &str, limit: usize) -> Result<Vec<u64>, Error> {
+        let sql = "
+            select to_json(sequence) from (
+              select sequence from $schema.dead_letters where kind = 'event' and reason = $1
+              union
+              select sequence from $schema.dismissed_letters letter join $schema.events using (sequence)
+              where letter.reason = $1 and events.reason = $1) it
+            order by sequence limit $2";
+        self.all_afresh(self.select(sql).bind(reason).bind(limit as i64)).await
+    }
+
+    /// The newest runs of records that are dead events, each as its first sequence and its last.
+    pub async fn dead_runs(&self, limit: u16) -> Result<Vec<(u64, u64)>, Error> {
+        let sql = "
+            select json_build_array(min(sequence), max(sequence)) from (
+              select sequence, sequence - row_number() over (order by sequence) as run from (
+                select sequence from $schema.dead_letters where kind = 'event'
+                union
+                select sequence from $schema.dismissed_letters join $schema.events using (sequence) where outcome = 'dead') dead) it
+            group by run order by run desc limit $1";
+        self.all_afresh(self.select(sql).bind(i64::from(limit))).await
+    }
+
     /// The destination's letters that a person has retried or dismissed.
     pub async fn decided_pushes(&self, destination: &str) -> Result<Vec<DeadLetter>, Error> {
         let sql = "select to_json(it) from $schema.dead_letters it where destination = $1 and state <> 'open'";

@@ -35,8 +35,8 @@ pub struct Difference {
 pub struct Pause {
     tx: sqlx::Transaction<'static, sqlx::Postgres>,
     pub sequence: u64,
-    /// The tables also hold events past the checkpoint, which have overtaken a slow aggregate.
-    pub is_ahead: bool,
+    /// The rows of a slow aggregate are behind the checkpoint.
+    pub has_parked: bool,
 }
 
 impl Database {
@@ -44,9 +44,12 @@ impl Database {
         let mut tx = self.pool.begin_with(crate::transaction::BEGIN).await?;
         let sql = "select sequence from $schema.checkpoint for share";
         let sequence: i64 = query_scalar(self.schema.sql(sql)).fetch_one(&mut *tx).await?;
-        let sql = "select coalesce(max(sequence), 0) from $schema.events";
-        let newest: i64 = query_scalar(self.schema.sql(sql)).fetch_one(&mut *tx).await?;
-        Ok(Pause { tx, sequence: sequence.cast_unsigned(), is_ahead: newest > sequence })
+        // Before `migrate`, there is no such table.
+        let has_parked = match self.parked().await {
+            Err(Error::NotMigrated) => false,
+            parked => !parked?.is_empty(),
+        };
+        Ok(Pause { tx, sequence: sequence.cast_unsigned(), has_parked })
     }
 
     /// Ends the pause as soon as it has a snapshot, and hands over each row that differs in it.
@@ -103,12 +106,12 @@ impl Database {
         Ok(self.all_afresh::<(String, u64)>(self.select(&sql).bind(sources)).await?.into_iter().collect())
     }
 
-    /// How many of the events after `sequence` that the scratch tables should have, only the live ones know.
-    pub async fn events_missing_from_scratch(&self, sequence: u64) -> Result<u64, Error> {
+    /// How many of the events that the scratch tables should have, only the live ones know.
+    pub async fn events_missing_from_scratch(&self) -> Result<u64, Error> {
         let sql = "
             select to_json(count(*)) from $schema.events live
-            where sequence > $1 and sequence <= (select sequence from $scratch.checkpoint)
+            where sequence <= (select sequence from $scratch.checkpoint)
               and not exists (select from $scratch.events where (source, event_id) = (live.source, live.event_id))";
-        Ok(self.all_afresh(self.select(sql).bind(sequence.cast_signed())).await?.pop().unwrap_or_default())
+        Ok(self.all_afresh(self.select(sql)).await?.pop().unwrap_or_default())
     }
 }

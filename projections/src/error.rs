@@ -52,6 +52,9 @@ pub enum Error {
     /// The data itself is at fault, so trying again will not help. Postgres's message would quote it.
     #[error("Postgres cannot store a value (SQLSTATE {0})")]
     Data(String),
+    /// Postgres's message names the constraint, and only its detail would quote the row.
+    #[error("a constraint that hookfold did not make refuses the row: {0}; change or drop that constraint")]
+    Constraint(String),
     #[error("Postgres is read-only; hookfold reconnects by itself, so make postgres.url lead to the primary")]
     ReadOnly,
     #[error("another session has held a lock on hookfold's tables for too long; find it in pg_locks, and end it")]
@@ -93,6 +96,7 @@ impl Error {
             "42501" => return Self::Denied(cause),
             "25006" => return Self::ReadOnly,
             "55P03" => return Self::Locked,
+            "23001" | "23503" | "23514" | "23P01" => return Self::Constraint(cause),
             "57P01" | "57P02" | "57P03" => return Self::Unreachable(cause),
             _ if code.starts_with("22") || code.starts_with("54") => return Self::Data(code.into()),
             "28000" | "28P01" => "check the user and the password in postgres.url, and the server's pg_hba.conf",
@@ -100,7 +104,7 @@ impl Error {
             "53100" => "free or enlarge the server's disk",
             "53200" => "give the server more memory, or lower engine.batch_size",
             "53300" => "raise max_connections or the role's connection limit; an engine opens up to 20",
-            "2BP01" => "drop or change that view first",
+            "2BP01" => "drop or change what depends on it first, such as a view or a foreign key",
             "57014" => "raise statement_timeout for hookfold's role",
             _ => return Self::Refused(cause),
         };

@@ -147,7 +147,7 @@ impl EncodedRows {
             let Value::Object(item) = serde_json::to_value(item)? else { continue };
             let lines =
                 self.lines_of(table.name, || format!("source, {}, position, {}", table.id, list("", item.keys())));
-            lines.text(&entity.source).text(entity.id.as_str()).plain(position);
+            lines.text(&entity.source).text(&table.owner(entity).unwrap_or_default()).plain(position);
             item.values().fold(lines, Lines::json).end();
         }
         Ok(())

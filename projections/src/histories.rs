@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hookfold_machines::{Edits, Entity, Id, Kind};
+use hookfold_machines::{Edits, Entity, Kind};
 use serde::Serialize;
 
 use crate::{EntityId, EntityWrite, Error, Transaction};
@@ -86,6 +86,26 @@ pub(crate) const HISTORY_TABLES: [HistoryTable; 5] =
     [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY, COLLECTION_PAUSES, INVOICE_LINES];
 
 impl HistoryTable {
+    /// What `id` holds for an entity. `None` if its kind has no such list.
+    pub fn owner(&self, entity: &EntityId) -> Option<String> {
+        let id = entity.id.as_str();
+        match (self.kind, entity.kind) {
+            (Some(Kind::Payment), Kind::Refund | Kind::Dispute) => Some(format!("{}:{id}", entity.kind)),
+            (kind, of_entity) => kind.is_none_or(|kind| kind == of_entity).then(|| id.into()),
+        }
+    }
+
+    /// The reverse of [`HistoryTable::owner`]: SQL for the kind and the id of a row's entity.
+    pub fn entity(&self) -> String {
+        match self.kind {
+            None => format!("kind, {}", self.id),
+            Some(Kind::Payment) => "coalesce(substring(payment_id from '^(refund|dispute):'), 'payment'), \
+            regexp_replace(payment_id, '^(refund|dispute):', '')"
+                .into(),
+            Some(kind) => format!("'{kind}', {}", self.id),
+        }
+    }
+
     pub fn key(&self) -> Vec<&'static str> {
         ["source", self.id].into_iter().chain(self.kind.is_none().then_some("kind")).chain(["position"]).collect()
     }
@@ -95,7 +115,7 @@ impl HistoryTable {
 struct Numbered<'a, T> {
     source: &'a str,
     #[serde(flatten)]
-    id: BTreeMap<&'static str, &'a Id>,
+    id: BTreeMap<&'static str, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<Kind>,
     position: usize,
@@ -120,10 +140,11 @@ impl Transaction<'_> {
     ) -> Result<(), Error> {
         let mut changed = Vec::new();
         let mut shortened = Vec::new();
-        for (entity, write) in entities.iter().filter(|(entity, _)| table.kind.is_none_or(|kind| kind == entity.kind)) {
+        for (entity, write) in entities {
+            let Some(owner) = table.owner(entity) else { continue };
             let row = |position, item| Numbered {
                 source: &entity.source,
-                id: [(table.id, &entity.id)].into(),
+                id: [(table.id, owner.clone())].into(),
                 kind: table.kind.is_none().then_some(entity.kind),
                 position,
                 item,

@@ -41,6 +41,15 @@ impl Database {
 }
 
 impl Transaction<'_> {
+    /// Those in which an account is a connected seller's.
+    pub async fn note_platform_sources(&mut self, sources: &[&str]) -> Result<(), Error> {
+        let sql = "
+            with gone as (delete from $schema.platform_sources where source <> all($1))
+            insert into $schema.platform_sources select unnest($1) on conflict do nothing";
+        sqlx::query(self.schema.sql(sql)).bind(sources).execute(&mut *self.db).await?;
+        Ok(())
+    }
+
     /// A source may be among them more than once.
     pub(crate) async fn note_live_sources(&mut self, sources: &[LiveSource]) -> Result<(), Error> {
         let sql = "

@@ -5,13 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use hookfold_machines::{Announced, Entry, Fact, Id};
 use serde::{Deserialize, Serialize};
 use sqlx::{
     FromRow, Postgres, Row,
     postgres::{PgArguments, PgRow},
     query::QueryAs,
-    query_as,
+    query_as, query_scalar,
     types::Json,
 };
 
@@ -27,6 +28,38 @@ pub(crate) fn for_entities<'q, O>(
     let (sources, kinds, ids): (Vec<_>, Vec<_>, Vec<_>) =
         entities.into_iter().map(|it| (it.source.as_str(), it.kind.name(), it.id.as_str())).collect();
     query.bind(sources).bind(kinds).bind(ids)
+}
+
+/// A query for every fact of the `wanted` objects, and of all that are related to them.
+fn family_of(wanted: &str) -> String {
+    format!(
+        r#"
+        with recursive related (source, kind, object_id) as (
+          select source collate "C", kind collate "C", id collate "C" from {wanted}
+          union
+          select related.source, relative.* from related, lateral (
+            select 'payment', parent_id from $schema.facts
+            where (source, kind, object_id) = (related.source, related.kind, related.object_id)
+            union all
+            select kind, object_id from $schema.facts
+            where related.kind = 'payment' and (source, parent_id) = (related.source, related.object_id) offset 0
+          ) as relative (kind, id) where relative.id is not null
+        )
+        select related.*, found.* from related, lateral (
+          select sequence, position, event_id, parent_id, format, fact from $schema.facts
+          where (source, kind, object_id) = (related.source, related.kind, related.object_id) offset 0) as found"#
+    )
+}
+
+/// Of stored facts.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Size {
+    pub facts: i64,
+    pub bytes: i64,
+}
+
+impl Size {
+    const ANY: Self = Self { facts: i64::MAX - 1, bytes: i64::MAX };
 }
 
 /// A row of `facts`, not yet parsed.
@@ -83,6 +116,15 @@ impl StoredFact {
         })
     }
 
+    pub fn bytes(&self) -> usize {
+        self.fact.len()
+    }
+
+    /// Whether it is about its event's own object.
+    pub fn is_first(&self) -> bool {
+        self.position == 0
+    }
+
     /// `None` if the row is spoiled, or in a format that this release does not know.
     pub fn parse(&self) -> Option<Entry> {
         let fact = Fact::from_stored(self.kind.parse().ok()?, Id::new(&self.object_id).ok()?, &self.fact)?;
@@ -113,32 +155,77 @@ impl Transaction<'_> {
 
     /// As [`Transaction::families`], unparsed and in the log's order.
     pub async fn stored_facts(&mut self, objects: &HashSet<EntityId>) -> Result<Vec<StoredFact>, Error> {
+        Ok(self.facts_within(objects, Size::ANY).await?.unwrap_or_default())
+    }
+
+    /// As [`Transaction::stored_facts`]. `None`, for about the cost of `most`, if there is more.
+    pub async fn facts_within(
+        &mut self,
+        objects: &HashSet<EntityId>,
+        most: Size,
+    ) -> Result<Option<Vec<StoredFact>>, Error> {
         if objects.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let sql = format!(
-            r#"
-            with recursive related (source, kind, object_id) as (
-              select source collate "C", kind collate "C", id collate "C" from {WANTED}
-              union
-              select related.source, relative.* from related, lateral (
-                select 'payment', parent_id from $schema.facts
-                where (source, kind, object_id) = (related.source, related.kind, related.object_id)
-                union all
-                select kind, object_id from $schema.facts
-                where related.kind = 'payment' and (source, parent_id) = (related.source, related.object_id)
-                offset 0
-              ) as relative (kind, id)
-              where relative.id is not null
-            )
-            select related.*, found.* from related, lateral (
-              select sequence, position, event_id, parent_id, format, fact from $schema.facts
-              where (source, kind, object_id) = (related.source, related.kind, related.object_id) offset 0) as found"#
+            "select source, kind, object_id, sequence, position, event_id, parent_id, format,
+               case when sum(octet_length(fact)) over (rows unbounded preceding) <= $5 then fact else '' end
+             from ({} limit $4 + 1) it",
+            family_of(WANTED)
         );
-        let mut facts: Vec<StoredFact> =
-            for_entities(query_as(self.schema.sql(&sql)), objects).fetch_all(&mut *self.db).await?;
+        let query = for_entities(query_as(self.schema.sql(&sql)), objects).bind(most.facts).bind(most.bytes);
+        let mut facts: Vec<StoredFact> = query.fetch_all(&mut *self.db).await?;
+        if most != Size::ANY
+            && (facts.len() as i64 > most.facts || facts.last().is_some_and(|last| last.fact.is_empty()))
+        {
+            return Ok(None);
+        }
         facts.sort_unstable_by_key(|fact| (fact.sequence, fact.position));
-        Ok(facts)
+        Ok(Some(facts))
+    }
+
+    /// Those of the objects whose aggregates are larger than `most`, each with its parent, or else with itself.
+    pub async fn large_among(
+        &mut self,
+        objects: &HashSet<EntityId>,
+        most: Size,
+    ) -> Result<HashMap<EntityId, EntityId>, Error> {
+        // By parent, so that a payment is measured once for all its refunds.
+        let sql = format!(
+            "with rooted as (
+               select wanted.*, case when parent_id is null then kind else 'payment' end as root_kind, coalesce(parent_id, id) as root_id
+               from {WANTED} left join lateral (
+                 select parent_id from $schema.facts
+                 where (source, kind, object_id) = (wanted.source, wanted.kind, wanted.id) limit 1) as one on true),
+             large as materialized (
+               select root.* from (select distinct source, root_kind, root_id from rooted) root
+               where (select count(*) > $4 or sum(octet_length(fact)) > $5 from ({} limit $4 + 1) it))
+             select json_build_object('source', source, 'kind', kind, 'id', id),
+               json_build_object('source', source, 'kind', root_kind, 'id', root_id)
+             from rooted join large using (source, root_kind, root_id)",
+            family_of("(select root.source, root.root_kind, root.root_id) as wanted (source, kind, id)")
+        );
+        let query = for_entities(query_as(self.schema.sql(&sql)), objects).bind(most.facts).bind(most.bytes);
+        let found: Vec<(Json<_>, Json<_>)> = query.fetch_all(&mut *self.db).await?;
+        Ok(found.into_iter().map(|(object, root)| (object.0, root.0)).collect())
+    }
+
+    /// The facts of one aggregate that are in records after `after`, in the log's order, a few at a time.
+    pub fn stream_facts<'a>(
+        &'a mut self,
+        object: &'a EntityId,
+        after: u64,
+    ) -> BoxStream<'a, Result<StoredFact, Error>> {
+        let sql = format!("select * from ({}) it where sequence > $4 order by sequence, position", family_of(WANTED));
+        let query = for_entities(query_as(self.schema.sql(&sql)), [object]).bind(after.cast_signed());
+        query.fetch(&mut *self.db).err_into().boxed()
+    }
+
+    /// How far the tables reflect the log, as this transaction sees them.
+    pub async fn checkpoint(&mut self) -> Result<u64, Error> {
+        let sequence: i64 =
+            query_scalar(self.schema.sql("select sequence from $schema.checkpoint")).fetch_one(&mut *self.db).await?;
+        Ok(sequence.cast_unsigned())
     }
 
     pub async fn announced(&mut self, entities: &HashSet<EntityId>) -> Result<HashMap<EntityId, Announced>, Error> {

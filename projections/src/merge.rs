@@ -1,19 +1,17 @@
 //! Makes the live tables what a rebuild's scratch tables are. `$scratch` is the scratch schema.
 //!
-//! The whole tables are compared first, beside the live engine. The merge itself, for which the engine pauses, looks
-//! only at what differed then and at the records since. No table is locked, so readers carry on.
+//! The whole tables are compared first, beside the live engine. What differed is then merged in short transactions,
+//! between live batches: first the events and facts, and then the rows. No table is locked, so readers carry on.
 
 use futures_util::future::try_join;
 use hookfold_machines::Kind;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, query, query_scalar, raw_sql, types::Json};
 
 use crate::{
-    Counts, Database, EntityId, Error, Schema, Transaction,
-    bulk::list,
-    histories::HISTORY_TABLES,
-    schema::quoted,
-    transaction::{BEGIN, BY_KEY},
+    Counts, Database, EntityId, Error, Schema, Transaction, bulk::list, histories::HISTORY_TABLES, schema::quoted,
+    transaction::BEGIN,
 };
 
 /// These statements may read whole tables, unlike those of the fold.
@@ -25,7 +23,29 @@ const ANY_PLAN: &str = "
 const EVENT: [&str; 8] =
     ["source", "event_id", "type", "occurred_at", "received_at", "outcome", "reason", "arrived_late"];
 const FACT: [&str; 6] = ["source", "event_id", "object_id", "parent_id", "format", "fact"];
+const HOLDS_BACK: &str = "kind in (select name from $schema.projections where fill_due) and not reached <@ announced";
 const FACT_KEY: [&str; 3] = ["sequence", "position", "kind"];
+
+/// A merge that is under way. It is stored as JSON.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Merging {
+    /// Of the record that asked for it.
+    pub sequence: u64,
+    /// The id of the scratch tables.
+    pub copy: String,
+    /// The one projection that it is for.
+    pub only: Option<String>,
+    /// The sequence of the definitions that the scratch tables were folded by.
+    pub definitions: u64,
+    /// The record at which they stand.
+    pub compared: u64,
+    /// Later records, up to this one, have no states that are still held back.
+    pub swept: u64,
+    /// How many parts of it are done.
+    pub parts: u64,
+    /// What it has changed so far.
+    pub counts: Counts,
+}
 
 /// What is merged: everything, or the facts and rows of one projection.
 #[derive(Clone, Copy)]
@@ -42,8 +62,14 @@ impl Scope {
         let facts = format!("sequence <= {through} and {}", self.condition());
         let facts = differing("facts", &facts, "sequence", &FACT_KEY, &FACT);
         let events = differing("events", &format!("sequence <= {through}"), "sequence", &["sequence"], &EVENT);
-        let queries = [facts].into_iter().chain(self.0.is_none().then_some(events)).join(" union ");
-        format!("{} as {queries}", create_afresh("differing_records"))
+        let letters = format!("kind = 'event' and sequence <= {through}");
+        let letters = differing("dead_letters", &letters, "sequence", &["sequence"], &["reason"]);
+        let others = [events, letters].into_iter().filter(|_| self.0.is_none());
+        let queries = [facts].into_iter().chain(others).join(" union ");
+        format!(
+            "{} as {queries}; alter table $scratch.differing_records add primary key (sequence)",
+            create_afresh("differing_records")
+        )
     }
 
     /// Notes the entities whose row or history differs.
@@ -60,13 +86,21 @@ impl Scope {
             ));
         }
         for table in HISTORY_TABLES.iter().filter(|table| self.0.is_none() || table.kind.is_none()) {
-            let kind = table.kind.map_or("kind".into(), |kind| format!("'{kind}'"));
-            let entity = format!("source, {kind}, {}", table.id);
+            let entity = format!("source, {}", table.entity());
             queries.push(differing(table.name, &self.condition(), &entity, &table.key(), table.values));
         }
         let has_states = format!("reached <> '{{}}' and {}", self.condition());
         queries.push(differing("milestones", &has_states, "source, kind, id", &["source", "kind", "id"], &["reached"]));
-        format!("{} (source, kind, id) as {}", create_afresh("differing_entities"), queries.join(" union "))
+        // A machine that lacked its history has held its states back, in rows that may be right already.
+        queries.push(format!(
+            "select source, kind, id from $schema.milestones where {HOLDS_BACK} and {}",
+            self.condition()
+        ));
+        format!(
+            "{} (source, kind, id) as {}; alter table $scratch.differing_entities add primary key (source, kind, id)",
+            create_afresh("differing_entities"),
+            queries.join(" union ")
+        )
     }
 }
 
@@ -102,89 +136,130 @@ impl Database {
             run(&self.schema, &mut tx, &format!("{ANY_PLAN}; {sql}")).await?;
             Ok::<_, Error>(tx.commit().await?)
         };
-        try_join(compare(Scope(only).compare_records(through)), compare(Scope(only).compare_entities())).await.map(drop)
+        try_join(compare(Scope(only).compare_records(through)), compare(Scope(only).compare_entities())).await?;
+
+        // An aggregate with other facts may give other rows by the time that they are merged.
+        let objects_in = |schema| {
+            format!(
+                "select source, kind, object_id from {schema}.facts
+                 where sequence in (table $scratch.differing_records) and {}",
+                Scope(only).condition()
+            )
+        };
+        let objects = ["$schema", "$scratch"].map(objects_in).join(" union ");
+        let add = format!("insert into $scratch.differing_entities {objects} on conflict do nothing");
+        compare(format!("analyze $scratch.differing_records; {add}")).await
+    }
+
+    pub async fn merging(&self) -> Result<Option<Merging>, Error> {
+        self.all(self.select("select merging from $schema.checkpoint where merging is not null"))
+            .await
+            .map(|mut it| it.pop())
+    }
+
+    /// Whether an erasure has come after this record.
+    pub async fn has_erased_since(&self, sequence: u64) -> Result<bool, Error> {
+        let sql = "select to_json(exists (select from $schema.commands where sequence > $1 and command = 'erase'))";
+        Ok(self.all(self.select(sql).bind(sequence.cast_signed())).await?.pop().unwrap_or_default())
     }
 }
 
 impl Transaction<'_> {
-    /// Takes over the events, facts and dead letters of the scratch tables, which stand at `at`, and notes the
-    /// entities that may differ. They were compared through `compared`.
-    pub async fn merge(&mut self, compared: u64, at: u64, only: Option<Kind>) -> Result<Counts, Error> {
-        let sql = "select from $scratch.checkpoint where sequence = $1 for share";
-        let level = query(self.schema.sql(sql)).bind(at.cast_signed()).fetch_optional(&mut *self.db).await?;
-        level.ok_or_else(|| Error::CopyInUse(self.schema.scratch()))?;
-        let since = format!(
-            "{ANY_PLAN}; insert into $scratch.differing_records select generate_series({compared} + 1, {at});
-             analyze $scratch.differing_records"
-        );
-        run(self.schema, &mut self.db, &since).await?;
-
-        let in_records = "sequence in (table $scratch.differing_records)";
-        let mut events = 0;
-        if only.is_none() {
-            events = self.mirror("events", in_records, &["sequence"], &EVENT, None).await?;
-            self.mirror("dead_letters", "kind = 'event'", &["id"], &["reason"], None).await?;
-        }
-        // An aggregate with other facts may have given other rows since the comparison.
-        let note_objects =
-            "insert into $scratch.differing_entities select distinct source, kind, object_id from written";
-        let in_scope = format!("{in_records} and {}", Scope(only).condition());
-        self.mirror("facts", &in_scope, &FACT_KEY, &FACT, Some(note_objects)).await?;
-
-        // A machine that lacked its history has held its states back, in rows that may be right already.
-        let held_back = format!(
-            "insert into $scratch.differing_entities select source, kind, id from $schema.milestones
-             where kind in (select name from $schema.projections where fill_due) and {} and not reached <@ announced",
-            Scope(only).condition()
-        );
-        run(self.schema, &mut self.db, &held_back).await?;
-
-        // By today's definitions, more may turn out to be an erased person's.
-        let sql = "
-            insert into $schema.overwrites select * from $scratch.overwrites on conflict do nothing;
-            insert into $schema.erasures select * from $scratch.erasures on conflict do nothing;
-            declare differing no scroll cursor for
-            select to_json(it) from (select distinct * from $scratch.differing_entities order by 1, 2, 3) it";
-        run(self.schema, &mut self.db, &format!("{sql}; {BY_KEY}")).await?;
-        Ok([("events".into(), events)].into_iter().filter(|(_, count)| *count > 0).collect())
+    pub async fn note_merging(&mut self, merging: Option<&Merging>) -> Result<(), Error> {
+        query(self.schema.sql("update $schema.checkpoint set merging = $1"))
+            .bind(merging.map(Json))
+            .execute(&mut *self.db)
+            .await?;
+        Ok(())
     }
 
-    /// The next entities that [`Transaction::merge`] noted.
-    pub async fn next_differing(&mut self) -> Result<Vec<EntityId>, Error> {
-        let page: Vec<Json<_>> =
-            query_scalar("fetch 500 from differing").persistent(false).fetch_all(&mut *self.db).await?;
+    /// Keeps the scratch tables as they are until the commit. Fails if they are no longer those of `merging`.
+    pub async fn hold_scratch(&mut self, merging: &Merging) -> Result<(), Error> {
+        let sql = "select from $scratch.checkpoint where copy_id = $1 for share";
+        let found = query(self.schema.sql(sql)).bind(&merging.copy).fetch_optional(&mut *self.db).await?;
+        found.map(drop).ok_or_else(|| Error::CopyInUse(self.schema.scratch()))
+    }
+
+    /// Takes over the events, facts and dead letters of the next records that differ. Returns how many events that has
+    /// changed, or `None` if no record is left.
+    pub async fn merge_records(&mut self, only: Option<Kind>, limit: u16) -> Result<Option<u64>, Error> {
+        let sql = "
+            delete from $scratch.differing_records
+            where sequence in (select sequence from $scratch.differing_records order by 1 limit $1) returning sequence";
+        let next = query_scalar(self.schema.sql(sql)).bind(i64::from(limit)).persistent(false);
+        let sequences: Vec<i64> = next.fetch_all(&mut *self.db).await?;
+        if sequences.is_empty() {
+            return Ok(None);
+        }
+        let in_records = format!("sequence = any('{{{}}}')", sequences.iter().join(","));
+        self.mirror("facts", &format!("{in_records} and {}", Scope(only).condition()), &FACT_KEY, &FACT).await?;
+        if only.is_some() {
+            return Ok(Some(0));
+        }
+        self.mirror("dead_letters", &format!("{in_records} and kind = 'event'"), &["sequence", "kind"], &["reason"])
+            .await?;
+        // The scratch tables know of no dismissal since the comparison.
+        let dismissed = format!(
+            "delete from $schema.dead_letters where {in_records} and id in (select id from $schema.dismissed_letters)"
+        );
+        run(self.schema, &mut self.db, &dismissed).await?;
+        Ok(Some(self.mirror("events", &in_records, &["sequence"], &EVENT).await?))
+    }
+
+    /// Takes the next entities that may differ off the list.
+    pub async fn next_differing(&mut self, limit: u16) -> Result<Vec<EntityId>, Error> {
+        let sql = "
+            delete from $scratch.differing_entities it
+            where (source, kind, id) in (select * from $scratch.differing_entities order by 1, 2, 3 limit $1)
+            returning to_json(it)";
+        let page: Vec<Json<_>> = query_scalar(self.schema.sql(sql))
+            .bind(i64::from(limit))
+            .persistent(false)
+            .fetch_all(&mut *self.db)
+            .await?;
         Ok(page.into_iter().map(|Json(entity)| entity).collect())
     }
 
-    /// Makes the rows in `scope` those of the scratch table, and counts the ones inserted. `then` reads the rows
-    /// that were deleted or inserted as `written`.
-    async fn mirror(
-        &mut self,
-        table: &str,
-        scope: &str,
-        key: &[&str],
-        values: &[&str],
-        then: Option<&str>,
-    ) -> Result<u64, Error> {
-        let same = format!(
-            "row({}) = row({}) and row({}) is not distinct from row({})",
-            list("live.", key),
-            list("rebuilt.", key),
-            list("live.", values),
-            list("rebuilt.", values)
+    /// The rows of machines that are being filled, whose states these records have held back.
+    pub async fn held_back(&mut self, only: Option<Kind>, after: u64, through: u64) -> Result<Vec<EntityId>, Error> {
+        let sql = format!(
+            "select to_json(it) from (
+               select distinct source, kind, object_id as id from $schema.facts
+               where sequence > $1 and sequence <= $2 and kind in (select name from $schema.projections where fill_due) and {}) it
+             where exists (select from $schema.milestones where (source, kind, id) = (it.source, it.kind, it.id) and {HOLDS_BACK})",
+            Scope(only).condition()
         );
+        let query = query_scalar(self.schema.sql(&sql)).bind(after.cast_signed()).bind(through.cast_signed());
+        let found: Vec<Json<_>> = query.fetch_all(&mut *self.db).await?;
+        Ok(found.into_iter().map(|Json(entity)| entity).collect())
+    }
+
+    /// By today's definitions, more may turn out to be an erased person's.
+    pub async fn merge_erasures(&mut self) -> Result<(), Error> {
+        let sql = "
+            insert into $schema.overwrites select * from $scratch.overwrites on conflict do nothing;
+            insert into $schema.erasures select * from $scratch.erasures on conflict do nothing";
+        run(self.schema, &mut self.db, sql).await.map(drop)
+    }
+
+    /// Makes the rows in `scope` those of the scratch table, in place. Counts the ones that are new or changed.
+    async fn mirror(&mut self, table: &str, scope: &str, key: &[&str], values: &[&str]) -> Result<u64, Error> {
+        let same_key = format!("({}) = ({})", list("live.", key), list("rebuilt.", key));
+        let rebuilt = format!("(select * from $scratch.{table} where {scope}) rebuilt");
+        let new_values = list("rebuilt.", values);
         let delete = format!(
-            "delete from $schema.{table} live where {scope} and not exists (select from $scratch.{table} rebuilt where {same})"
+            "delete from $schema.{table} live where {scope} and not exists (select from $scratch.{table} rebuilt where {same_key})"
+        );
+        let update = format!(
+            "update $schema.{table} live set ({}) = row({new_values}) from {rebuilt}
+             where {same_key} and row({}) is distinct from row({new_values})",
+            list("", values),
+            list("live.", values)
         );
         let insert = format!(
-            "insert into $schema.{table} select * from $scratch.{table} rebuilt
-             where {scope} and not exists (select from $schema.{table} live where {same})"
+            "insert into $schema.{table} select * from {rebuilt} where not exists (select from $schema.{table} live where {same_key})"
         );
-        let mut count = 0;
-        for write in [delete, insert] {
-            let sql = then.map_or(write.clone(), |then| format!("with written as ({write} returning *) {then}"));
-            count = run(self.schema, &mut self.db, &sql).await?;
-        }
-        Ok(count)
+        run(self.schema, &mut self.db, &delete).await?;
+        Ok(run(self.schema, &mut self.db, &update).await? + run(self.schema, &mut self.db, &insert).await?)
     }
 }

@@ -48,6 +48,15 @@ pub struct ReportTable {
     pub rows: Vec<Vec<Option<String>>>,
 }
 
+/// How many rows have moved money, or bill it, in an amount that is unknown.
+#[derive(Debug, serde::Deserialize)]
+pub struct Uncounted {
+    pub payments: u64,
+    pub refunds: u64,
+    pub disputes: u64,
+    pub subscriptions: u64,
+}
+
 impl ReportTable {
     pub const MAX_ROWS: usize = 500_000;
 
@@ -115,7 +124,7 @@ impl Report {
             Self::Movements => {
                 "select day, m.source, m.account, m.currency, m.exponent, payment_id, kind, object_id, reference, m.amount,
                    to_char(received_at at time zone time_zone, 'YYYY-MM-DD HH24:MI:SS') as received_at
-                 from $schema.movements m join $schema.payments p on (p.source, p.id) = (m.source, payment_id),
+                 from $schema.movements m left join $schema.payments p on (p.source, p.id) = (m.source, payment_id),
                    $schema.report_settings, lateral (select (moved_at at time zone time_zone)::date as day) as dated
                  where day between $1 and $2 and m.livemode is not false and source_transfer_id is null"
             }
@@ -159,16 +168,27 @@ impl Database {
         self.all(self.select(sql)).await?.pop().ok_or(Error::NotMigrated)
     }
 
-    /// Live refunds and disputes whose payment is unknown. They make no movement.
-    pub async fn rows_without_payment(&self, source: Option<&str>) -> Result<u64, Error> {
-        let of_table = |table| {
+    /// The live rows that no figure counts, in one source or in all.
+    pub async fn uncounted(&self, source: Option<&str>) -> Result<Uncounted, Error> {
+        let count = |table, condition: String| {
             format!(
-                "(select count(*) from $schema.{table}
-                  where payment_id is null and livemode is not false and source = coalesce($1, source))"
+                "(select count(*) from $schema.{table} it where livemode is not false and source = coalesce($1, source) and {condition})"
             )
         };
-        let sql = format!("select to_json({})", ["refunds", "disputes"].map(of_table).join(" + "));
-        Ok(self.all(self.select(&sql).bind(source)).await?.pop().unwrap_or_default())
+        let has_no_movement =
+            "not exists (select from $schema.movements where (source, payment_id) = (it.source, 'refund:' || it.id))";
+        let sql = format!(
+            "select json_build_object('payments', {}, 'refunds', {}, 'disputes', {}, 'subscriptions', {})",
+            count("payments", "amount_captured is null".into()),
+            count("refunds", format!("state in ('pending', 'succeeded') and (amount is null or payment_id is null and {has_no_movement})")),
+            count("disputes", "state = 'lost' and amount is null and amount_lost is null".into()),
+            count(
+                "subscriptions",
+                "state in ('active', 'past_due') and currency is null and not exists (
+                   select from $schema.invoices where (source, subscription_id) = (it.source, it.id) and currency is not null)".into()
+            ),
+        );
+        self.all_afresh(self.select(&sql).bind(source)).await?.pop().ok_or(Error::NotMigrated)
     }
 
     /// Of the built-in tables, in one source or in all.

@@ -15,6 +15,8 @@ use crate::{ChangeRow, Database, Error, Fence, Transaction};
 
 /// A narrow filter gets an empty page after this many log records, and not a long scan.
 const WINDOW: i64 = 100_000;
+/// A page ends with the change that takes it past this.
+const PAGE_BYTES: i64 = 8 << 20;
 const PRUNED_AT_ONCE: u64 = 5000;
 
 /// A place in the feed. Everything up to and including it has been seen.
@@ -108,6 +110,9 @@ pub struct ChangePage {
     pub has_more: bool,
 }
 
+/// The checkpoint, how far was looked, the oldest cursor, and the page with whether it is full.
+type Found = (u64, u64, Cursor, (Vec<ChangeRow>, bool));
+
 impl Transaction<'_> {
     /// Says that the outbox lacks changes up to and including `through`.
     pub async fn note_pruned(&mut self, through: Cursor) -> Result<(), Error> {
@@ -122,8 +127,13 @@ impl Database {
     pub async fn changes(&self, after: Cursor, filter: &ChangeFilter, limit: u16) -> Result<ChangePage, Error> {
         let sql = "
             select json_build_array(sequence, least(sequence, $1 + $3), pruned.version || '-' || pruned.ordinal, (
-              select coalesce(json_agg(page order by version, ordinal), '[]') from (
-                select * from $schema.changes
+              select json_build_array(
+                coalesce(json_agg(change order by version, ordinal) filter (where before < $8), '[]'),
+                count(*) = $7 or (max(before) >= $8) is true)
+              from (
+                select *, sum(octet_length(change::text)) over (order by version, ordinal) - octet_length(change::text) as before
+                from (
+                select version, ordinal, to_json(changes) as change from $schema.changes
                 where (version, ordinal) > ($1, $2) and version <= $1 + $3
                   and (cardinality($4::text[]) = 0 or source = any($4))
                   and (cardinality($5::text[]) = 0 or kind = any($5))
@@ -131,20 +141,21 @@ impl Database {
                   and (cardinality($6) = 0 or cardinality($4) > 0 or \"row\" -> 'livemode' is distinct from 'false'
                        or not exists (select from $schema.live_sources live
                                       where live.source <> changes.source and first_live <= version))
-                order by version, ordinal limit $7) page))
+                order by version, ordinal limit $7) found) page))
             from $schema.checkpoint, $schema.changes_pruned pruned";
         let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);
         let kinds = filter.kinds.iter().map(|kind| kind.name()).collect_vec();
-        let query = query.bind(&filter.sources).bind(kinds).bind(&filter.reached).bind(i64::from(limit));
+        let query =
+            query.bind(&filter.sources).bind(kinds).bind(&filter.reached).bind(i64::from(limit)).bind(PAGE_BYTES);
         let mut tx = self.begin_reading().await?;
-        let Json((checkpoint, scanned, oldest, changes)): Json<(u64, u64, Cursor, Vec<ChangeRow>)> =
+        let Json((checkpoint, scanned, oldest, (changes, is_full))): Json<Found> =
             query.fetch_optional(&mut *tx.db).await?.ok_or(Error::NotMigrated)?;
         tx.commit().await?;
         if after < oldest {
             return Err(Error::Pruned { oldest });
         }
         let (next, has_more) = match changes.last() {
-            Some(last) if changes.len() == usize::from(limit) => (last.cursor(), true),
+            Some(last) if is_full => (last.cursor(), true),
             _ => (after.max(Cursor::after_record(scanned)), scanned < checkpoint),
         };
         Ok(ChangePage { changes, next, has_more })
@@ -155,7 +166,7 @@ impl Database {
         Ok(self.all_afresh(self.select(sql).bind(at.version).bind(at.ordinal)).await?.pop())
     }
 
-    /// Whether rows are in the tables whose changes wait for the checkpoint.
+    /// Whether rows are in the tables whose changes are not on the feed yet.
     pub async fn holds_changes(&self) -> Result<bool, Error> {
         let sql = "select to_json(exists (select from $schema.held_changes))";
         Ok(self.all(self.select(sql)).await?.pop().unwrap_or_default())

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, PgConnection, query, query_as, query_scalar, raw_sql};
 
-use crate::{Database, Error, Transaction, schema::quoted};
+use crate::{Database, EntityId, Error, Transaction, bulk::list, schema::quoted};
 
 /// An `alter table` that waits for an analyst's query holds up the engine behind it.
 const BEGIN_DDL: &str = "begin; set local lock_timeout = '2s'; set local client_min_messages = warning";
@@ -47,6 +47,13 @@ pub struct Made {
     pub added_columns: Vec<&'static str>,
     /// The table has them, and the definition does not.
     pub unused_columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Run {
+    /// It fails as the real one would, and changes nothing.
+    Trial,
+    Real,
 }
 
 /// Each column's name and type.
@@ -101,14 +108,18 @@ impl Database {
     }
 
     /// With its history. False if there is no such table.
-    pub async fn drop_own_table(&self, name: &str) -> Result<bool, Error> {
+    pub async fn drop_own_table(&self, name: &str, run: Run) -> Result<bool, Error> {
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
         let forget = query(self.schema.sql("delete from $schema.projections where name = $1")).bind(name);
         if forget.execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(false);
         }
         raw_sql(self.schema.sql(&format!("drop table if exists $schema.{}", quoted(name)))).execute(&mut *tx).await?;
-        for table in ["facts", "transitions", "milestones", "amendments"] {
+        if run == Run::Trial {
+            tx.rollback().await?;
+            return Ok(true);
+        }
+        for table in ["facts", "transitions", "milestones", "amendments", "parked_objects"] {
             let sql = format!("delete from $schema.{table} where kind = $1");
             query(self.schema.sql(&sql)).bind(name).execute(&mut *tx).await?;
         }
@@ -116,16 +127,27 @@ impl Database {
         Ok(true)
     }
 
-    /// False if there is no such column.
-    pub async fn drop_own_column(&self, table: &str, column: &str) -> Result<bool, Error> {
+    /// All or none. Returns the first of them that the table lacks.
+    pub async fn drop_own_columns<'a>(
+        &self,
+        table: &str,
+        columns: &[&'a str],
+        run: Run,
+    ) -> Result<Option<&'a str>, Error> {
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
-        if !self.shape_of(table, &mut tx).await?.iter().any(|(name, _)| name == column) {
-            return Ok(false);
+        let shape = self.shape_of(table, &mut tx).await?;
+        for column in columns.iter().unique() {
+            if !shape.iter().any(|(name, _)| name == column) {
+                return Ok(Some(column));
+            }
+            let sql = format!("alter table $schema.{} drop column {}", quoted(table), quoted(column));
+            raw_sql(self.schema.sql(&sql)).execute(&mut *tx).await?;
         }
-        let sql = format!("alter table $schema.{} drop column {}", quoted(table), quoted(column));
-        raw_sql(self.schema.sql(&sql)).execute(&mut *tx).await?;
-        tx.commit().await?;
-        Ok(true)
+        match run {
+            Run::Trial => tx.rollback().await?,
+            Run::Real => tx.commit().await?,
+        }
+        Ok(None)
     }
 
     /// For a copy, whose tables are emptied anyway: it also drops the columns that no longer fit.
@@ -133,7 +155,7 @@ impl Database {
         let shape = self.shape_of(kind.table(), &mut *self.pool.acquire().await?).await?;
         for (name, has) in shape {
             if kind.description().column(&name).is_none_or(|column| sql_type(column) != has) {
-                self.drop_own_column(kind.table(), &name).await?;
+                self.drop_own_columns(kind.table(), &[&name], Run::Real).await?;
             }
         }
         self.make_own_table(kind).await.map(drop)
@@ -188,6 +210,30 @@ impl Transaction<'_> {
             from (select not exists (select from $schema.events) as is_empty) it where name = $1";
         let update = query(self.schema.sql(sql)).bind(kind.name()).bind(definition.to_string());
         update.bind(filling == Filling::Complete).bind(filling == Filling::Due).execute(&mut *self.db).await?;
+        Ok(())
+    }
+
+    /// Empties, in the rows of these entities, the columns that their projections' definitions have lost.
+    pub async fn clear_unused_columns(&mut self, entities: impl Iterator<Item = &EntityId>) -> Result<(), Error> {
+        for (kind, entities) in entities.filter(|it| it.kind.is_declared()).into_group_map_by(|it| it.kind) {
+            let sql = "
+                select attname::text from pg_attribute
+                where attrelid = to_regclass(format('$schema.%I', $1::text)) and attnum > 0 and not attisdropped
+                  and not attnotnull and attgenerated = ''";
+            let mut unused: Vec<String> =
+                query_scalar(self.schema.sql(sql)).bind(kind.table()).fetch_all(&mut *self.db).await?;
+            unused.retain(|name| kind.description().column(name).is_none());
+            if !unused.is_empty() {
+                let sql = format!(
+                    "update $schema.{} it set {} from json_to_recordset($1::json) as given (source text, id text)
+                     where (it.source, it.id) = (given.source, given.id) and num_nonnulls({}) > 0",
+                    quoted(kind.table()),
+                    unused.iter().map(|name| format!("{} = null", quoted(name))).join(", "),
+                    list("it.", &unused)
+                );
+                self.execute(&sql, &entities).await?;
+            }
+        }
         Ok(())
     }
 

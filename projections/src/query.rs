@@ -28,7 +28,10 @@ impl Database {
     /// Of each entity that has a row, those of these columns that its kind has.
     pub async fn columns_of(&self, entities: &[EntityId], names: &[&str]) -> Result<Vec<(EntityId, Columns)>, Error> {
         let mut found = Vec::new();
-        for (kind, entities) in entities.iter().into_group_map_by(|entity| entity.kind) {
+        // The feed may still have changes of a projection that was dropped.
+        let kinds = Kind::in_force();
+        let kept = entities.iter().filter(|entity| kinds.iter().any(|kind| kind.name() == entity.kind.name()));
+        for (kind, entities) in kept.into_group_map_by(|entity| entity.kind) {
             let columns = names.iter().filter(|name| kind.description().column(name).is_some());
             let sql = format!(
                 "select json_build_array(source, id, (select to_json(picked) from (select {}) picked))
@@ -38,7 +41,11 @@ impl Database {
             );
             let (sources, ids): (Vec<_>, Vec<_>) =
                 entities.iter().map(|it| (it.source.as_str(), it.id.as_str())).unzip();
-            let rows: Vec<(String, Id, Columns)> = self.all_afresh(self.select(&sql).bind(sources).bind(ids)).await?;
+            let rows: Vec<(String, Id, Columns)> =
+                match self.all_afresh(self.select(&sql).bind(sources).bind(ids)).await {
+                    Err(Error::NotMigrated) if kind.is_declared() => Vec::new(),
+                    rows => rows?,
+                };
             found.extend(
                 rows.into_iter().map(|(source, id, row)| (EntityId { source, kind, id }, as_folded(kind, row))),
             );

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use hookfold_machines::Kind;
 use itertools::Itertools;
 use serde_json::json;
-use sqlx::{query_as, query_scalar, types::Json};
+use sqlx::{query, query_as, query_scalar, types::Json};
 
 use crate::{
     Columns, Database, DeadLetter, EntityId, Error, EventRow, FactRow, Outcome, Transaction,
@@ -105,9 +105,24 @@ impl Transaction<'_> {
         // A letter that was dismissed stays so.
         let sql = "
             update $schema.dead_letters it set reason = given.reason
-            from json_populate_recordset(null::$schema.dead_letters, $1::json) given where it.id = given.id";
+            from json_populate_recordset(null::$schema.dead_letters, $1::json) given
+            where it.id = given.id and it.reason <> given.reason";
         self.execute(sql, &was_dead.iter().filter_map(|(_, now)| DeadLetter::of_event(now)).collect_vec()).await?;
         self.add_dead_letters(&was_not.iter().filter_map(|(_, now)| DeadLetter::of_event(now)).collect_vec()).await
+    }
+
+    /// For the dead event of this record, if its reason is `old`.
+    pub async fn replace_reason(&mut self, sequence: u64, old: &str, new: &str) -> Result<(), Error> {
+        for table in ["events", "dead_letters"] {
+            let sql = format!("update $schema.{table} set reason = $3 where sequence = $1 and reason = $2");
+            query(self.schema.sql(&sql))
+                .bind(sequence.cast_signed())
+                .bind(old)
+                .bind(new)
+                .execute(&mut *self.db)
+                .await?;
+        }
+        Ok(())
     }
 
     /// Puts `facts` in place of all that is stored for these records.

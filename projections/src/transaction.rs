@@ -1,6 +1,9 @@
 //! The one kind of transaction that writes: it takes the tables from one checkpoint to the next.
 
-use sqlx::Postgres;
+use std::{pin::pin, time::Duration};
+
+use sqlx::{PgConnection, Postgres};
+use tokio::time::timeout;
 
 use crate::{Checkpoint, Database, Error, Lease, Schema};
 
@@ -46,10 +49,9 @@ impl Database {
 }
 
 impl Transaction<'_> {
-    /// Shows Postgres that its owner is at work, and not frozen.
-    pub async fn keep_alive(&mut self) -> Result<(), Error> {
-        sqlx::raw_sql("select").execute(&mut *self.db).await?;
-        Ok(())
+    /// For work in the middle of a transaction. Postgres must not take it for a frozen engine.
+    pub async fn keeping_alive<T, E: From<Error>>(&mut self, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        keeping_alive(&mut self.db, work).await
     }
 
     pub async fn commit(self) -> Result<(), Error> {
@@ -58,5 +60,19 @@ impl Transaction<'_> {
             lease.checkpoint = to;
         }
         Ok(())
+    }
+}
+
+pub(crate) async fn keeping_alive<T, E: From<Error>>(
+    db: &mut PgConnection,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let mut work = pin!(work);
+    loop {
+        let done = timeout(Duration::from_secs(1), &mut work).await;
+        sqlx::raw_sql("select").execute(&mut *db).await.map_err(Error::from)?;
+        if let Ok(done) = done {
+            return done;
+        }
     }
 }

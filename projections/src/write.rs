@@ -6,7 +6,9 @@ use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, LiveSource, PendingFetch, Transaction};
+use crate::{
+    Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, LiveSource, Parking, PendingFetch, Transaction,
+};
 
 #[derive(Default)]
 pub struct Writes {
@@ -21,6 +23,7 @@ pub struct Writes {
     pub fetches: BTreeMap<String, PendingFetch>,
     pub answers: Vec<Answer>,
     pub live_sources: Vec<LiveSource>,
+    pub parked: BTreeMap<EntityId, Parking>,
 }
 
 pub struct EntityWrite {
@@ -56,6 +59,7 @@ impl Transaction<'_> {
         self.write_milestones(&writes.entities).await?;
         self.write_fetches(&writes.fetches.values().collect_vec(), &writes.answers).await?;
         self.note_live_sources(&writes.live_sources).await?;
+        self.park(writes.parked.iter()).await?;
         self.append_changes(&writes.changes).await
     }
 
@@ -86,8 +90,7 @@ impl Transaction<'_> {
         let mut removed = Vec::new();
         for (entity, write) in entities.iter().filter(|(entity, _)| entity.kind == kind) {
             kept.extend(write.after.as_ref().map(|after| Sourced { source: &entity.source, row: &after.row }));
-            // A projection's table may have columns that its definition has lost. An erasure must empty those too.
-            if write.after.is_none() || write.is_correction && kind.is_declared() {
+            if write.after.is_none() {
                 removed.push(Key { source: &entity.source, id: &entity.id });
             }
         }

@@ -1,8 +1,8 @@
 //! What decoding takes, and what it gives.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
-use hookfold_machines::{Fact, Id, InvalidValue, Observation, Text, Time};
+use hookfold_machines::{Fact, Id, Observation, Text, Time};
 use serde::Deserialize;
 
 use crate::{Lookup, Options, audit::Handling, json};
@@ -68,6 +68,7 @@ impl Event {
     pub fn drop_personal_data(&mut self) {
         for observation in self.observations_mut() {
             (observation.common.metadata, observation.common.extra) = (None, None);
+            observation.gaps.retain(|gap| gap.field != "extra");
         }
     }
 
@@ -109,10 +110,13 @@ impl Meaning {
         }
     }
 
+    /// What it says of the event's own object.
+    pub(crate) fn own_observation(&mut self) -> Option<&mut Observation> {
+        if let Self::Facts(facts) = self { facts.first_mut()?.observation_mut() } else { None }
+    }
+
     fn of_unknown_type(mut self) -> Self {
-        if let Self::Facts(facts) = &mut self
-            && let Some(own) = facts.first_mut().and_then(Fact::observation_mut)
-        {
+        if let Some(own) = self.own_observation() {
             own.is_of_unknown_type = true;
         }
         self
@@ -137,19 +141,29 @@ pub enum Ignored {
 
 /// Names the field and what was expected of it, and never quotes the payload.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct DecodeError(String);
+#[error("{message}")]
+pub struct DecodeError {
+    message: String,
+    /// The names that lead to the value at fault, if it is one value.
+    pub(crate) path: Vec<String>,
+}
 
 impl DecodeError {
     pub fn new(reason: impl Into<String>) -> Self {
-        Self(reason.into())
+        Self { message: reason.into(), path: Vec::new() }
     }
 
     pub(crate) fn missing(field: &str) -> Self {
-        Self(format!("{field} is missing"))
+        Self::new(format!("{field} is missing"))
     }
 
-    pub(crate) fn invalid(field: &str, invalid: InvalidValue) -> Self {
-        Self(format!("{field}: {invalid}"))
+    pub(crate) fn invalid(field: &str, problem: impl Display) -> Self {
+        Self::new(format!("{field}: {problem}")).at(field)
+    }
+
+    /// `field` is a path, such as `data.items[0].price`.
+    pub(crate) fn at(self, field: &str) -> Self {
+        let names = field.split('.').map(|name| name.split('[').next().unwrap_or_default().into());
+        Self { path: names.collect(), ..self }
     }
 }

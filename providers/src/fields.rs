@@ -24,8 +24,12 @@ impl<'a> Fields<'a> {
         self.0.iter().rfind(|(known, _)| known == name).map(|(_, value)| *value)
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|(known, _)| known != name);
+    }
+
     pub fn set(&mut self, name: Cow<'a, str>, value: &'a RawValue) {
-        self.0.retain(|(known, _)| *known != name);
+        self.remove(&name);
         self.0.push((name, value));
     }
 

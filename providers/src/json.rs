@@ -36,7 +36,7 @@ where
     // Serde would also fill a struct from an array, by position.
     if !json.trim_start().starts_with('{') {
         let place = if place.is_empty() { "the body" } else { place };
-        return Err(DecodeError::new(format!("{place} is not a JSON object")));
+        return Err(DecodeError::new(format!("{place} is not a JSON object")).at(place));
     }
     let mut input = serde_json::Deserializer::from_str(json);
     let whole = shape.deserialize(&mut input).and_then(|value| input.end().map(|()| value));
@@ -48,10 +48,10 @@ where
             // Bad syntax can be anywhere, and the keys that lead to it are the sender's text.
             Category::Syntax | Category::Io => place.into(),
         };
-        DecodeError::new(match path.trim_matches('.') {
-            "" => problem(&error),
-            path => format!("{path}: {}", problem(&error)),
-        })
+        match path.trim_matches('.') {
+            "" => DecodeError::new(problem(&error)),
+            path => DecodeError::invalid(path, problem(&error)),
+        }
     })
 }
 
@@ -76,11 +76,6 @@ fn problem(error: &serde_json::Error) -> String {
         None if error.is_syntax() => format!("not valid JSON ({message})"),
         None => message.into(),
     }
-}
-
-/// A field that is passed over if it is unreadable, for one that a provider is known to get wrong.
-pub(crate) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
-    Ok(serde_json::from_value(Value::deserialize(input)?).ok())
 }
 
 /// An optional field for which a provider may write `""` or `[]`.

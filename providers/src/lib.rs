@@ -21,11 +21,13 @@ mod money;
 mod options;
 mod paddle;
 mod paypal;
+mod pointer;
 mod projection;
 mod razorpay;
 mod recurring;
 mod reduce;
 mod references;
+mod salvage;
 mod signature;
 mod square;
 mod stamp;
@@ -45,14 +47,20 @@ use event::Input;
 pub use event::{Context, DecodeError, Event, Ignored, Meaning, Piece};
 pub use mentions::{Mention, Named};
 pub use options::{Capture, Misconfigured, Options};
-use projection::{Layout, Node};
-pub use projection::{Preset, Projected, Projection, ProjectionDefinition, Received, check_pointer};
+use pointer::Node;
+pub use pointer::check_pointer;
+use projection::Layout;
+pub use projection::{Preset, Projected, Projection, ProjectionDefinition, Received};
 use reduce::AllowList;
+use salvage::Dispensable;
 pub use signature::{BlankSecret, CannotSign, Delivery, Draft, Secret, SignatureError, Signed, TOLERANCE_SECONDS};
 pub use standard_webhooks::{NotAStandardSecret, StandardSigner};
 
 /// A key of a [`Context`]: the receiver's settings had `livemode = true`, which the event may not say.
 pub const RECEIVED_AS_LIVE: &str = "received-as-live";
+
+/// Of one event. The largest that providers send has a few dozen.
+const MAX_FACTS: usize = 1000;
 
 /// How a provider's events tell a test from a sale.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +83,16 @@ trait Dialect: Sync {
 
     /// Fails only if the envelope is unreadable.
     fn decode(&self, input: &Input) -> Result<Event, DecodeError>;
+
+    /// The parts that put a row in doubt if they are unreadable. Any other makes the event a dead letter.
+    fn dispensable(&self) -> Vec<Dispensable> {
+        Vec::new()
+    }
+
+    /// Whether an `account` is a seller's on the merchant's platform, and not one of the merchant's own.
+    fn has_connected_accounts(&self) -> bool {
+        false
+    }
 
     /// Where in the body the event's own object is.
     fn object_pointer(&self, input: &Input) -> String;
@@ -185,6 +203,11 @@ impl Provider {
         Ok(())
     }
 
+    /// Whether a row with an `account` is about someone else's money.
+    pub fn has_connected_accounts(self) -> bool {
+        self.0.has_connected_accounts()
+    }
+
     pub fn needs_capture(self) -> bool {
         self.0.own_options().contains(&"capture")
     }
@@ -251,13 +274,22 @@ impl Provider {
         }
         let decoded = text.and_then(|body| {
             let input = Input { body, context, options };
-            let mut event = self.0.decode(&input)?;
+            let mut event = salvage::decode(self.0, &input)?;
             if let Meaning::Facts(facts) = &mut event.meaning {
                 references::apply(options, facts)?;
+                if facts.len() > MAX_FACTS {
+                    event.meaning = Meaning::Unreadable(DecodeError::new(format!(
+                        "it is about more than {MAX_FACTS} objects, which is the limit"
+                    )));
+                }
             }
-            let mut extra =
-                (!options.extra.is_empty()).then(|| options.extra_in(body, &self.0.object_pointer(&input))).flatten();
+            let (mut extra, mut gaps) = match options.extra.is_empty() {
+                true => (None, Vec::new()),
+                false => options.extra_in(body, &self.0.object_pointer(&input)),
+            };
             for observation in event.observations_mut() {
+                observation.keep_to_limits();
+                observation.gaps.append(&mut gaps);
                 observation.common.livemode = observation.common.livemode.or(options.livemode);
                 observation.common.exponent =
                     observation.now.values.currency().map(|currency| self.0.exponent(currency));

@@ -32,11 +32,13 @@ impl TryFrom<Value> for QuotedSigned {
 }
 
 /// `"12.30"` as 1230 cents. What would need rounding is refused.
-pub(crate) fn from_major_units(decimal: &str, currency: &Currency) -> Result<Amount, InvalidValue> {
-    let scale = Decimal::from(10_i64.pow(currency.iso_exponent().into()));
-    let minor = Decimal::from_str_exact(decimal).ok().and_then(|major| major.checked_mul(scale));
-    let minor = minor.filter(Decimal::is_integer).and_then(|minor| i64::try_from(minor).ok());
-    minor.ok_or(InvalidValue::Amount)?.try_into()
+pub(crate) fn from_major_units(decimal: &str, currency: &Currency) -> Result<i64, InvalidValue> {
+    to_minor_units(Decimal::from_str_exact(decimal).map_err(|_| InvalidValue::Amount)?, currency)
+}
+
+pub(crate) fn to_minor_units(major: Decimal, currency: &Currency) -> Result<i64, InvalidValue> {
+    let minor = major.checked_mul(Decimal::from(10_i64.pow(currency.iso_exponent().into())));
+    minor.filter(Decimal::is_integer).and_then(|minor| minor.try_into().ok()).ok_or(InvalidValue::Amount)
 }
 
 #[cfg(test)]
@@ -56,12 +58,12 @@ mod tests {
             ("92233720368547758.08", "USD", None),
             ("1.005", "USD", None),
             ("1,50", "EUR", None),
-            ("-1", "USD", None),
+            ("-1", "USD", Some(-100)),
             ("", "USD", None),
         ];
         for (decimal, currency, expected) in cases {
             let minor = from_major_units(decimal, &currency.to_owned().try_into().unwrap());
-            assert_eq!(minor.ok().map(Amount::get), expected, "{decimal} {currency}");
+            assert_eq!(minor.ok(), expected, "{decimal} {currency}");
         }
     }
 }

@@ -2,11 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use hookfold_machines::{Currency, Metadata, Text};
+use hookfold_machines::{Currency, Gap, Metadata, Text, kind::ColumnType};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
-use crate::{DecodeError, EntityMapping, EventMapping, Scheme};
+use crate::{
+    DecodeError, EntityMapping, EventMapping, Scheme,
+    pointer::{
+        Node,
+        value::{self, Units},
+    },
+};
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -90,14 +96,27 @@ impl Options {
         matches!((self.livemode, livemode), (Some(wanted), Some(got)) if wanted != got)
     }
 
-    /// `object` points at the provider's object in `body`. A value that cannot be stored is left out.
-    pub(crate) fn extra_in(&self, body: &str, object: &str) -> Option<Metadata> {
-        let body: Value = serde_json::from_str(body).ok()?;
-        let found = |(name, pointer): (&String, &String)| {
-            Some((name.clone(), body.pointer(object)?.pointer(pointer).filter(|value| !value.is_null())?.clone()))
-        };
-        let values: serde_json::Map<_, _> = self.extra.iter().filter_map(found).collect();
-        if values.is_empty() { None } else { Value::Object(values).try_into().ok() }
+    /// `object` points at the provider's object in `body`. A value that cannot be stored is a gap.
+    pub(crate) fn extra_in(&self, body: &str, object: &str) -> (Option<Metadata>, Vec<Gap>) {
+        let body = Node::new(body);
+        let mut values = Map::new();
+        let mut gaps = Vec::new();
+        for (name, pointer) in &self.extra {
+            let Some(value) = body.find(object).and_then(|object| object.find(pointer)) else { continue };
+            // Alone and under its name, since that is how deep it will be.
+            let alone = value::convert(value, ColumnType::Json, Units::Minor).and_then(|value| {
+                Metadata::try_from(json!({name: value}))?;
+                Ok(value)
+            });
+            match alone {
+                Ok(value) => values.extend(value.map(|value| (name.clone(), json!(value)))),
+                Err(_) => gaps.push(Gap::unfit("extra")),
+            }
+        }
+        (
+            Some(values).filter(|values| !values.is_empty()).and_then(|values| Value::Object(values).try_into().ok()),
+            gaps,
+        )
     }
 
     pub(crate) fn reference_in(&self, metadata: Option<&Metadata>) -> Result<Option<Text>, DecodeError> {

@@ -9,7 +9,7 @@ const api = createClient<paths>({ baseUrl: String(process.argv[2]) });
 
 function describe(change: Schemas["ChangeData"]): string {
   if (change.kind === "payment" && change.row) {
-    const cents: number = change.row.amount_captured;
+    const cents: number | null = change.row.amount_captured;
     const reached: Schemas["payment.state"][] = change.first_reached;
     // @ts-expect-error: only a subscription has a plan.
     change.row.plan_id;

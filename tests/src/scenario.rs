@@ -141,7 +141,7 @@ pub fn shuffled<T>(items: &[T], seed: u64) -> Vec<&T> {
 }
 
 /// Each expected row must be there once with the columns that it lists. Only checkouts may be there
-/// unexpected, and no row may be in doubt.
+/// unexpected, and no row may be in doubt unless it is expected to be.
 pub fn check_rows(expected: &[Value], rows: &[Value]) -> Result<(), String> {
     let name = |row: &Value| format!("{} {}", row["table"], row["id"]);
     let mut faults = Vec::new();
@@ -163,7 +163,8 @@ pub fn check_rows(expected: &[Value], rows: &[Value]) -> Result<(), String> {
         if row["table"] != "checkouts" && !expected.iter().any(|wanted| name(wanted) == name(row)) {
             faults.push(format!("{} should not exist", name(row)));
         }
-        if row["in_doubt"] != false {
+        let is_stated = expected.iter().any(|wanted| name(wanted) == name(row) && wanted.get("in_doubt").is_some());
+        if row["in_doubt"] != false && !is_stated {
             faults.push(format!("{} has in_doubt {}", name(row), row["in_doubt"]));
         }
     }

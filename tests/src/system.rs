@@ -31,6 +31,11 @@ pub const PUBLIC_URL: &str = "https://shop.example.com/hooks";
 /// Hexadecimal, as Adyen needs.
 pub const SECRET: &str = "5ec2e75ec2e7";
 
+/// It also runs on the tables of a release that parked nothing.
+const HAS_PARKED: &str = "
+    select case when to_regclass('hookfold.parked_objects') is null then false
+    else query_to_xml('table hookfold.parked_objects', false, true, '')::text <> '' end";
+
 /// The binary, as `cargo test --workspace` has just built it. `HOOKFOLD_UNDER_TEST` names another, to show
 /// that a test fails without its fix.
 pub fn under_test() -> PathBuf {
@@ -206,6 +211,7 @@ impl System {
         let last = self.last_sequence().await;
         let sql = format!("select sequence >= {last} from hookfold.checkpoint");
         until("the engine has caught up", async || self.value(&sql).await == true).await;
+        until("no slow aggregate is behind", async || self.value(HAS_PARKED).await == false).await;
     }
 
     /// Waits until the provider has been asked for all that is wanted, and its answers are in the tables.

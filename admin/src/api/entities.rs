@@ -74,7 +74,7 @@ pub(super) struct History {
     /// The events behind the row in their true order, with the columns of the `events` table.
     #[schema(value_type = Vec<Object>)]
     events: Vec<EventRow>,
-    /// Null, or the doubt's `name`, its `meaning`, the `remedy` that clears it, and the `event_ids` behind it.
+    /// Null, or the doubt's `name`, its `meaning`, its `fields`, the `remedy` that clears it, and the `event_ids` behind it.
     #[schema(value_type = Option<Object>)]
     doubt: Option<DoubtExplained>,
     /// What people have said of the row, oldest first, each with its `event_id` and `note`.

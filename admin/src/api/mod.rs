@@ -6,7 +6,7 @@ mod entities;
 mod events;
 mod metadata;
 mod openapi;
-mod resolve;
+pub(crate) mod resolve;
 mod schemas;
 mod stream;
 

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Admin,
-    api::kind_of,
+    api::{kind_of, resolve::Resolution},
     problem::{Params, Problem, Segments},
 };
 
@@ -37,7 +37,7 @@ pub(super) struct Outcome {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Resolution {
+pub(super) struct Submitted {
     /// Empty to accept the row as it is.
     #[serde(default)]
     state: String,
@@ -81,7 +81,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, address: Address, Para
 pub(super) async fn resolve(
     State(admin): State<Arc<Admin>>,
     address: Address,
-    Form(Resolution { state, note, seen }): Form<Resolution>,
+    Form(Submitted { state, note, seen }): Form<Submitted>,
 ) -> Result<Redirect, Problem> {
     let entity = entity_at(address)?;
     let timeline = Timeline::of(&entity, admin.engine().database()).await?.ok_or_else(|| unknown(entity.kind))?;
@@ -89,7 +89,7 @@ pub(super) async fn resolve(
     if newest_record(&timeline.events) != seen {
         return Err(Error::RowHasMoved.into());
     }
-    admin.resolve(&entity, Some(state).filter(|state| !state.is_empty()), &note).await?;
+    admin.resolve(&entity, Resolution::of(Some(state).filter(|state| !state.is_empty()), note)).await?;
     Ok(here)
 }
 

@@ -19,13 +19,13 @@ pub async fn run(config: &Config) -> Result<()> {
     let log = config.log().await?;
     let database = config.database()?;
     let sender = Sender::new(config, SOURCE, None)?;
-    let mut checkpoint = log.watch_checkpoint().await?;
+    let mut progress = log.watch_progress().await?;
     say!("Sending {} Stripe events backwards, and then all of them again.\n", HISTORY.lines().count())?;
     for event in HISTORY.lines().rev().chain(HISTORY.lines().rev()) {
         sender.post(event.into()).await?;
     }
     let last = log.last_sequence().await?;
-    let folded = timeout(Duration::from_secs(30), checkpoint.wait_for(|sequence| *sequence >= last)).await.map(drop);
+    let folded = timeout(Duration::from_secs(30), progress.wait_for(|it| it.checkpoint >= last)).await.map(drop);
     folded.context("the engine did not fold the demo; its log lines above say why")?;
 
     let mut entities = BTreeSet::new();

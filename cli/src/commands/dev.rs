@@ -114,8 +114,8 @@ fn start_nats(args: &Args, data: &Path) -> Result<(Table, String, Vec<Nats>)> {
 /// An event that overtook the definitions would be missing from the projections.
 async fn wait_for_engine(config: &Config) -> Result<()> {
     let log = config.log().await?;
-    let mut checkpoint = log.watch_checkpoint().await?;
-    let is_active = timeout(Duration::from_secs(30), checkpoint.wait_for(|sequence| *sequence > 0)).await.is_ok();
+    let mut progress = log.watch_progress().await?;
+    let is_active = timeout(Duration::from_secs(30), progress.wait_for(|it| it.checkpoint > 0)).await.is_ok();
     ensure!(is_active, "the engine did not start; its log lines above say why");
     Ok(())
 }

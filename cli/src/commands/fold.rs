@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use hookfold_engine::{Offline, Unfolded};
+use hookfold_engine::{Leftovers, Offline, Unfolded};
 use hookfold_machines::Kind;
 use hookfold_projections::{Columns, Outcome};
 use hookfold_providers::{Options, Provider};
@@ -63,7 +63,7 @@ pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     }
     ensure!(count > 0, "there are no events in {}", args.files.iter().map(|path| path.display()).join(", "));
 
-    let (rows, unfolded) = offline.finish();
+    let (rows, leftovers) = offline.finish();
     if args.json {
         for (kind, mut row) in rows {
             row.insert("table".into(), kind.table().into());
@@ -72,7 +72,7 @@ pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     } else {
         print_tables(rows)?;
     }
-    report(&unfolded);
+    report(&leftovers);
     ensure!(dead == 0, "{dead} of the events could not be read; check that they are {provider:?} events, and whole");
     Ok(())
 }
@@ -114,7 +114,10 @@ pub fn print_tables(rows: impl Iterator<Item = (Kind, Columns)>) -> Result<()> {
     Ok(())
 }
 
-fn report(unfolded: &[Unfolded]) {
+fn report(Leftovers { unfolded, gaps }: &Leftovers) {
+    for (key, fields) in gaps {
+        remark!("{} {}: in doubt, for want of: {}", key.kind, printable(key.id.as_str()), printable(fields));
+    }
     let mut ignored = BTreeMap::<_, usize>::new();
     for Unfolded { event_id, outcome, reason } in unfolded {
         match outcome {

@@ -5,7 +5,6 @@ use backon::{ConstantBuilder, Retryable};
 use hookfold_engine::Operator;
 use hookfold_machines::Kind;
 use hookfold_projections::{Database, Made};
-use itertools::Itertools;
 
 use crate::{
     config::{Config, LOG_IS_ELSEWHERE},
@@ -61,13 +60,10 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
 }
 
 async fn drop_named(names: &[String], operator: &Operator) -> Result<()> {
-    for (projection, fields) in names.iter().filter_map(|name| name.split_once('.')).into_group_map() {
-        operator.drop_fields(projection, &fields).await?;
+    if !names.is_empty() {
+        operator.drop_own(names).await?;
     }
     for name in names {
-        if !name.contains('.') {
-            operator.drop_projection(name).await?;
-        }
         say!("Dropped {name}.")?;
     }
     Ok(())
@@ -109,7 +105,7 @@ pub async fn tell_of_retention(operator: &Operator) -> Result<()> {
         let (all, until) = (log.last_sequence().await?, log.require(reduced).await?.record.received_at.format("%F"));
         say!(
             "Retention has already reduced {reduced} of {all} records, those received up to {until}. \
-             A field that it did not keep stays null in their rows."
+             A field that it did not keep stays null, and puts its row in doubt."
         )?;
     }
     Ok(())

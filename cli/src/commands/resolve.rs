@@ -1,14 +1,15 @@
 //! `hookfold resolve`
 
 use anyhow::{Context, Result, bail, ensure};
-use hookfold_machines::{Kind, Text};
+use hookfold_engine::ResolutionPlan;
+use hookfold_machines::{Decision, Kind, Text};
 use hookfold_projections::{Database, EntityId};
 use itertools::Itertools;
 use serde_json::Value;
 
 use crate::{
     config::Config,
-    output::{self, printable, say},
+    output::{self, printable, remark, say},
 };
 
 #[derive(clap::Args)]
@@ -24,6 +25,12 @@ pub struct Args {
     /// Its true state. Without this, the row is accepted as it is
     #[arg(long)]
     state: Option<String>,
+    /// An amount in minor units, such as amount_captured=1500 [default: those of the event that stated the state]
+    #[arg(long = "amount", value_name = "COLUMN=AMOUNT", value_parser = amount_in)]
+    amounts: Vec<(String, i64)>,
+    /// Show what would be booked and announced, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// What you checked. It is kept for ever, so leave personal data out
     #[arg(long)]
     note: String,
@@ -36,11 +43,46 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     let entity = choose(&args, operator.database()).await?;
     let name = format!("{} {}", entity.kind, printable(entity.id.as_str()));
     let state = args.state.map(|state| state.trim().to_ascii_lowercase());
-    let row = operator.resolve(&entity, state, note).await.with_context(|| format!("cannot resolve {name}"))?;
+    let decision = Decision { state, amounts: args.amounts.into_iter().collect(), note };
+    let plan = operator.plan_resolution(&entity, decision).await.with_context(|| format!("cannot resolve {name}"))?;
+    let effects = effects_of(&plan, entity.kind).join("\n");
+    if args.dry_run {
+        return Ok(say!("{effects}\nNothing was changed.")?);
+    }
+    remark!("{effects}");
+    let row = operator.resolve(plan).await.with_context(|| format!("cannot resolve {name}"))?;
     if let Some(Value::String(doubt)) = row.get("doubt") {
         bail!("{name} was resolved, and a newer event has put it in doubt again ({doubt}); look at `hookfold show`");
     }
     Ok(say!("Resolved {name}: {}.", row.get("state").map_or("accepted as it is".into(), output::cell))?)
+}
+
+fn amount_in(text: &str) -> Result<(String, i64)> {
+    let (column, amount) = text.split_once('=').context("write it like amount_captured=1500")?;
+    let amount = amount.trim().parse().context("give a whole number of minor units, such as 1500 for 15.00")?;
+    Ok((column.trim().to_ascii_lowercase(), amount))
+}
+
+fn effects_of(plan: &ResolutionPlan, kind: Kind) -> Vec<String> {
+    let value_of = |column| plan.row.get(column).filter(|value| !value.is_null()).map(output::cell);
+    let amounts = kind
+        .amount_columns()
+        .into_iter()
+        .filter_map(|column| Some(format!("{column} {}", value_of(column)?)))
+        .join(", ");
+    let mut effects = Vec::new();
+    if !amounts.is_empty() {
+        let currency = value_of("currency").unwrap_or("an unknown currency".into());
+        effects.push(format!("Books: {amounts}, in minor units of {currency}."));
+    }
+    effects.push(match plan.announces.as_slice() {
+        [] => "Announces no state.".into(),
+        states => format!("Announces: {}. Services may act on that, as by shipping.", states.join(", ")),
+    });
+    if !plan.retracts.is_empty() {
+        effects.push(format!("Retracts: {}.", plan.retracts.join(", ")));
+    }
+    effects
 }
 
 /// At some providers, one id is a payment, an invoice and a checkout. If only one of them is in doubt, that is meant.

@@ -154,7 +154,7 @@ pub(super) fn parse_published(body: &[u8]) -> Option<ChangeRow> {
     })
 }
 
-fn bounded(row: Box<RawValue>) -> Box<RawValue> {
+pub(crate) fn bounded(row: Box<RawValue>) -> Box<RawValue> {
     let without_largest = |row: &RawValue| {
         let mut columns: Columns = serde_json::from_str(row.get())?;
         let sizes = columns.iter().map(|(name, value)| (value.to_string().len(), name.clone()));

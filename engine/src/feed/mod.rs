@@ -3,6 +3,7 @@
 mod alert;
 mod cloud_event;
 mod current;
+mod dead_events;
 mod delivered;
 mod filter;
 mod letter_alerts;
@@ -18,9 +19,11 @@ mod trace;
 
 pub(crate) use alert::Alert;
 pub use alert::{AlertFormat, Alerts};
+pub(crate) use cloud_event::bounded;
 pub use cloud_event::{ChangeData, CloudEvent};
 pub use current::Include;
 pub(crate) use current::add_current;
+pub(crate) use dead_events::{DeadEvents, WAS_DEAD};
 pub use delivered::delivered_through;
 pub use filter::{InvalidFilter, check_state};
 pub(crate) use letter_alerts::Alerter;
@@ -31,5 +34,5 @@ pub use push::{ContentType, Destination, Resend};
 pub(crate) use push::{Pusher, push_troubles, register_all};
 pub(crate) use refill::Refill;
 pub(crate) use relay::Relay;
-pub(crate) use restored::mark_as_announced;
+pub(crate) use restored::{announced_through, mark_as_announced};
 pub(crate) use retention::ChangeRetention;

@@ -50,11 +50,11 @@ pub(crate) struct Outbox {
 impl Outbox {
     /// Lets the commits of another process wake this one's followers, for as long as the handle lives.
     pub async fn listen(&self) -> Result<AbortOnDropHandle<()>, Error> {
-        let mut broadcasts = self.log.watch_checkpoint().await?;
+        let mut broadcasts = self.log.watch_progress().await?;
         let checkpoint = self.checkpoint.clone();
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             while broadcasts.changed().await.is_ok() {
-                let sequence = *broadcasts.borrow_and_update();
+                let sequence = broadcasts.borrow_and_update().checkpoint;
                 checkpoint.send_if_modified(|known| std::mem::replace(known, sequence) != sequence);
             }
         })))

@@ -53,6 +53,7 @@ impl Refill {
         through: u64,
         definitions: &Definitions,
     ) -> Result<(), Error> {
+        writes.parked.values_mut().for_each(|parking| parking.told_through = self.published.dropped_through.record());
         let mut announcements = Announcements::default();
         let computed = std::mem::take(&mut writes.changes);
         let (dropped, later): (Vec<_>, Vec<_>) =
@@ -61,7 +62,7 @@ impl Refill {
         // No one can tell any more what was said, so it is taken to be what would be said now.
         announcements.take_in(tx, &dropped).await?;
         let (needed, gone): (Vec<_>, Vec<_>) = dropped.into_iter().partition(|it| it.cursor() > self.needed_after);
-        tx.restore_changes(&needed).await?;
+        tx.append_changes(&needed).await?;
         if let Some(last) = gone.last() {
             tx.note_pruned(last.cursor()).await?;
         }
@@ -72,12 +73,15 @@ impl Refill {
                 std::mem::take(&mut announcements).save(tx).await?;
             }
             announcements.take_in(tx, page).await?;
-            tx.restore_changes(page).await?;
+            tx.append_changes(page).await?;
             let is_of_last_record = |change: &&ChangeRow| change.version == self.published.through.record();
             of_last_record.extend(page.iter().filter(is_of_last_record).take(PAGE).map(|it| (it.version, it.entity())));
         }
 
         announcements.load(tx, writes.entities.keys().cloned()).await?;
+        for change in later.iter().filter(|change| change.kind.is_declared()) {
+            announcements.news.entry(change.entity()).or_default().extend(change.first_reached.iter().cloned());
+        }
         for mut change in later.into_iter().filter(|change| change.cursor() > self.published.through) {
             if !of_last_record.contains(&(change.version, change.entity())) {
                 announcements.leave_out_repeats(&mut change);
@@ -110,6 +114,8 @@ struct Announcements {
     announced: HashMap<EntityId, Announced>,
     /// Only where that may not be the stored row.
     told: HashMap<EntityId, Told>,
+    /// The states of machines that the fold would announce. Only the feed can say whether they were.
+    news: HashMap<EntityId, Vec<String>>,
 }
 
 impl Announcements {
@@ -159,7 +165,7 @@ impl Announcements {
             let of_fold = std::mem::replace(&mut write.announced, self.announced.remove(entity).unwrap_or_default());
             // The states from before a projection was defined are on no feed, and must not be announced now.
             if entity.kind.is_declared() {
-                write.announced.absorb(&of_fold);
+                write.announced.absorb(&of_fold, &self.news.remove(entity).unwrap_or_default());
             }
             let after = write.after.as_deref();
             let horizon = definitions.horizon(&entity.source, entity.kind, Stage::Live);

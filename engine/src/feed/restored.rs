@@ -17,6 +17,6 @@ pub(crate) async fn mark_as_announced(log: &Log, sequence: u64) -> Result<(), Er
     Ok(())
 }
 
-pub(super) async fn announced_through(log: &Log) -> Result<u64, Error> {
+pub(crate) async fn announced_through(log: &Log) -> Result<u64, Error> {
     Ok(log.position(POSITION).await?.get().copied().unwrap_or(0))
 }

@@ -12,6 +12,7 @@ use opentelemetry::{KeyValue, global, metrics::Gauge};
 use tokio::time::timeout;
 
 use super::{
+    dead_events::DeadEvents,
     published::{Published, cursor_of, save_last_published},
     push,
 };
@@ -62,6 +63,7 @@ impl ChangeRetention {
         if published.is_ahead_of(self.database.checkpoint().await?.sequence) {
             return Ok(());
         }
+        DeadEvents::save(&self.log, &self.database).await?;
         let trimmed = self.log.trim_feed(policy.keep_for(Retained::Changes)).await?;
         let Some(mut through) = trimmed.as_ref().and_then(cursor_of) else { return Ok(()) };
         for destination in policy.destinations.keys() {

@@ -9,10 +9,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use hookfold_log::{Origin, Record, SourceName};
 use hookfold_providers::{Api, ApiRequest, DecodeError, Page, Piece};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use reqwest::{
-    Body, StatusCode, Url,
-    header::{HeaderMap, RETRY_AFTER},
-};
+use reqwest::{Body, StatusCode, Url, header::HeaderMap};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{
     sync::watch,
@@ -99,8 +96,7 @@ impl<'a> Client<'a> {
         let status = answer.status();
         let headers = answer.headers().clone();
         if status == StatusCode::TOO_MANY_REQUESTS {
-            let asked = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            let pause = asked.map_or(self.access.first_retry, Duration::from_secs).min(LONGEST_WAIT);
+            let pause = http::retry_after(&headers).unwrap_or(self.access.first_retry).min(LONGEST_WAIT);
             self.paused_until.send_modify(|until| *until = (*until).max(Instant::now() + pause));
         }
         match status.as_u16() {

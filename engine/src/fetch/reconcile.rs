@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use hookfold_log::{Record, Stored};
+use hookfold_machines::Kind;
 use hookfold_projections::Difference;
 use itertools::Itertools;
 
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     error::Error,
     import::Importer,
-    projector::{Corrector, Revision, Tables},
+    projector::{Corrector, Reach, Revision, Tables},
     records::Decoded,
     sources::Definitions,
 };
@@ -66,7 +67,7 @@ async fn compare(
     definitions: &Arc<Definitions>,
 ) -> Result<(Vec<Difference>, Vec<Record>), Error> {
     // So that a webhook which is only queued is no difference.
-    live.catch_up().await?;
+    live.catch_up_wholly().await?;
     let sequence = live.log.last_sequence().await? + 1;
     let stored = records.into_iter().map(|record| Stored { sequence, record }).collect_vec();
     let fetched = stored.iter().map(|stored| Decoded::new(stored, definitions)).collect_vec();
@@ -74,7 +75,8 @@ async fn compare(
         tracing::warn!(%reason, "an object cannot be read, and is not compared");
     }
     let objects = fetched.iter().flat_map(|event| event.objects()).collect();
-    let revision = Revision::of_objects(&mut live.database.begin_reading().await?, objects, fetched.clone()).await?;
+    let revision =
+        Revision::of_objects(&mut live.database.begin_reading().await?, objects, fetched.clone(), Reach::All).await?;
     let mut differences = Corrector::preview(definitions.clone()).correct(revision).await?.differences;
 
     for difference in &mut differences {
@@ -82,7 +84,10 @@ async fn compare(
             row.retain(|column, _| !NOT_COMPARED.contains(&column.as_str()));
         }
     }
-    differences.retain(|it| it.before != it.after);
+    // Where each event is a row, so would each fetch be.
+    let has_row_for_each_event =
+        |kind: Kind| definitions.projections.named(kind.name()).is_some_and(|it| it.definition().keeps_every_event());
+    differences.retain(|it| it.before != it.after && !has_row_for_each_event(it.entity.kind));
     let differing: HashSet<_> = differences.iter().map(|it| &it.entity).collect();
     let mut causes = Vec::new();
     for (stored, event) in stored.into_iter().zip(&fetched) {

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use hookfold_machines::Change;
 use hookfold_projections::ChangeRow;
 
-use crate::records::Decoded;
+use crate::{feed::bounded, records::Decoded};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Cause<'a> {
@@ -27,7 +27,7 @@ impl Cause<'_> {
             row.insert("source".into(), source.into());
         }
         // A map of JSON values always serializes.
-        let raw = |columns| serde_json::value::to_raw_value(columns).ok();
+        let raw = |columns| serde_json::value::to_raw_value(columns).ok().map(bounded);
         ChangeRow {
             version,
             ordinal,

@@ -13,12 +13,12 @@ use std::{
 };
 
 use hookfold_log::SourceName;
-use hookfold_machines::{Announced, Horizon, Id, Kind, Update};
-use hookfold_projections::{EntityId, EntityWrite, Writes};
+use hookfold_machines::{Announced, Effect, Fact, Horizon, Id, Key, Kind, Update};
+use hookfold_projections::{EntityId, EntityWrite, Parking, Writes};
 use hookfold_providers::Meaning;
 
 use super::{
-    batch::{AggregateName, Batch},
+    budget::{Budget, SlowAggregates},
     cause::Cause,
     cutoff::Cutoff,
     facts::{Aggregates, LoadedFact},
@@ -35,8 +35,8 @@ pub(crate) struct RecordedEvents(HashSet<(SourceName, Id)>);
 
 impl RecordedEvents {
     /// The events of `batch` that `is_recorded` holds for.
-    pub fn among(batch: &Batch, is_recorded: impl Fn(&Decoded) -> bool) -> Self {
-        Self(batch.events.iter().filter(|event| is_recorded(event)).map(|event| Self::key_of(event)).collect())
+    pub fn among(batch: &[Arc<Decoded>], is_recorded: impl Fn(&Decoded) -> bool) -> Self {
+        Self(batch.iter().filter(|event| is_recorded(event)).map(|event| Self::key_of(event)).collect())
     }
 
     pub fn contains(&self, event: &Decoded) -> bool {
@@ -44,14 +44,22 @@ impl RecordedEvents {
     }
 
     /// The objects whose aggregates must be loaded before `batch` is folded.
-    pub fn objects_to_load(&self, batch: &Batch, kept: &Aggregates) -> HashSet<EntityId> {
-        batch
-            .events
-            .iter()
-            .filter(|event| !self.contains(event))
-            .flat_map(|event| event.objects())
-            .filter(|object| !kept.holds(object))
-            .collect()
+    pub fn objects_to_load(
+        &self,
+        batch: &[Arc<Decoded>],
+        kept: &Aggregates,
+        parked: &HashSet<EntityId>,
+    ) -> HashSet<EntityId> {
+        let mut wanted = HashSet::new();
+        for event in batch.iter().filter(|event| !self.contains(event)) {
+            for fact in event.all_facts() {
+                let objects = || fact.keys().map(|key| EntityId::new(event.source.as_str(), key));
+                if parked.is_empty() || !objects().any(|object| parked.contains(&object)) {
+                    wanted.extend(objects().filter(|object| !kept.holds(object)));
+                }
+            }
+        }
+        wanted
     }
 
     /// False for a duplicate.
@@ -66,20 +74,24 @@ impl RecordedEvents {
 
 /// All that a batch is folded from.
 pub(crate) struct FoldInput {
-    pub batch: Batch,
+    /// In the log's order. Those that find no time are left for the next batch.
+    pub batch: Vec<Arc<Decoded>>,
     pub recorded: RecordedEvents,
     /// The aggregates that earlier batches have left in memory.
     pub kept: Aggregates,
     /// The facts of its other aggregates.
     pub loaded: Vec<LoadedFact>,
+    /// Objects of the aggregates that are parked already, or too large to load.
+    pub parked: HashSet<EntityId>,
+    pub slow_aggregates: SlowAggregates,
     pub cutoff: Option<Cutoff>,
 }
 
 #[derive(Default)]
 pub(crate) struct FoldedBatch {
-    /// The events that there was time for, duplicates too.
+    /// The first events, as many as there was time for, duplicates too.
     pub done: Vec<Arc<Decoded>>,
-    pub slow: HashSet<AggregateName>,
+
     pub writes: Writes,
     /// What the next batch may start from, once the writes are committed.
     pub kept: Aggregates,
@@ -88,35 +100,31 @@ pub(crate) struct FoldedBatch {
 
 impl FoldInput {
     pub fn fold(self, sources: &Sources) -> FoldedBatch {
-        let Self { batch, mut recorded, kept, loaded, cutoff } = self;
-        let Batch { events, mut budget } = batch;
+        let Self { batch, mut recorded, kept, loaded, parked, slow_aggregates, cutoff } = self;
         let mut folded = FoldedBatch { kept, ..FoldedBatch::default() };
         folded.kept.load(loaded);
-        for event in events {
-            if !budget.admits(&event, folded.kept.of(&event.source)) {
-                continue;
-            }
+        folded.kept.park(parked);
+        let mut budget = Budget::new(slow_aggregates);
+        for event in batch {
             let is_first_copy = recorded.insert(&event);
             if is_first_copy && cutoff.is_none_or(|cutoff| cutoff.admits(&event.row())) {
-                let began = Instant::now();
-                folded.apply(&event, sources.refetch_policy(&event.source));
-                budget.note_time(&event, began.elapsed());
+                folded.apply(&event, sources.refetch_policy(&event.source), &mut budget);
             }
             folded.done.push(event);
+            if budget.is_spent() {
+                break;
+            }
         }
         folded.kept.keep_long();
-        folded.slow = budget.into_slow();
         folded
     }
 }
 
 impl FoldedBatch {
-    fn apply(&mut self, event: &Arc<Decoded>, policy: Refetch) {
+    fn apply(&mut self, event: &Arc<Decoded>, policy: Refetch, budget: &mut Budget) {
         let mut row = event.row();
-        let store = self.kept.of_mut(&event.source);
         if let Meaning::Facts(facts) = &event.event.meaning {
-            store.seek(row.sequence);
-            let mut effect = store.apply(&event.id, facts);
+            let mut effect = self.fold_or_park(event, facts, budget);
             row.arrived_late = effect.late;
             row.judge(effect.verdicts.remove(&event.id).flatten());
             for (other_event, verdict) in effect.verdicts {
@@ -126,15 +134,50 @@ impl FoldedBatch {
         }
         // After the others, so that a projection moves no built-in change to another cursor.
         for facts in event.projected_facts() {
-            store.seek(row.sequence);
-            let updates = store.apply(&event.id, facts).updates;
+            let updates = self.fold_or_park(event, facts, budget).updates;
             self.updates.extend(updates.into_iter().map(|update| (event.clone(), update)));
         }
         self.writes.facts.extend(event.fact_rows(&row));
         refetch_policy::note_answer(event, &mut self.writes);
-        refetch_policy::note_fetches(policy, event, store, &mut self.writes);
+        refetch_policy::note_fetches(policy, event, self.kept.of_mut(&event.source), &mut self.writes);
         self.writes.events.push(row);
         self.writes.live_sources.extend(event.live_source.clone());
+    }
+
+    /// What those of `facts` have done whose aggregates are not parked.
+    fn fold_or_park(&mut self, event: &Decoded, facts: &[Fact], budget: &mut Budget) -> Effect {
+        let sequence = event.mark.sequence;
+        let object_of = |key: Key| EntityId::new(event.source.as_str(), key);
+        let store = self.kept.of_mut(&event.source);
+        for fact in facts {
+            if budget.may_park() && store.needs_long_pass(fact) {
+                store.park(fact.root());
+            }
+        }
+        let (mut parked, facts) = store.set_aside(facts);
+
+        // Loading is no sign of what its next events will cost.
+        store.prepare_for(&facts);
+        store.seek(sequence);
+        let began = Instant::now();
+        let mut effect = store.apply(&event.id, &facts);
+        let largest = facts.iter().map(Fact::root).map(|root| (store.bytes_of(&root), root)).max();
+        if let Some((bytes, root)) = largest
+            && budget.charge_time(|| object_of(root.clone()), bytes, began.elapsed())
+        {
+            store.park(root);
+        }
+        if !budget.charge_rows(&effect.updates) {
+            facts.iter().for_each(|fact| store.park(fact.root()));
+            parked.extend(facts);
+            effect = Effect::default();
+        }
+
+        for fact in parked {
+            let parking = self.writes.parked.entry(object_of(fact.root()));
+            parking.or_insert(Parking { first: sequence, ..Parking::default() }).last = sequence;
+        }
+        effect
     }
 
     pub fn updated_entities(&self) -> HashSet<EntityId> {

@@ -10,8 +10,9 @@ use crate::{error::Error, runtime::compute};
 
 /// An aggregate with this many facts stays in memory between batches, up to a total.
 const LONG_AGGREGATE: usize = 100;
-const MAX_KEPT_FACTS: usize = 60_000;
+const MAX_KEPT_BYTES: usize = 192 << 20;
 
+#[derive(Clone)]
 pub(crate) struct LoadedFact {
     pub source: SourceName,
     pub sequence: u64,
@@ -76,8 +77,16 @@ impl Aggregates {
         }
     }
 
-    pub fn of(&self, source: &SourceName) -> Option<&FactStore> {
-        self.by_source.get(source)
+    pub fn park(&mut self, objects: impl IntoIterator<Item = EntityId>) {
+        for object in objects {
+            if let Ok(source) = object.source.parse() {
+                self.of_mut(&source).park(object.key());
+            }
+        }
+    }
+
+    pub fn is_parked(&self, object: &EntityId) -> bool {
+        self.by_source.get(object.source.as_str()).is_some_and(|store| store.is_parked(&object.key()))
     }
 
     pub fn of_mut(&mut self, source: &SourceName) -> &mut FactStore {
@@ -91,7 +100,7 @@ impl Aggregates {
 
     /// Forgets the aggregates that are cheap to load again.
     pub fn keep_long(&mut self) {
-        let mut room = MAX_KEPT_FACTS;
+        let mut room = MAX_KEPT_BYTES;
         for store in self.by_source.values_mut() {
             store.keep_long(self.long, &mut room);
         }

@@ -12,7 +12,7 @@ use hookfold_projections::{EntityId, FinalRows, StoredFact, Writes};
 use hookfold_providers::{Event, Projected};
 
 use super::{
-    batch::{Batch, Order},
+    budget::SlowAggregates,
     bulk::{Encoded, Sorter},
     driver::{FoldInput, RecordedEvents},
     facts::{Aggregates, LoadedFact},
@@ -56,10 +56,19 @@ impl InMemory {
         let mut waiting: Vec<_> = events.into_iter().map(|(id, facts)| Arc::new(self.append(id, facts))).collect();
         let mut batches = Vec::new();
         while !waiting.is_empty() {
-            let batch = Batch::choose(waiting.iter(), &HashSet::new(), waiting.len(), Order::Strict);
+            let batch = waiting.clone();
+            let parked = HashSet::new();
             let recorded = RecordedEvents::among(&batch, |event| self.recorded.contains(event));
-            let loaded = self.load_aggregates(recorded.objects_to_load(&batch, &self.kept))?;
-            let input = FoldInput { batch, recorded, kept: self.kept.take(), loaded, cutoff: None };
+            let loaded = self.load_aggregates(recorded.objects_to_load(&batch, &self.kept, &parked))?;
+            let input = FoldInput {
+                batch,
+                recorded,
+                kept: self.kept.take(),
+                loaded,
+                parked,
+                slow_aggregates: SlowAggregates::Folded,
+                cutoff: None,
+            };
 
             let mut folded = input.fold(&Sources::default());
             let announced = self.announced_of(folded.updated_entities());

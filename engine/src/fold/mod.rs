@@ -1,6 +1,6 @@
 //! Works out what a batch of events changes. Nothing here talks to a server.
 
-mod batch;
+mod budget;
 mod bulk;
 mod cause;
 mod cutoff;
@@ -10,12 +10,12 @@ mod memory;
 mod offline;
 mod refetch_policy;
 
-pub(crate) use batch::{AggregateName, Batch, Order};
+pub(crate) use budget::SlowAggregates;
 pub(crate) use bulk::{Encoded, Partition, Sorter};
 pub(crate) use cause::Cause;
 pub use cutoff::Cutoff;
 pub(crate) use driver::{FoldInput, FoldedBatch, RecordedEvents};
 pub(crate) use facts::{Aggregates, LoadedFact};
 pub use memory::InMemory;
-pub use offline::{Offline, Unfolded};
+pub use offline::{Leftovers, Offline, Unfolded};
 pub(crate) use refetch_policy::note_fetches;

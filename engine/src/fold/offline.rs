@@ -6,7 +6,7 @@ use std::{
 };
 
 use chrono::DateTime;
-use hookfold_machines::{Entry, FactStore, Id, Kind};
+use hookfold_machines::{Entry, FactStore, Id, Key, Kind};
 use hookfold_projections::{Columns, Outcome};
 use hookfold_providers::{DecodeError, Meaning, Options, Piece, Projected, Projection, Provider, Received};
 
@@ -23,6 +23,13 @@ pub struct Offline {
     bodies: usize,
     seen: HashSet<Id>,
     unfolded: Vec<Unfolded>,
+}
+
+/// What the rows do not show.
+pub struct Leftovers {
+    pub unfolded: Vec<Unfolded>,
+    /// The rows that are in doubt for want of some fields, each with those.
+    pub gaps: Vec<(Key, String)>,
 }
 
 /// An event that was understood, and had no part in any row.
@@ -81,7 +88,14 @@ impl Offline {
         let arrival = DateTime::from_timestamp(place as i64, 0).and_then(|time| time.try_into().ok());
         let decode = |Piece { id, body, context }| {
             let event = self.provider.read(body, &context, &self.options);
-            let received = arrival.map(|at| Received { source: &self.source, id: &id, at, body, context: &context });
+            let received = arrival.map(|at| Received {
+                source: &self.source,
+                id: &id,
+                at,
+                body,
+                context: &context,
+                reduced_for: None,
+            });
             let projected = received.map(|it| self.provider.project(&it, &event, &self.options, &self.projections));
             (id, event.meaning, projected.unwrap_or_default())
         };
@@ -111,7 +125,7 @@ impl Offline {
         Ok(())
     }
 
-    pub fn finish(mut self) -> (impl Iterator<Item = (Kind, Columns)>, Vec<Unfolded>) {
+    pub fn finish(mut self) -> (impl Iterator<Item = (Kind, Columns)>, Leftovers) {
         let (mut entities, rejections) = self.store.into_fold();
         entities.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         self.unfolded.extend(rejections.into_iter().map(|(event_id, rejection)| Unfolded {
@@ -119,6 +133,9 @@ impl Offline {
             outcome: Outcome::Rejected,
             reason: rejection.name().into(),
         }));
-        (entities.into_iter().map(|(key, entity)| (key.kind, entity.row.to_columns())), self.unfolded)
+        let gaps = entities.iter().map(|(key, entity)| (key.clone(), entity.row.doubtful_fields().join(", ")));
+        let leftovers =
+            Leftovers { unfolded: self.unfolded, gaps: gaps.filter(|(_, fields)| !fields.is_empty()).collect() };
+        (entities.into_iter().map(|(key, entity)| (key.kind, entity.row.to_columns())), leftovers)
     }
 }

@@ -52,7 +52,7 @@ struct Silence {
 impl Checkup {
     pub(crate) async fn read(Tables { log, database, sources, registry, .. }: &Tables) -> Self {
         let tables = async {
-            let overview = Overview::read(log, database, sources).await?;
+            let overview = Overview::read(log, database, registry, sources).await?;
             Ok((silences(&overview, database).await?, overview))
         };
         let pushes = async { push_troubles(log, &registry.refresh().await?.policy).await };

@@ -9,11 +9,12 @@ use hookfold_projections::{IgnoredLive, LetterGroup};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::overview::Vitals;
+use super::overview::{Slow, Vitals};
 use crate::{records::WAITS_FOR_DEFINITION, runtime::WorkerName};
 
 /// Beyond this, a lag is more than a burst.
-const WORRYING_LAG_SECONDS: f64 = 30.0;
+const WORRYING_LAG_SECONDS: f64 = 10.0;
+const WORRYING_SLOW_SECONDS: f64 = 60.0;
 
 /// Something that needs a person. As JSON, it has a `name`, perhaps a `source`, and a `text`.
 #[derive(strum::IntoStaticStr)]
@@ -24,6 +25,9 @@ pub enum Concern<'a> {
     DeadLetters(&'a LetterGroup),
     InDoubt(Kind, u64),
     Unfilled(&'a str),
+    /// A projection's table that nothing keeps up to date.
+    Abandoned(&'a str),
+    Slow(&'a Slow),
     /// A server did not answer, so other concerns may be missing.
     Unchecked(&'a str),
     NoIngest,
@@ -60,6 +64,13 @@ impl Vitals {
         concerns.extend(self.dead_letters.iter().map(Concern::DeadLetters));
         concerns.extend(self.in_doubt.iter().map(|(kind, count)| Concern::InDoubt(*kind, *count)));
         concerns.extend(self.unfilled.iter().map(|name| Concern::Unfilled(name)));
+        concerns.extend(self.abandoned.iter().map(|name| Concern::Abandoned(name)));
+        concerns.extend(
+            self.slowest
+                .iter()
+                .filter(|it| it.failure.is_some() || it.lag_seconds > WORRYING_SLOW_SECONDS)
+                .map(Concern::Slow),
+        );
         concerns
     }
 
@@ -88,7 +99,10 @@ impl Concern<'_> {
     pub(super) fn key(&self) -> String {
         let subject = match self {
             Self::InDoubt(kind, _) => kind.name(),
-            Self::Unfilled(name) | Self::Unsynced(name) | Self::WorkerFailing { worker: name, .. } => name,
+            Self::Unfilled(name)
+            | Self::Abandoned(name)
+            | Self::Unsynced(name)
+            | Self::WorkerFailing { worker: name, .. } => name,
             Self::LittleRoom(room) => room.of,
             _ => self.source().unwrap_or_default(),
         };
@@ -120,6 +134,23 @@ impl fmt::Display for Concern<'_> {
             Self::Unfilled(name) => {
                 write!(f, "The projection {name} lacks the events from before its definition. ")?;
                 write!(f, "Run `hookfold rebuild --only {name}`.")
+            }
+            Self::Abandoned(name) => {
+                write!(f, "The projection {name} was dropped, and its table is still there and out of date. ")?;
+                write!(f, "Run `hookfold migrate --drop {name}`.")
+            }
+            Self::Slow(Slow { object, lag_seconds, failure }) => {
+                write!(
+                    f,
+                    "The {} {} of {} has many events, and its rows are {lag_seconds:.0} s behind. ",
+                    object.kind,
+                    object.id.as_str(),
+                    object.source
+                )?;
+                match failure {
+                    Some(cause) => write!(f, "They cannot be written: {cause}."),
+                    None => write!(f, "If that does not shrink, read the engine's log."),
+                }
             }
             Self::InDoubt(kind, count) if kind.is_declared() => {
                 write!(f, "{count} live row(s) of {kind} in doubt, to check and resolve.")

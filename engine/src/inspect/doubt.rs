@@ -16,7 +16,9 @@ pub struct Explanation {
 #[derive(Debug, Clone, Serialize)]
 pub struct DoubtExplained {
     pub name: &'static str,
-    pub meaning: &'static str,
+    pub meaning: String,
+    /// The fields that it is about, if any.
+    pub fields: Vec<String>,
     /// What clears it.
     pub remedy: &'static str,
     /// The events that raise it.
@@ -38,11 +40,18 @@ impl Explanation {
                 resolutions.push(Note { event_id: event_id.clone(), note: note.as_str().into() });
             }
         }
-        let explain = |doubt: Doubt| DoubtExplained {
-            name: doubt.name(),
-            meaning: doubt.meaning(),
-            remedy: doubt.remedy(),
-            event_ids: store.events_behind_doubt(key),
+        let explain = |doubt: Doubt| {
+            let fields = fields_behind(doubt, key, store);
+            DoubtExplained {
+                name: doubt.name(),
+                meaning: match fields.as_slice() {
+                    [] => doubt.meaning().into(),
+                    _ => format!("{} It lacks: {}.", doubt.meaning(), fields.join(", ")),
+                },
+                fields,
+                remedy: doubt.remedy(),
+                event_ids: store.events_behind_doubt(key),
+            }
         };
         Self { doubt: doubt_of(key, row, store).map(explain), resolutions }
     }
@@ -63,4 +72,12 @@ fn doubt_of(key: &Key, row: &Columns, store: &FactStore) -> Option<Doubt> {
         None if row.get("in_doubt") == Some(&Value::Bool(true)) => store.fold().0.get(key)?.row.doubt,
         None => None,
     }
+}
+
+fn fields_behind(doubt: Doubt, key: &Key, store: &FactStore) -> Vec<String> {
+    if !matches!(doubt, Doubt::UnfitValue | Doubt::OverLimit | Doubt::ReducedPayload) {
+        return Vec::new();
+    }
+    let entities = store.fold().0;
+    entities.get(key).into_iter().flat_map(|entity| entity.row.doubtful_fields()).map(Into::into).collect()
 }

@@ -21,8 +21,8 @@ pub(crate) async fn record_gauges(readiness: &Readiness, sources: &Sources) {
     set("hookfold.engine.ready", "1 while /readyz passes", is_ready.into(), &[]);
 }
 
-async fn measure(Readiness { log, database, .. }: &Readiness, sources: &Sources) -> Result<(), Error> {
-    let vitals = Vitals::read(log, database).await?;
+async fn measure(Readiness { log, database, registry, .. }: &Readiness, sources: &Sources) -> Result<(), Error> {
+    let vitals = Vitals::read(log, database, registry).await?;
     set("hookfold.engine.lag", "Records that the tables do not reflect yet", vitals.lag as f64, &[]);
     set("hookfold.engine.lag_seconds", "The age of the oldest of them", vitals.lag_seconds, &[]);
     let letters: u64 = vitals.dead_letters.iter().map(|group| group.count).sum();

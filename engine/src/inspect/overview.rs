@@ -6,12 +6,12 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_log::{Log, SourceName};
 use hookfold_machines::Kind;
-use hookfold_projections::{Database, IgnoredLive, LetterGroup, Traffic};
+use hookfold_projections::{Database, EntityId, IgnoredLive, LetterGroup, Traffic};
 use itertools::Itertools;
 use serde::Serialize;
 use tokio::try_join;
 
-use crate::{error::Error, sources::Sources};
+use crate::{error::Error, records::Registry, sources::Sources};
 
 const SLICES: u8 = 24;
 /// So that one stray event does not worry a true sandbox for ever.
@@ -31,7 +31,20 @@ pub struct Vitals {
     pub in_doubt: BTreeMap<Kind, u64>,
     /// The projections that lack older events.
     pub unfilled: Vec<String>,
+    /// The tables of projections that were dropped from the log, and are still there.
+    pub abandoned: Vec<String>,
+    /// The slow aggregate whose rows have waited longest.
+    pub slowest: Option<Slow>,
     pub ignored_live: Vec<IgnoredLive>,
+}
+
+#[derive(Serialize)]
+pub struct Slow {
+    #[serde(flatten)]
+    pub object: EntityId,
+    pub lag_seconds: f64,
+    /// Why Postgres refuses its rows.
+    pub failure: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -58,10 +71,15 @@ pub struct SourceOverview {
 }
 
 impl Overview {
-    pub(crate) async fn read(log: &Log, database: &Database, sources: &Sources) -> Result<Self, Error> {
+    pub(crate) async fn read(
+        log: &Log,
+        database: &Database,
+        registry: &Registry,
+        sources: &Sources,
+    ) -> Result<Self, Error> {
         let checkpoint = database.checkpoint().await?.sequence;
         let traffic = async { Ok(database.traffic(SLICES).await?) };
-        let (vitals, (since, traffic)) = try_join!(Vitals::read(log, database), traffic)?;
+        let (vitals, (since, traffic)) = try_join!(Vitals::read(log, database, registry), traffic)?;
         let traffic = traffic.iter().into_group_map_by(|it| it.source.as_str());
         let own = |name: &SourceName| traffic.get(name.as_str()).map_or(&[][..], Vec::as_slice);
         // It takes a request for each source to tell whose records wait, which a moment's lag is not worth.
@@ -102,12 +120,17 @@ impl SourceOverview {
 }
 
 impl Vitals {
-    pub(crate) async fn read(log: &Log, database: &Database) -> Result<Self, Error> {
+    pub(crate) async fn read(log: &Log, database: &Database, registry: &Registry) -> Result<Self, Error> {
         let newest = log.last_sequence().await?;
         let checkpoint = database.checkpoint().await?.sequence;
-        let unfilled = database.own_tables().await?.into_iter().filter(|it| it.definition.is_some() && !it.is_filled);
+        let logged = registry.refresh().await?;
+        let folded = database.own_tables().await?.into_iter().filter(|it| it.definition.is_some());
+        let (kept, abandoned): (Vec<_>, Vec<_>) = folded.partition(|it| !logged.projections.is_dropped(&it.name));
+        let slowest = database.parked().await?.into_iter().next();
         Ok(Self {
-            unfilled: unfilled.map(|table| table.name).collect(),
+            unfilled: kept.into_iter().filter(|it| !it.is_filled).map(|table| table.name).collect(),
+            abandoned: abandoned.into_iter().map(|table| table.name).collect(),
+            slowest: slowest.map(|it| Slow { object: it.object, lag_seconds: age_of(it.since), failure: it.failure }),
             lag: newest.saturating_sub(checkpoint),
             lag_seconds: log.next_arrival(None, checkpoint).await?.map_or(0.0, age_of),
             ignored_live: database.ignored_live(Utc::now() - IGNORED_LIVE_COUNTS).await?,

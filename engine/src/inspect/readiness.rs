@@ -6,9 +6,9 @@ use hookfold_log::Log;
 use hookfold_projections::{self as projections, Database};
 use tokio::time::timeout;
 
-use crate::{error::Error, runtime::Health};
+use crate::{error::Error, records::Registry, runtime::Health};
 
-/// How long records may wait behind a checkpoint that does not move.
+/// How long records may wait.
 const STALL: Duration = Duration::from_secs(10);
 /// Whoever asks for a cause has waited already.
 const DIAGNOSIS: Duration = Duration::from_millis(700);
@@ -21,19 +21,22 @@ pub(crate) enum Unready {
     Worker(String),
     #[error("records wait, and the checkpoint has not moved for {} s: {cause}", waited.as_secs())]
     Stalled { waited: Duration, cause: String },
+    #[error("rows are {} s behind the log, since records come faster than they are folded; wait, or slow an import", .0.as_secs())]
+    Behind(Duration),
 }
 
 #[derive(Clone)]
 pub(crate) struct Readiness {
     pub log: Log,
     pub database: Database,
+    pub registry: Registry,
     pub health: Arc<Health>,
 }
 
 impl Readiness {
     pub async fn check(&self) -> Result<(), Unready> {
         self.database.check_schema().await.map_err(Error::from)?;
-        let waited = self.time_waited().await?;
+        let (waited, lag) = self.time_waited().await?;
         if let Some(fault) = self.health.vital_fault() {
             return Err(Unready::Worker(fault));
         }
@@ -41,14 +44,18 @@ impl Readiness {
             let cause = self.cause_of_stall().await.unwrap_or_else(|error| error.to_string());
             return Err(Unready::Stalled { waited, cause });
         }
+        if lag > STALL {
+            return Err(Unready::Behind(lag));
+        }
         Ok(())
     }
 
-    pub(super) async fn time_waited(&self) -> Result<Duration, Error> {
+    /// Behind a checkpoint that stands still, and in all.
+    pub(super) async fn time_waited(&self) -> Result<(Duration, Duration), Error> {
         // In this order, so that a record which comes and goes in between is not taken to wait.
         let log_end = self.log.last_sequence().await?;
         let checkpoint = self.database.checkpoint().await?.sequence;
-        Ok(self.health.observe(checkpoint, log_end))
+        Ok((self.health.observe(checkpoint, log_end), self.health.observe_lag(checkpoint, log_end)))
     }
 
     async fn cause_of_stall(&self) -> Result<String, Error> {
@@ -57,7 +64,7 @@ impl Readiness {
         }
         Ok(match self.database.active_engine().await? {
             Some(holder) => format!("the engine {holder} is active, and commits nothing; read its log"),
-            None => "no engine renews the lease; one may be frozen, or in the middle of a rebuild's merge".into(),
+            None => "no engine renews the lease; one may be frozen".into(),
         })
     }
 }

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     control::Commands,
     error::Error,
-    projector::{Corrector, Revision, Tables, add_counts},
+    projector::{Corrector, Reach, Revision, Tables, add_counts},
     records::{Control, Decoded, Erase, Erased, ErasedId, MAX_NAMED, Verdict, anonymised},
     repair::Progress,
 };
@@ -84,6 +84,7 @@ impl<'a> Eraser<'a> {
         }
         let last = self.live.log.last_sequence().await?;
         self.live.catch_up_to(last).await?;
+        self.live.wait_for_parked(last, |parked| parked.object.source == source.as_str()).await?;
 
         let objects = person::objects_of(&self.live.database, source, subject, naming).await?;
         let ids = objects.iter().cloned().collect();
@@ -124,6 +125,7 @@ impl<'a> Eraser<'a> {
         let records =
             erasure.sequences.chunks(MAX_NAMED).map(|records| Control::Erase(Erase::new(&source, &[], records)));
         add_counts(&mut counts, self.commands.submit(records.collect()).await?);
+        self.commands.wait_for_slow_rows().await?;
         self.wait_for_overwrites().await?;
         // A rebuild that is running erases for itself. One that was killed has left its tables behind.
         self.live.database.scratch().drop_copy().await?;
@@ -143,7 +145,8 @@ impl<'a> Eraser<'a> {
             let events = erased.decode_again(&self.live.log, sequences, &definitions).await?;
             let is_included = |_: &str, outcome| outcome != Outcome::Dead;
             let revision =
-                Revision::of_records(&mut self.live.database.begin_reading().await?, &events, is_included).await?;
+                Revision::of_records(&mut self.live.database.begin_reading().await?, &events, is_included, Reach::All)
+                    .await?;
             let differences = Corrector::preview(definitions.clone()).correct(revision).await?.differences;
             if let Some(stale) =
                 differences.into_iter().find(|it| lasting(&it.entity, &it.before) != lasting(&it.entity, &it.after))

@@ -15,7 +15,7 @@ use tokio::{sync::Mutex, time::timeout};
 use super::stragglers::Stragglers;
 use crate::{
     error::Error,
-    records::{Registry, is_command},
+    records::{Registry, is_command, reduced},
     runtime::{Heartbeat, Worker, WorkerName, compute},
     sources::{Definitions, Retained},
 };
@@ -199,7 +199,8 @@ fn reduce(Stored { sequence, record }: Stored, definitions: &Definitions) -> Sto
         (_, Origin::Foreign, _) => Some(Vec::new()),
         _ if versions.is_empty() => return Stored { sequence, record },
         (.., Ok(provider)) => {
-            let projections = definitions.projections.all_versions_of(record.source.as_str(), provider);
+            let projections =
+                definitions.projections.all_versions_of(record.source.as_str(), provider, definitions.sequence);
             provider.reduce(&record.body, &record.context, versions, &projections)
         }
         (.., Err(_)) => None,
@@ -211,5 +212,5 @@ fn reduce(Stored { sequence, record }: Stored, definitions: &Definitions) -> Sto
         );
         return Stored { sequence, record };
     };
-    Stored { sequence, record: Record { body: body.into(), reduced: Some(Reduced::Retention), ..record } }
+    Stored { sequence, record: reduced(&record, body, Reduced::Retention, definitions) }
 }

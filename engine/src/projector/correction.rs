@@ -10,11 +10,16 @@ use std::{
 use chrono::Utc;
 use hookfold_machines::{Announced, Change, Entity, Entry, Id};
 use hookfold_projections::{
-    Columns, Counts, Difference, EntityId, EntityWrite, EventRow, Outcome, Told, Transaction, Writes,
+    Columns, Counts, Difference, EntityId, EntityWrite, EventRow, Outcome, Parking, Told, Transaction, Writes,
 };
 use itertools::Itertools;
 
-use super::{news::News, stages::Stages, tables::Tables};
+use super::{
+    load::{Loaded, Reach},
+    news::News,
+    stages::Stages,
+    tables::Tables,
+};
 use crate::{
     error::Error,
     fold::{Aggregates, Cause, LoadedFact, note_fetches},
@@ -38,6 +43,8 @@ pub(crate) struct Revision {
     told: HashMap<EntityId, Told>,
     /// The events of each row of a projection that came after its definition.
     new_events: HashSet<(EntityId, Id)>,
+    /// An object of each aggregate that is left to the lane.
+    parked: HashSet<EntityId>,
 }
 
 /// The corrections of one command, which may take several rounds.
@@ -68,6 +75,7 @@ impl Revision {
         tx: &mut Transaction<'_>,
         events: &[Decoded],
         is_included: impl Fn(&str, Outcome) -> bool,
+        reach: Reach<'_>,
     ) -> Result<Self, Error> {
         let mut stored = tx.events_at(&events.iter().map(|event| event.mark.sequence).collect_vec()).await?;
         stored.retain(|_, row| is_included(&row.source, row.outcome));
@@ -77,7 +85,7 @@ impl Revision {
         objects.extend(redecoded.iter().flat_map(|(_, event)| event.objects()));
 
         let events = redecoded.iter().map(|(_, event)| event.clone()).collect();
-        Ok(Self { redecoded, ..Self::of_objects(tx, objects, events).await? })
+        Ok(Self { redecoded, ..Self::of_objects(tx, objects, events, reach).await? })
     }
 
     /// For `objects` and all their relatives, with `events` added to what is stored, or in place of it.
@@ -85,31 +93,59 @@ impl Revision {
         tx: &mut Transaction<'_>,
         mut objects: HashSet<EntityId>,
         events: Vec<Decoded>,
+        reach: Reach<'_>,
     ) -> Result<Self, Error> {
-        let mut facts = LoadedFact::parse_in_background(tx.stored_facts(&objects).await?).await?;
-        let event_of = |fact: &LoadedFact| (fact.source.to_string(), fact.entry.event_id.clone());
+        let Loaded { facts, large } = Loaded::within(reach, tx, &objects).await?;
+        let mut facts = LoadedFact::parse_in_background(facts).await?;
         let replaced: HashSet<_> = events.iter().map(|event| (event.source.to_string(), event.id.clone())).collect();
         let built_in = facts.iter().filter(|fact| !fact.entry.fact.key().kind.is_declared());
-        let judged = built_in.map(event_of).chain(replaced.iter().cloned()).collect();
+        let mut judged: HashSet<_> = built_in.map(event_of).chain(replaced.iter().cloned()).collect();
         objects.extend(facts.iter().flat_map(LoadedFact::objects));
 
         // One event may speak of a payment and of an invoice, and either can find it impossible.
         let sequences = facts.iter().map(|fact| fact.sequence).dedup().collect_vec();
-        let others = &tx.objects_at(&sequences).await? - &objects;
-        facts.extend(LoadedFact::parse_in_background(tx.stored_facts(&others).await?).await?);
+        let mut others = &tx.objects_at(&sequences).await? - &objects;
+        others.retain(|object| !object.kind.is_declared());
+        let of_others = Loaded::within(reach, tx, &others).await?;
+        facts.extend(LoadedFact::parse_in_background(of_others.facts).await?);
 
-        facts.retain(|fact| !replaced.contains(&event_of(fact)));
+        let still_named: HashSet<_> = events.iter().flat_map(Decoded::objects).collect();
+        let stale = facts.extract_if(.., |fact| replaced.contains(&event_of(fact))).collect_vec();
         for event in events {
             let sequence = event.mark.sequence;
             let entries = event.all_facts().map(|fact| Entry { event_id: event.id.clone(), fact: fact.clone() });
             facts.extend(entries.map(|entry| LoadedFact { source: event.source.clone(), sequence, entry }));
         }
         facts.sort_by_key(|fact| fact.sequence);
+
+        let mut parked = HashSet::new();
+        if let Reach::Quick(already) = reach
+            && !(already.is_empty() && large.is_empty() && of_others.large.is_empty())
+        {
+            let mut related = Aggregates::default();
+            related.park(already.iter().chain(large.keys()).chain(of_others.large.keys()).cloned());
+            related.load([facts.as_slice(), &stale].concat());
+            for object in objects.extract_if(|object| related.is_parked(object)) {
+                parked.extend(large.get(&object).cloned());
+                // One that has lost its last fact is no longer found by way of its relatives.
+                if !large.contains_key(&object) || !replaced.is_empty() && !still_named.contains(&object) {
+                    parked.insert(object);
+                }
+            }
+            for fact in facts.extract_if(.., |fact| fact.objects().any(|object| related.is_parked(&object))) {
+                judged.remove(&event_of(&fact));
+            }
+        }
+
         let rows = tx.rows(&objects).await?;
         let announced = tx.announced(&objects).await?;
         let told = tx.amendments(&objects).await?;
-        Ok(Self { objects, facts, judged, rows, announced, told, ..Self::default() })
+        Ok(Self { objects, facts, judged, rows, announced, told, parked, ..Self::default() })
     }
+}
+
+fn event_of(fact: &LoadedFact) -> (String, Id) {
+    (fact.source.to_string(), fact.entry.event_id.clone())
 }
 
 impl Corrector {
@@ -146,6 +182,8 @@ impl Corrector {
 
     fn work_out(&mut self, mut revision: Revision) -> Correction {
         let mut correction = Correction::default();
+        let parking = Parking { first: self.sequence, last: self.sequence, revised: self.sequence, told_through: 0 };
+        correction.writes.parked.extend(revision.parked.drain().map(|object| (object, parking)));
         let is_news = |fact: &&LoadedFact| self.news.is_new(fact.entry.fact.key().kind, fact.sequence);
         let of_fact = |fact: &LoadedFact| {
             (EntityId::new(fact.source.as_str(), fact.entry.fact.key()), fact.entry.event_id.clone())

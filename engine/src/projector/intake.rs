@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use hookfold_log::{Mark, Stored};
+use hookfold_providers::DecodeError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{stages::Stages, tables::Tables};
 use crate::{
     error::Error,
+    feed::{DeadEvents, WAS_DEAD},
     records::{Command, Control, Decoded, Erased, is_command},
 };
 
-/// Bounds the records that are read and not yet taken, by the size of their bodies.
+/// Bounds the records that are read and not yet taken, by their size.
 const AHEAD_BYTES: u32 = 16 << 20;
 
 pub(super) enum Item {
@@ -33,14 +35,20 @@ impl Intake {
         let (sender, items) = mpsc::channel(tables.batch_size);
         let erased = Erased::load(&tables.database).await?;
         let stages = Stages::load(&tables.database).await?;
-        let mut decoder = Decoder { erased, stages, tables, began_at };
+        let dead = tables.dead_events().await?;
+        let mut decoder = Decoder { erased, stages, dead, tables, began_at };
         let task = tokio::spawn(async move {
             let room = Arc::new(Semaphore::new(AHEAD_BYTES as usize));
             for _ in first..=last {
                 let stored = reader.next().await?;
-                let bytes = stored.record.body.len().min(AHEAD_BYTES as usize) as u32;
+                let item = decoder.item(&stored).await?;
+                let bulk = match &item {
+                    Item::Event(event) => event.bulk(),
+                    Item::Command(command) => command.events.iter().map(Decoded::bulk).sum(),
+                };
+                let bytes = stored.record.body.len().max(bulk).min(AHEAD_BYTES as usize) as u32;
                 let Ok(permit) = room.clone().acquire_many_owned(bytes).await else { break };
-                if sender.send((decoder.item(&stored).await?, permit)).await.is_err() {
+                if sender.send((item, permit)).await.is_err() {
                     break;
                 }
             }
@@ -49,7 +57,7 @@ impl Intake {
         Ok(Self { items, task: AbortOnDropHandle::new(task) })
     }
 
-    /// The next record, and the size of its body. `None` if the reading has ended. Cancelling this loses nothing.
+    /// The next record, and its size. `None` if the reading has ended. Cancelling this loses nothing.
     pub async fn next(&mut self) -> Option<(Item, usize)> {
         self.items.recv().await.map(|(item, room)| (item, room.num_permits()))
     }
@@ -74,6 +82,7 @@ struct Decoder {
     began_at: u64,
     erased: Erased,
     stages: Stages,
+    dead: DeadEvents,
 }
 
 impl Decoder {
@@ -86,6 +95,9 @@ impl Decoder {
             return Ok(Item::Command(Box::new(command)));
         }
         let mut event = self.erased.decode(stored, &self.tables.registry.current());
+        if self.dead.contains(stored.sequence) && event.unreadable().is_none() {
+            event.give_up(DecodeError::new(WAS_DEAD));
+        }
         event.newly_erased = self.erased.add_objects_of(&event);
         if event.awaits_overwrite && event.unreadable().is_some() {
             self.erased.add_record(stored.sequence);
@@ -119,7 +131,7 @@ pub(super) async fn read_command(
         }
         _ => &[],
     };
-    let mut events = erased.decode_again(log, named, &registry.current()).await?;
+    let mut events = erased.decode_again(log, named, &tables.definitions_for(stored.sequence)).await?;
     events.iter_mut().for_each(|event| tables.narrow(event));
     Ok(Command { mark: stored.mark(), recorded_at: stored.record.received_at, control, events })
 }

@@ -19,6 +19,12 @@ pub(super) struct News {
 }
 
 impl News {
+    /// `unfilled` has each machine that lacks its history, with its `held_after`.
+    pub fn of(definitions: Arc<Definitions>, unfilled: &HashMap<Kind, Option<u64>>) -> Self {
+        let held_after = unfilled.iter().filter_map(|(kind, after)| Some((*kind, (*after)?))).collect();
+        Self { definitions, unfilled: unfilled.keys().copied().collect(), held_after }
+    }
+
     /// Whether a correction may announce the states that this record has given a machine.
     pub fn is_new(&self, kind: Kind, sequence: u64) -> bool {
         self.definitions.projections.is_news(kind, sequence)

@@ -4,92 +4,51 @@
 //! holder of the lease writes, and the transaction checks that no one else has held it since.
 
 use std::{
+    collections::HashSet,
     ops::ControlFlow,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use futures_util::{FutureExt, future::BoxFuture};
-use hookfold_log::Mark;
-use hookfold_machines::Kind;
-use hookfold_projections::{self as projections, Overwrite, Transaction};
+use chrono::Utc;
+use hookfold_log::{Mark, Progress};
+use hookfold_projections::{self as projections, EntityId, Overwrite, Parked, Transaction};
 use itertools::Itertools;
 use tokio::{
     select,
     time::{sleep, timeout},
 };
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     backlog::Backlog,
     commands,
     intake::Intake,
+    lane::Job,
+    load::Loaded,
+    merge,
     report::Reporter,
     tables::Tables,
-    writer::{RENEW_EVERY, Writer, holder_name},
+    writer::{RENEW_EVERY, Writer},
 };
 use crate::{
     error::{Class, Error},
-    fold::{Aggregates, Batch, FoldInput, FoldedBatch, LoadedFact, Order, RecordedEvents},
-    records::{Command, Control, Decoded, Erased, MAX_NAMED, Scratch},
+    fold::{Aggregates, FoldInput, FoldedBatch, LoadedFact, RecordedEvents, SlowAggregates},
+    records::{Command, Control, Decoded, Erased, MAX_NAMED},
     runtime::{compute, within},
-    sources::Definitions,
 };
 
 /// For a batch's reading, and again for its writing.
 const BATCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the work in hand may go on after a stop. What is cut off is done again by the next engine.
 const GRACE: Duration = Duration::from_secs(4);
-/// How long a command rests between looks at an engine that does the work for it.
-const WAIT_FOR_ENGINE: Duration = Duration::from_millis(50);
-/// Scratch tables that are further behind than this would keep live events waiting.
-const MAX_SCRATCH_LAG: u64 = 20_000;
-
-impl Tables {
-    /// Returns once the tables reflect record `sequence`. If no engine is running, this does the work.
-    pub fn catch_up_to(&self, sequence: u64) -> BoxFuture<'_, Result<(), Error>> {
-        // Boxed, or each caller's future would hold a whole projector.
-        Box::pin(async move {
-            let never = CancellationToken::new();
-            while self.database.checkpoint().await?.sequence < sequence {
-                self.with_lease_if_free(async |projector| projector.run_until(sequence, &never).await).await?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Returns once the tables reflect all that the log holds now.
-    pub async fn catch_up(&self) -> Result<(), Error> {
-        self.catch_up_to(self.log.last_sequence().await?).await
-    }
-
-    /// Does `work` in an engine's place if none holds the lease, and otherwise waits a moment.
-    pub async fn with_lease_if_free(
-        &self,
-        work: impl AsyncFnOnce(&mut Projector<'_>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let Some(mut writer) = Writer::acquire(self, &holder_name(), &CancellationToken::new()).await? else {
-            sleep(WAIT_FOR_ENGINE).await;
-            return Ok(());
-        };
-        let attempt = async {
-            self.prepare_without_engine().await?;
-            writer.compare_with_feed().await?;
-            work(&mut Projector::new(&mut writer)).await
-        };
-        let result = attempt.await;
-        writer.release().await;
-        match result {
-            Err(Error::Database(projections::Error::LeaseLost)) => Ok(()),
-            result => result,
-        }
-    }
-}
+/// To take an aggregate back from the lane, the records since its round are searched for its objects.
+const MAX_SEARCHED: u64 = 20_000;
 
 pub(crate) struct Projector<'a> {
     tables: Tables,
     writer: &'a mut Writer,
-    /// Only a commit of events puts anything here, and whatever else happens empties it.
+    /// Whatever changes stored facts, or fails, empties it.
     kept: Aggregates,
     /// The most events in the next batch. It shrinks when a batch fails.
     limit: usize,
@@ -116,8 +75,31 @@ impl<'a> Projector<'a> {
         self.run_until(u64::MAX, stop).await
     }
 
+    /// Does the lane's work, until the parked rows reflect record `through`.
+    pub(super) async fn fold_parked(&mut self, through: u64) -> Result<(), Error> {
+        let tables = self.tables.clone();
+        loop {
+            match tables.next_job(|parked| parked.parking.first <= through).await? {
+                Job::Fold(object) => {
+                    self.writer.keeping_lease(Box::pin(tables.fold_parked(&object, &self.writer.fence()))).await?
+                }
+                Job::Release if tables.is_live() => {
+                    let sequence = tables.append(&Control::Release).await?;
+                    Box::pin(self.run_until(sequence, &CancellationToken::new())).await?;
+                }
+                // A copy has no changes, and only reads the log.
+                Job::Release => {
+                    let mut commit = self.writer.begin(self.writer.mark(), tables.registry.current()).await?;
+                    commit.tx.release_changes(through, Utc::now()).await?;
+                    commit.finish().await?;
+                }
+                Job::Nothing => return Ok(()),
+            }
+        }
+    }
+
     /// Projects the log up to and including `last`, or until `stop`.
-    async fn run_until(&mut self, last: u64, stop: &CancellationToken) -> Result<(), Error> {
+    pub(super) async fn run_until(&mut self, last: u64, stop: &CancellationToken) -> Result<(), Error> {
         loop {
             let take_up = within(BATCH_TIMEOUT, self.writer.take_up_projections());
             let outcome = match stop.run_until_cancelled(take_up).await {
@@ -138,15 +120,16 @@ impl<'a> Projector<'a> {
         let tables = self.tables.clone();
         let start = self.writer.mark();
         // Boxed, since every future that holds this one would otherwise take its size again on the stack.
-        let intake = Box::pin(Intake::between(start.clone(), last, self.writer.began_at(), tables.clone()));
+        let intake = Box::pin(Intake::between(start, last, self.writer.began_at(), tables.clone()));
         let Some(intake) = stop.run_until_cancelled(self.writer.keeping_lease(intake)).await else { return Ok(()) };
-        let mut backlog = Backlog::new(intake?, start, tables.batch_size);
+        let mut backlog = Backlog::new(intake?, tables.batch_size);
         loop {
-            let checkpoint = self.writer.sequence();
+            let slow_sources = self.writer.parked.iter().map(|it| &it.source).unique().cloned().collect();
+            let progress = Progress { checkpoint: self.writer.sequence(), slow_sources };
             let mut step = Box::pin(self.step(&mut backlog, last, stop));
             // Again each second of a long step, so that an import can still tell that there is an engine.
             let flow = loop {
-                tables.announce_checkpoint(checkpoint).await;
+                tables.announce_progress(&progress).await;
                 if let Ok(flow) = timeout(RENEW_EVERY, &mut step).await {
                     break flow?;
                 }
@@ -196,14 +179,19 @@ impl<'a> Projector<'a> {
 
     async fn project_next(&mut self, backlog: &mut Backlog) -> Result<(), Error> {
         let Some(command) = backlog.due_command() else { return self.project_batch(backlog).await };
-        self.kept.clear();
-        match self.apply_command(command).await {
+        if command.control.as_ref().is_some_and(Control::changes_facts) {
+            self.kept.clear();
+            self.tables.handover.clear();
+        }
+        let is_merge = matches!(command.control, Some(Control::Merge { .. } | Control::MergeMore));
+        match Box::pin(self.apply_command(command)).await {
             Ok(()) => {}
             Err(Error::SpoiledFacts(sequences)) if sequences != self.repaired => {
                 return self.repair_facts(sequences).await;
             }
             Err(error) => match error.class() {
                 // The command is at fault, and must not stop the events behind it.
+                Class::Data | Class::Refusal if is_merge => merge::dead_letter(self.writer, command, &error).await?,
                 Class::Data | Class::Refusal => commands::dead_letter(self.writer, command, &error).await?,
                 Class::Transient | Class::Overload | Class::Fatal | Class::Bug => return Err(error),
             },
@@ -221,10 +209,8 @@ impl<'a> Projector<'a> {
 
     /// A batch that fails is split, until the event at fault stands alone. Only that one may suffer for it.
     async fn project_batch(&mut self, backlog: &mut Backlog) -> Result<(), Error> {
-        let is_behind_feed = self.writer.is_feed_ahead_of(self.writer.sequence());
-        let order = if is_behind_feed { Order::Strict } else { self.tables.batch_order() };
-        let batch = backlog.batch(self.limit, order);
-        let size = batch.events.len();
+        let batch = backlog.batch(self.limit);
+        let size = batch.len();
         let error = match self.fold_and_commit(batch, backlog).await {
             Ok(()) => {
                 self.limit = self.limit.saturating_mul(2).min(self.tables.batch_size);
@@ -241,26 +227,32 @@ impl<'a> Projector<'a> {
                 tracing::warn!(size, %error, "a batch has failed, and is split");
                 self.limit = size / 2;
             }
+            // No one looks at a copy's dead letters, so it would only lack the row.
+            Class::Data
+                if !self.tables.is_live() && matches!(error, Error::Database(projections::Error::Constraint(_))) =>
+            {
+                return Err(error);
+            }
             Class::Data => backlog.dead_letter_first(error)?,
             Class::Transient | Class::Overload | Class::Refusal | Class::Fatal | Class::Bug => return Err(error),
         }
         self.writer.compare_with_feed().await
     }
 
-    async fn fold_and_commit(&mut self, batch: Batch, backlog: &mut Backlog) -> Result<(), Error> {
+    async fn fold_and_commit(&mut self, batch: Vec<Arc<Decoded>>, backlog: &mut Backlog) -> Result<(), Error> {
         let began = SystemTime::now();
         let kept = self.kept.take();
         let load_and_fold = async {
-            let input = within(BATCH_TIMEOUT, load(&self.tables, batch, kept)).await?;
+            let input = within(BATCH_TIMEOUT, load(&self.tables, batch, kept, &self.writer.parked)).await?;
             let sources = self.tables.sources.clone();
             compute(move || input.fold(&sources)).await
         };
         let folded = self.writer.keeping_lease(load_and_fold).await?;
-        let checkpoint = backlog.checkpoint_after(&folded.done);
+        let checkpoint = folded.done.last().map_or_else(|| self.writer.mark(), |last| last.mark.clone());
         let folded = within(BATCH_TIMEOUT, self.commit(folded, checkpoint)).await?;
 
         self.tables.report_batch(&self.reporter, &folded, began);
-        backlog.finish_batch(&folded.done, folded.slow);
+        backlog.finish_batch(folded.done.len());
         self.kept = folded.kept;
         self.writer.end_refill_if_level().await
     }
@@ -282,48 +274,40 @@ impl<'a> Projector<'a> {
         Ok(folded)
     }
 
-    /// Boxed, since a merge runs a projector of its own.
-    fn apply_command<'b>(&'b mut self, command: &'b Command) -> BoxFuture<'b, Result<(), Error>> {
-        let Some(Control::Merge { scratch, only }) = &command.control else {
-            return commands::apply(self.writer, command).boxed();
-        };
-        Box::pin(async move {
-            let definitions = self.tables.registry.current();
-            let only = only.as_deref().and_then(|name| name.parse().ok());
-            let catch_up =
-                self.catch_up_scratch(scratch.as_ref(), only, command.mark.sequence - 1, definitions.clone());
-            match self.writer.keeping_lease(catch_up).await? {
-                Some(compared) => commands::merge(self.writer, command, compared, only, definitions).await,
-                None => commands::put_off_merge(self.writer, command, definitions).await,
+    async fn apply_command(&mut self, command: &Command) -> Result<(), Error> {
+        match command.control {
+            Some(Control::Merge { .. } | Control::MergeMore) => merge::apply(self.writer, command).await,
+            Some(Control::Release) => {
+                let parked = self.tables.database.parked().await?;
+                commands::release(self.writer, command).await?;
+                for parked in parked {
+                    self.take_back(parked).await?;
+                }
+                Ok(())
             }
-        })
+            _ => commands::apply(self.writer, command).await,
+        }
     }
 
-    /// Usually `rebuild` has folded all but the last moments. Returns through which record it has compared
-    /// them. `None` if there is nothing to go on from, as after a restore,
-    /// or if what there is was folded by definitions that have been replaced since.
-    async fn catch_up_scratch(
-        &self,
-        scratch: Option<&Scratch>,
-        only: Option<Kind>,
-        through: u64,
-        definitions: Arc<Definitions>,
-    ) -> Result<Option<u64>, Error> {
-        let Some(scratch @ &Scratch { compared: Some(compared), .. }) = scratch else { return Ok(None) };
-        if scratch.definitions != definitions.sequence || self.writer.is_feed_ahead_of(through) {
-            return Ok(None);
+    /// Keeps an aggregate that is parked no more, so that its next event need not load it.
+    async fn take_back(&mut self, Parked { object, folded, .. }: Parked) -> Result<(), Error> {
+        let since = folded + 1..self.writer.sequence();
+        if self.writer.parked.contains(&object) {
+            return Ok(());
         }
-        let copy = self.tables.scratch(&scratch.id, definitions).narrowed_to(only);
-        let progress = copy.database.progress_of_copy(&scratch.id).await?;
-        let near_enough = through.saturating_sub(MAX_SCRATCH_LAG)..=through;
-        if !progress.is_some_and(|at| near_enough.contains(&at)) {
-            return Ok(None);
+        let (Some(store), Ok(source)) = (self.tables.handover.take(&object, folded), object.source.parse()) else {
+            return Ok(());
+        };
+        if since.end.saturating_sub(since.start) > MAX_SEARCHED {
+            return Ok(());
         }
-        // In a task of its own, so that two projectors do not share one stack.
-        let caught_up = AbortOnDropHandle::new(tokio::spawn(async move { copy.catch_up_to(through).await }));
-        caught_up.await.map_err(|_| Error::TaskEnded)??;
-        self.tables.check_scratch_is_whole(compared).await?;
-        Ok(Some(compared))
+        let touched = self.tables.database.begin_reading().await?.objects_at(&since.collect_vec()).await?;
+        let is_its = |other: &EntityId| other.source == object.source && store.knows(&other.key());
+        if !touched.iter().chain(&self.writer.parked).any(is_its) {
+            self.kept.of_mut(&source).adopt(store);
+            self.kept.keep_long();
+        }
+        Ok(())
     }
 
     /// Writes the facts of these records again, from the log. The work that met them is then tried again.
@@ -345,16 +329,35 @@ impl<'a> Projector<'a> {
     }
 }
 
-async fn load(tables: &Tables, batch: Batch, kept: Aggregates) -> Result<FoldInput, Error> {
+async fn load(
+    tables: &Tables,
+    batch: Vec<Arc<Decoded>>,
+    kept: Aggregates,
+    parked: &HashSet<EntityId>,
+) -> Result<FoldInput, Error> {
     let mut tx = tables.database.begin_reading().await?;
-    let ids = batch.events.iter().map(|event| (event.source.as_str(), &event.id)).collect_vec();
+    let ids = batch.iter().map(|event| (event.source.as_str(), &event.id)).collect_vec();
     let known = tx.known_events(&ids).await?;
     let is_known = |event: &Decoded| known.contains(&(event.source.to_string(), event.id.as_str().into()));
     let recorded = RecordedEvents::among(&batch, is_known);
-    let stored = tx.stored_facts(&recorded.objects_to_load(&batch, &kept)).await?;
+    let objects = recorded.objects_to_load(&batch, &kept, parked);
+    let Loaded { facts, large } = match batch.len() {
+        1 => Loaded::of(&mut tx, &objects).await?,
+        _ => Loaded::unless_too_many(&mut tx, &objects).await?.ok_or(Error::TooManyFacts)?,
+    };
     tx.commit().await?;
-    let loaded = LoadedFact::parse_in_background(stored).await?;
-    Ok(FoldInput { batch, recorded, kept, loaded, cutoff: tables.cutoff() })
+
+    let loaded = LoadedFact::parse_in_background(facts).await?;
+    let parked = parked.iter().cloned().chain(large.into_keys()).collect();
+    Ok(FoldInput {
+        batch,
+        recorded,
+        kept,
+        loaded,
+        parked,
+        slow_aggregates: SlowAggregates::Parked,
+        cutoff: tables.cutoff(),
+    })
 }
 
 /// What these events add to earlier erasures: records to overwrite, and the objects of later orders.

@@ -1,6 +1,6 @@
 //! One set of tables, and all that it takes to fill them from the log.
 //!
-//! Only this file knows the difference between the live tables and a copy.
+//! The differences between the live tables and a copy are here.
 
 use std::{
     collections::HashMap,
@@ -9,20 +9,25 @@ use std::{
 };
 
 use backon::{ConstantBuilder, Retryable};
-use hookfold_log::Log;
-use hookfold_machines::Kind;
-use hookfold_projections::{self as projections, Database, Outcome, Writes};
+use chrono::Utc;
+use hookfold_log::{Log, Origin, Progress, Record, SourceName};
+use hookfold_machines::{Horizon, Kind};
+use hookfold_projections::{self as projections, Database, EntityId, Outcome, Writes};
+use tokio::sync::Notify;
 
 use super::{
+    handover::Handover,
+    news::News,
     report::{self, Reporter},
+    stages::Stages,
     trace,
 };
 use crate::{
     error::Error,
-    feed::Refill,
-    fold::{Cutoff, FoldedBatch, Order},
+    feed::{self, DeadEvents, Published, Refill},
+    fold::{Cutoff, FoldedBatch},
     origin,
-    records::{Adoption, Decoded, Registry},
+    records::{Adoption, Control, Decoded, Registry},
     runtime::{Signals, WorkerName},
     sources::{Definitions, Sources},
 };
@@ -36,6 +41,9 @@ pub(crate) struct Tables {
     pub sources: Arc<Sources>,
     /// The most records in one transaction.
     pub batch_size: usize,
+    pub(super) handover: Handover,
+    /// Wakes the lane.
+    pub(super) has_parked: Arc<Notify>,
     target: Target,
 }
 
@@ -59,6 +67,8 @@ impl Tables {
             database,
             sources: Arc::new(sources),
             batch_size: batch_size.max(1),
+            handover: Handover::default(),
+            has_parked: Arc::default(),
             target: Target::Live(signals),
         }
     }
@@ -81,10 +91,20 @@ impl Tables {
         Ok(due.filter_map(|table| Some((projections.named(&table.name)?.kind(), table.held_after))).collect())
     }
 
+    /// Which of the entity's states would be news now.
+    pub async fn horizon_of(&self, entity: &EntityId) -> Result<Horizon, Error> {
+        let stage = Stages::load(&self.database).await?.at(&entity.source, u64::MAX);
+        Ok(News::of(self.registry.refresh().await?, &self.due_fills().await?).horizon(
+            &entity.source,
+            entity.kind,
+            stage,
+        ))
+    }
+
     /// Of the same log, in `database`.
     pub fn copy(&self, database: Database, id: &str, cutoff: Option<Cutoff>, definitions: Arc<Definitions>) -> Self {
         let target = Target::Copy { id: id.into(), cutoff, only: None };
-        Self { database, registry: Registry::fixed(definitions), target, ..self.clone() }
+        Self { database, registry: Registry::fixed(definitions), handover: Handover::default(), target, ..self.clone() }
     }
 
     /// The copy that a rebuild prepares beside these tables.
@@ -115,6 +135,12 @@ impl Tables {
         Ok(start.when(|error| matches!(error, projections::Error::CopyInUse(_))).await?)
     }
 
+    /// Drops a copy's tables, unless someone else has started them anew.
+    pub async fn drop_if_unchanged(&self) -> Result<(), Error> {
+        self.check_tables().await?;
+        Ok(self.database.drop_copy().await?)
+    }
+
     /// Fails unless the tables are the ones that this may write.
     pub async fn check_tables(&self) -> Result<(), Error> {
         let Target::Copy { id, .. } = &self.target else { return origin::check_live(&self.database).await };
@@ -130,9 +156,9 @@ impl Tables {
         origin::check(&self.log, &self.database).await
     }
 
-    /// Fails if the scratch tables lack events that these have, among the records after `sequence`.
-    pub async fn check_scratch_is_whole(&self, sequence: u64) -> Result<(), Error> {
-        match self.database.events_missing_from_scratch(sequence).await? {
+    /// Fails if the scratch tables lack events that these have, up to where they stand.
+    pub async fn check_scratch_is_whole(&self) -> Result<(), Error> {
+        match self.database.events_missing_from_scratch().await? {
             0 => Ok(()),
             count => Err(Error::OnlyInPostgres(count)),
         }
@@ -160,9 +186,30 @@ impl Tables {
         self.is_live()
     }
 
-    /// No one waits for a copy's rows, so no aggregate needs to overtake another.
-    pub(super) fn batch_order(&self) -> Order {
-        if self.is_live() { Order::ByAggregate } else { Order::Strict }
+    /// Returns the sequence of its record.
+    pub async fn append(&self, control: &Control) -> Result<u64, Error> {
+        let id = format!("control:{:032x}", rand::random::<u128>());
+        let record = Record::new(SourceName::none(), Origin::Control, "", &id, Utc::now(), control.to_body());
+        Ok(self.log.append(&record).await?.sequence)
+    }
+
+    /// Those by which the command in this record decodes. A later definition must not widen it.
+    pub(super) fn definitions_for(&self, command: u64) -> Arc<Definitions> {
+        let current = self.registry.current();
+        if self.is_live() { current.with_sources_as_of(command) } else { current }
+    }
+
+    pub(super) async fn is_behind_feed(&self) -> Result<bool, Error> {
+        Ok(self.is_live() && Published::read(&self.log).await?.is_ahead_of(self.database.checkpoint().await?.sequence))
+    }
+
+    /// Services were told of the records up to here before the log was restored.
+    pub(super) async fn announced_through(&self) -> Result<u64, Error> {
+        if self.is_live() { feed::announced_through(&self.log).await } else { Ok(0) }
+    }
+
+    pub(super) async fn dead_events(&self) -> Result<DeadEvents, Error> {
+        if self.is_live() { DeadEvents::read(&self.log).await } else { Ok(DeadEvents::default()) }
     }
 
     pub(super) fn cutoff(&self) -> Option<Cutoff> {
@@ -192,10 +239,11 @@ impl Tables {
     }
 
     /// Wakes whoever waits for the checkpoint, in this process and in others.
-    pub(super) async fn announce_checkpoint(&self, sequence: u64) {
+    pub(super) async fn announce_progress(&self, progress: &Progress) {
         if let Target::Live(signals) = &self.target {
+            let sequence = progress.checkpoint;
             signals.checkpoint.send_if_modified(|known| std::mem::replace(known, sequence) != sequence);
-            self.log.broadcast_checkpoint(sequence).await;
+            self.log.broadcast_progress(progress).await;
         }
     }
 
@@ -204,14 +252,18 @@ impl Tables {
         trace::folded(&batch.done, &batch.writes, began);
         reporter.report(&batch.writes);
         report::missing_ids(&batch.done);
+        if !batch.writes.parked.is_empty() {
+            self.has_parked.notify_one();
+        }
         if batch.writes.events.iter().any(|event| event.outcome == Outcome::Dead) {
             signals.letters_changed.notify_one();
         }
     }
 
-    /// Any command may have made or resolved a dead letter.
+    /// Any command may have made or resolved a dead letter, or parked an aggregate.
     pub(super) fn report_command(&self) {
         if let Target::Live(signals) = &self.target {
+            self.has_parked.notify_one();
             signals.letters_changed.notify_one();
         }
     }
@@ -222,7 +274,7 @@ impl Tables {
         }
     }
 
-    fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         matches!(self.target, Target::Live(_))
     }
 }

@@ -2,11 +2,18 @@
 //!
 //! Invariant: every write of rows goes through [`Commit::write`], so that what was published stays as it was.
 
-use std::{collections::HashMap, process, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    process,
+    sync::Arc,
+    time::Duration,
+};
 
 use hookfold_log::Mark;
 use hookfold_machines::{Kind, kind::InForce};
-use hookfold_projections::{Checkpoint, Fence, Filling, Lease, OwnTable, Transaction, Writes};
+use hookfold_projections::{
+    self as projections, Checkpoint, EntityId, Fence, Filling, Lease, OwnTable, Transaction, Writes,
+};
 use hookfold_providers::{Projection, ProjectionDefinition};
 use serde_json::json;
 use tokio::{
@@ -44,11 +51,14 @@ pub(super) struct Writer {
     folded_by: Option<(Arc<Projections>, InForce)>,
     /// The projections that the engine is to fill from history, each with its `held_after`.
     pub unfilled: HashMap<Kind, Option<u64>>,
+    /// At least those that the tables list.
+    pub parked: HashSet<EntityId>,
 }
 
 /// A transaction that moves the checkpoint.
 pub(super) struct Commit<'a> {
     pub tx: Transaction<'a>,
+    pub parked: &'a mut HashSet<EntityId>,
     refill: Option<&'a mut Refill>,
     in_force: Option<InForce>,
     through: u64,
@@ -74,6 +84,7 @@ impl Writer {
             refill: None,
             folded_by: None,
             unfilled: HashMap::new(),
+            parked: HashSet::new(),
         }))
     }
 
@@ -124,9 +135,11 @@ impl Writer {
         let definitions = self.tables.registry.refresh().await?;
         let projections = definitions.projections.clone();
         self.folded_by = Some((projections.clone(), projections.put_in_force()));
+        for kind in projections.kinds() {
+            self.keeping_lease(self.see_to_table(kind)).await?;
+        }
         let noted = self.tables.database.own_tables().await?;
         for projection in projections.current() {
-            self.tables.database.check_own_table(projection.kind()).await?;
             let table = noted.iter().find(|table| table.name == projection.kind().name());
             let old = table.and_then(|table| serde_json::from_value(table.definition.clone()?).ok());
             if old.as_ref() != Some(projection.definition()) {
@@ -136,7 +149,28 @@ impl Writer {
                 commit.finish().await?;
             }
         }
+        let mut commit = self.begin(self.mark(), definitions.clone()).await?;
+        commit.tx.note_platform_sources(&definitions.platform_sources()).await?;
+        commit.finish().await?;
+        self.read_parked().await?;
         self.read_unfilled().await
+    }
+
+    /// The log has a projection only once its table was made, so what lacks it is a backup from before then.
+    async fn see_to_table(&self, kind: Kind) -> Result<(), Error> {
+        let database = &self.tables.database;
+        match database.check_own_table(kind).await {
+            Err(missing @ projections::Error::NoOwnTable(_)) => match database.make_own_table(kind).await {
+                Err(projections::Error::Denied(_)) => Err(missing.into()),
+                made => Ok(made.map(drop)?),
+            },
+            checked => Ok(checked?),
+        }
+    }
+
+    pub async fn read_parked(&mut self) -> Result<(), Error> {
+        self.parked = self.tables.database.parked().await?.into_iter().map(|parked| parked.object).collect();
+        Ok(())
     }
 
     pub async fn read_unfilled(&mut self) -> Result<(), Error> {
@@ -145,8 +179,7 @@ impl Writer {
     }
 
     pub fn news(&self, definitions: Arc<Definitions>) -> News {
-        let held_after = self.unfilled.iter().filter_map(|(kind, after)| Some((*kind, (*after)?))).collect();
-        News { definitions, unfilled: self.unfilled.keys().copied().collect(), held_after }
+        News::of(definitions, &self.unfilled)
     }
 
     /// Fails if they have changed since they were taken up.
@@ -182,7 +215,14 @@ impl Writer {
         let in_force = self.folded_by.as_ref().map(|(_, in_force)| *in_force);
         let Mark { sequence, fingerprint } = through;
         let tx = self.tables.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
-        Ok(Commit { tx, refill: self.refill.as_mut(), in_force, through: sequence, definitions })
+        Ok(Commit {
+            tx,
+            parked: &mut self.parked,
+            refill: self.refill.as_mut(),
+            in_force,
+            through: sequence,
+            definitions,
+        })
     }
 }
 
@@ -191,6 +231,7 @@ impl Commit<'_> {
         if let Some(refill) = &mut self.refill {
             refill.reconcile(&mut self.tx, writes, self.through, &self.definitions).await?;
         }
+        self.parked.extend(writes.parked.keys().cloned());
         Ok(self.tx.write(writes).await?)
     }
 

@@ -37,10 +37,14 @@ pub(crate) enum Control {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         only: Option<String>,
     },
+    /// Go on with the merge that is under way, if any.
+    MergeMore,
     Erase(Erase),
     Define(Define),
     /// Announce the rows that are not what services were last told.
     Amend,
+    /// Put on the feed the changes that were worked out for a slow aggregate.
+    Release,
 }
 
 /// The tables that a rebuild has prepared.
@@ -89,6 +93,10 @@ impl Control {
 
     /// It brings existing tables up to today's code.
     pub fn is_repair(&self) -> bool {
-        matches!(self, Self::Replay { .. } | Self::Merge { .. } | Self::Amend)
+        matches!(self, Self::Replay { .. } | Self::Merge { .. } | Self::MergeMore | Self::Amend)
+    }
+
+    pub fn changes_facts(&self) -> bool {
+        matches!(self, Self::Replay { .. } | Self::Merge { .. } | Self::MergeMore | Self::Erase(_))
     }
 }

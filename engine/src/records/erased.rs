@@ -13,7 +13,7 @@ use hookfold_providers::{Mention, Named, Provider};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Decoded, is_command};
+use super::event::{Decoded, is_command, reduced};
 use crate::{error::Error, sources::Definitions};
 
 const CUSTOMER: &str = "customer";
@@ -219,8 +219,7 @@ pub(crate) fn anonymised(Stored { sequence, record }: &Stored, definitions: &Def
         }
         Err(_) => Vec::new(),
     };
-    let record = Record { body: body.into(), reduced: Some(Reduced::Erasure), ..record.clone() };
-    Some(Stored { sequence: *sequence, record })
+    Some(Stored { sequence: *sequence, record: reduced(record, body, Reduced::Erasure, definitions) })
 }
 
 /// Of a resolution. One that cannot be read stays as it is.

@@ -1,7 +1,7 @@
 //! Turns a record into an event, with today's code and the source's definition.
 
 use chrono::{DateTime, Utc};
-use hookfold_log::{Mark, Origin, Reduced, SourceName, Stored};
+use hookfold_log::{Mark, Origin, Record, Reduced, SourceName, Stored};
 use hookfold_machines::{Fact, Id, Key, Kind, Resolution, Text, Time};
 use hookfold_projections::{EntityId, EventRow, FactRow, LiveSource, Outcome};
 use hookfold_providers::{Api, DecodeError, Event, Ignored, Lookup, Meaning, Projected, Provider, Received};
@@ -15,6 +15,23 @@ const RESOLUTION: &str = "hookfold.resolved";
 /// The reason of a dead letter that the engine heals by itself. It is stored, so it must stay as it is.
 pub(crate) const WAITS_FOR_DEFINITION: &str =
     "it waits for its source's definition; add the source to the engines' file, and reload them";
+
+/// A key of a reduced record's context: the sequence of the definitions whose fields it has kept.
+const REDUCED_FOR: &str = "reduced-for";
+
+/// `record` with `body` in place of its own, which is all that `definitions` need of it.
+pub(crate) fn reduced(record: &Record, body: Vec<u8>, by: Reduced, definitions: &Definitions) -> Record {
+    let mut copy = Record { body: body.into(), reduced: Some(by), ..record.clone() };
+    if record.reduced.is_none() && record.origin != Origin::Control {
+        copy.context.insert(REDUCED_FOR.into(), definitions.sequence.to_string());
+    }
+    copy
+}
+
+/// `None` if it is whole. Where it does not say, only the definitions before it are sure.
+fn reduced_for(Stored { sequence, record }: &Stored) -> Option<u64> {
+    record.reduced.map(|_| record.context.get(REDUCED_FOR).and_then(|it| it.parse().ok()).unwrap_or(*sequence))
+}
 
 /// Of the control records, only these belong to a source.
 fn is_resolution(stored: &Stored) -> bool {
@@ -89,7 +106,11 @@ impl Decoded {
                 let event = provider.read(&record.body, &record.context, options);
                 if let Ok(at) = record.received_at.try_into() {
                     let source = record.source.as_str();
-                    let received = Received { source, id: &id, at, body: &record.body, context: &record.context };
+                    let reduced_for = reduced_for(stored)
+                        .map(|through| definitions.projections.all_versions_of(source, provider, through));
+                    let reduced_for = reduced_for.as_deref();
+                    let received =
+                        Received { source, id: &id, at, body: &record.body, context: &record.context, reduced_for };
                     projected = provider.project(&received, &event, options, projections);
                 }
                 event
@@ -198,6 +219,11 @@ impl Decoded {
 
     pub fn all_facts(&self) -> impl Iterator<Item = &Fact> {
         self.facts().iter().chain(&self.projected.facts)
+    }
+
+    /// About what its lists and its JSON take in memory.
+    pub fn bulk(&self) -> usize {
+        self.all_facts().map(Fact::bulk).sum()
     }
 
     /// Those of each projection in turn.

@@ -37,7 +37,7 @@ pub(crate) async fn retry(commands: &Commands, letters: &[DeadLetter]) -> Result
     let retries = others.chunks(MAX_NAMED).map(|ids| Control::Retry { dead_letters: ids.into() });
     commands.agree_on_definitions().await?;
     commands.submit(replays.chain(retries).collect()).await?;
-    Ok(())
+    commands.wait_for_slow_rows().await
 }
 
 pub(crate) async fn dismiss(commands: &Commands, letters: &[DeadLetter]) -> Result<(), Error> {

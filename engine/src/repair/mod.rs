@@ -16,3 +16,4 @@ pub(crate) use rebuild::Rebuilder;
 pub use rebuild::{Progress, Rebuilt, UndefinedSources};
 pub(crate) use recovery::Recovery;
 pub use replay::Replayed;
+pub use resolve::ResolutionPlan;

@@ -1,10 +1,10 @@
 //! Makes and drops the tables of users' own projections.
 
 use hookfold_machines::Kind;
-use hookfold_projections::Made;
+use hookfold_projections::{Made, Run};
+use itertools::Itertools;
 
 use crate::{
-    control::Commands,
     error::Error,
     projector::Tables,
     sources::{Entry, Verdict},
@@ -24,49 +24,58 @@ pub(crate) async fn make(live: &Tables) -> Result<Vec<(Kind, Made)>, Error> {
     Ok(made)
 }
 
-/// The engine stops folding it first.
-pub(crate) async fn drop_table(commands: &Commands, name: &str) -> Result<(), Error> {
-    let live = &commands.live;
-    if live.sources.projection(name).is_some() {
-        return Err(Error::StillDefined(format!("projections.{name}")));
-    }
+/// Drops projections with their history, and the columns of fields, which are named like `table.field`.
+/// All are tried first, so that what cannot be dropped is still kept up to date.
+pub(crate) async fn drop_named(live: &Tables, names: &[String]) -> Result<(), Error> {
     live.check_tables().await?;
     live.check_origin().await?;
-    let is_logged = live.registry.refresh().await?.projections.named(name).is_some();
-    if is_logged {
-        live.adoption().impose(&[Entry::Projection(name.into(), None)]).await?;
-        live.catch_up().await?;
-    }
-    let had_table = live.database.drop_own_table(name).await?;
-    if had_table || is_logged { Ok(()) } else { Err(Error::NoProjection(name.into())) }
-}
-
-/// To drop a field's column is to ask for the file's definition, if that lacks nothing but such fields.
-pub(crate) async fn drop_fields(live: &Tables, table: &str, fields: &[&str]) -> Result<(), Error> {
-    let is_named = |key: &String| fields.iter().any(|field| key.starts_with(&format!("fields.{field}.")));
-    let file = live.sources.projection(table).map(Entry::of_projection);
-    for mismatch in live.registry.refresh().await?.mismatches(file) {
-        if matches!(&mismatch.verdict, Verdict::Drops(keys) if keys.iter().all(is_named)) {
-            live.check_origin().await?;
-            make(live).await?;
-            live.adoption().impose(&[mismatch.entry]).await?;
-            live.catch_up().await?;
+    let columns = names.iter().filter_map(|name| name.split_once('.')).into_group_map();
+    for run in [Run::Trial, Run::Real] {
+        for (table, fields) in &columns {
+            drop_fields(live, table, fields, run).await?;
         }
-    }
-    for field in fields {
-        drop_column(live, table, field).await?;
+        for name in names.iter().filter(|name| !name.contains('.')).unique() {
+            drop_table(live, name, run).await?;
+        }
     }
     Ok(())
 }
 
-async fn drop_column(live: &Tables, table: &str, column: &str) -> Result<(), Error> {
-    let logged = live.registry.refresh().await?;
-    let mut definitions = logged.projections.named(table).into_iter().chain(live.sources.projection(table));
-    if definitions.any(|projection| projection.kind().description().column(column).is_some()) {
-        return Err(Error::StillDefined(format!("projections.{table}.fields.{column}")));
+/// The engine stops folding it first.
+async fn drop_table(live: &Tables, name: &str, run: Run) -> Result<(), Error> {
+    if live.sources.projection(name).is_some() {
+        return Err(Error::StillDefined(format!("projections.{name}")));
     }
-    match live.database.drop_own_column(table, column).await? {
-        true => Ok(()),
-        false => Err(Error::NoProjection(format!("{table}.{column}"))),
+    let is_logged = live.registry.refresh().await?.projections.named(name).is_some();
+    if is_logged && run == Run::Real {
+        live.adoption().impose(&[Entry::Projection(name.into(), None)]).await?;
+        live.catch_up().await?;
+    }
+    let had_table = live.database.drop_own_table(name, run).await?;
+    if had_table || is_logged { Ok(()) } else { Err(Error::NoProjection(name.into())) }
+}
+
+/// To drop a field's column is to ask for the file's definition, if that lacks nothing but such fields.
+async fn drop_fields(live: &Tables, table: &str, fields: &[&str], run: Run) -> Result<(), Error> {
+    let is_named = |key: &String| fields.iter().any(|field| key.starts_with(&format!("fields.{field}.")));
+    let logged = live.registry.refresh().await?;
+    let filed = live.sources.projection(table);
+    let mismatch = logged.mismatches(filed.map(Entry::of_projection)).pop();
+    let asked_for = mismatch.filter(|it| matches!(&it.verdict, Verdict::Drops(keys) if keys.iter().all(is_named)));
+
+    let remaining = || filed.into_iter().chain(logged.projections.named(table).filter(|_| asked_for.is_none()));
+    if let Some(field) =
+        fields.iter().find(|field| remaining().any(|it| it.kind().description().column(field).is_some()))
+    {
+        return Err(Error::StillDefined(format!("projections.{table}.fields.{field}")));
+    }
+    if let Some(mismatch) = asked_for.filter(|_| run == Run::Real) {
+        make(live).await?;
+        live.adoption().impose(&[mismatch.entry]).await?;
+        live.catch_up().await?;
+    }
+    match live.database.drop_own_columns(table, fields, run).await? {
+        None => Ok(()),
+        Some(field) => Err(Error::NoProjection(format!("{table}.{field}"))),
     }
 }

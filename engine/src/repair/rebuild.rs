@@ -2,7 +2,7 @@
 //!
 //! Invariant: until its `merge` record is in the log, a rebuild has touched only its scratch tables.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use hookfold_log::SourceName;
 use hookfold_machines::Kind;
@@ -23,7 +23,7 @@ use crate::{
     sources::Definitions,
 };
 
-/// So few records take no time to fold while the live engine waits.
+/// So few records take no time to fold.
 const CAUGHT_UP: u64 = 2000;
 /// A log that grows faster than it is folded would otherwise be chased for ever.
 const MAX_ROUNDS: usize = 10;
@@ -71,7 +71,7 @@ impl<'a> Rebuilder<'a> {
         self.wait_for_engines_fills().await?;
         let rebuilt = match checkpoint {
             0 => Rebuilt::Filled(last),
-            _ => Rebuilt::Merged(self.fold_and_merge(undefined, None).await?),
+            _ => Rebuilt::Merged(self.fold_and_merge(self.live.registry.refresh().await?, undefined, None).await?),
         };
         announce_amendments(self.commands).await?;
         Ok(rebuilt)
@@ -97,7 +97,19 @@ impl<'a> Rebuilder<'a> {
     }
 
     pub(super) async fn fill(&self, projection: Kind) -> Result<Counts, Error> {
-        self.fold_and_merge(UndefinedSources::FoldWithDefaults, Some(projection)).await
+        let definitions = self.live.registry.refresh().await?;
+        // It may have been defined anew, or dropped, since the caller looked.
+        let projection = kind_named(projection.name(), &definitions)?;
+        self.fold_and_merge(definitions, UndefinedSources::FoldWithDefaults, Some(projection)).await
+    }
+
+    /// For a rebuild that was asked for under the definitions of this sequence. It applies no later change of them.
+    pub(super) async fn redo(&self, asked_by: u64) -> Result<Counts, Error> {
+        let definitions = self.live.registry.refresh().await?;
+        if definitions.rows_changed_at > asked_by {
+            return Err(Error::DefinitionsChanged);
+        }
+        self.fold_and_merge(definitions, UndefinedSources::Protect, None).await
     }
 
     /// The engine fills a new machine by way of the same scratch tables.
@@ -130,32 +142,37 @@ impl<'a> Rebuilder<'a> {
         }
     }
 
-    pub(super) async fn fold_and_merge(
+    async fn fold_and_merge(
         &self,
+        definitions: Arc<Definitions>,
         undefined: UndefinedSources,
         only: Option<Kind>,
     ) -> Result<Counts, Error> {
         let id = new_copy_id();
-        let definitions = self.live.registry.refresh().await?;
         let copy = self.live.scratch(&id, definitions.clone()).narrowed_to(only);
         let log_end = || async { Ok(self.live.log.last_sequence().await?) };
         self.fold_scratch(&copy, log_end).await?;
         // The live tables must have come as far, or their new rows would seem to differ.
         let compared = copy.database.checkpoint().await?.sequence;
         self.live.catch_up_to(compared).await?;
+        self.live.wait_for_parked(compared, |_| true).await?;
         if let Err(refusal) = self.check_merge_is_safe(undefined, &definitions).await {
             copy.database.drop_copy().await?;
             return Err(refusal);
         }
         self.live.database.compare_with_scratch(compared, only).await?;
-        self.chase(&copy, compared, log_end).await?;
+
         let scratch = Scratch { id, definitions: definitions.sequence, compared: Some(compared) };
         let only = only.map(|kind| kind.name().into());
-        self.commands.submit(vec![Control::Merge { scratch: Some(scratch), only }]).await
+        let counts = self.commands.submit(vec![Control::Merge { scratch: Some(scratch), only }]).await?;
+        // If this fails, the next rebuild or erasure drops it.
+        copy.drop_if_unchanged().await.ok();
+        self.commands.wait_for_slow_rows().await?;
+        Ok(counts)
     }
 
     async fn check_merge_is_safe(&self, undefined: UndefinedSources, definitions: &Definitions) -> Result<(), Error> {
-        self.live.check_scratch_is_whole(0).await?;
+        self.live.check_scratch_is_whole().await?;
         if undefined == UndefinedSources::FoldWithDefaults {
             return Ok(());
         }
@@ -186,7 +203,7 @@ impl<'a> Rebuilder<'a> {
             let pause = self.pause_when_level(&copy).await?;
             copy.catch_up_to(pause.sequence).await?;
             database.differences(pause, each).await?;
-            Ok(self.live.check_scratch_is_whole(0).await?)
+            Ok(self.live.check_scratch_is_whole().await?)
         };
         let compared = compared.await;
         copy.database.drop_copy().await?;
@@ -211,6 +228,10 @@ impl<'a> Rebuilder<'a> {
         goal: impl Fn() -> F,
     ) -> Result<(), Error> {
         self.live.check_origin().await?;
+        // It needs the scratch tables as they are.
+        if self.live.database.check_schema().await.is_ok() {
+            self.commands.finish_merge().await?;
+        }
         copy.start_copy().await?;
         let last = goal().await?;
         copy.fill_copy(last, Indexes::ThoseOfTheFold, self.progress).await?;
@@ -235,16 +256,17 @@ impl<'a> Rebuilder<'a> {
         Ok(())
     }
 
-    /// Rows that have overtaken a slow aggregate are ahead of the checkpoint, and would seem to differ.
+    /// The rows of a slow aggregate may be behind the checkpoint, and would seem to differ.
     async fn pause_when_level(&self, copy: &Tables) -> Result<Pause, Error> {
         for _ in 0..MAX_ROUNDS {
             let pause = self.live.database.pause().await?;
-            if !pause.is_ahead {
+            if !pause.has_parked {
                 return Ok(pause);
             }
             drop(pause);
             let last = self.live.log.last_sequence().await?;
             self.live.catch_up_to(last).await?;
+            self.live.wait_for_parked(last, |_| true).await?;
             copy.catch_up_to(last).await?;
         }
         Err(Error::NeverLevel)

@@ -5,11 +5,7 @@ use std::{sync::Arc, time::Duration};
 use hookfold_projections::{self as projections, Fence};
 use tokio::{sync::Notify, time::sleep};
 
-use super::{
-    amend::announce_amendments,
-    rebuild::{Rebuilder, UndefinedSources},
-    waiting::fold_waiting_events,
-};
+use super::{amend::announce_amendments, rebuild::Rebuilder, waiting::fold_waiting_events};
 use crate::{
     control::Commands,
     error::Error,
@@ -37,13 +33,19 @@ impl Worker for Recovery {
     async fn run(self, heartbeat: Heartbeat) -> Result<(), Error> {
         let live = &self.commands.live;
         let mut seen_to = 0;
+        let mut last_part = None;
         loop {
             let definitions = live.registry.current();
             if definitions.sequence > seen_to && live.database.checkpoint().await?.sequence >= definitions.sequence {
                 fold_waiting_events(&self.commands, &definitions).await?;
                 seen_to = definitions.sequence;
             }
-            let done = if live.database.is_rebuild_due().await? {
+            let part = live.database.merging().await?.map(|merging| (merging.sequence, merging.parts));
+            let was_part = std::mem::replace(&mut last_part, part);
+            let done = if part.is_some() {
+                // Whoever began the merge takes it on, unless they have died.
+                if part == was_part { self.commands.finish_merge().await } else { Ok(()) }
+            } else if live.database.due_rebuild().await?.is_some() {
                 heartbeat.failing(&"these tables have missed a rebuild, and may lack its corrections; doing it again");
                 self.redo_rebuild().await
             } else {
@@ -73,17 +75,23 @@ impl Recovery {
     async fn redo_rebuild(&self) -> Result<(), Error> {
         // The log may hold more of them, and one does for all.
         self.commands.live.catch_up().await?;
-        let refusal =
-            match Rebuilder::new(&self.commands, &|_, _| {}).fold_and_merge(UndefinedSources::Protect, None).await {
-                Err(Error::Database(cause @ (projections::Error::Denied(_) | projections::Error::NotACopy(_)))) => {
-                    Error::NoScratch(cause)
-                }
-                Err(
-                    refusal @ (Error::WouldChangeUndefined(_) | Error::OnlyInPostgres(_) | Error::CommandFailed(_)),
-                ) => refusal,
-                done => return done.map(drop),
-            };
-        let reason = format!("a rebuild that these tables have missed cannot be done again: {refusal}");
+        let Some(asked_by) = self.commands.live.database.due_rebuild().await? else { return Ok(()) };
+        let refusal = match Rebuilder::new(&self.commands, &|_, _| {}).redo(asked_by).await {
+            Err(Error::Database(cause @ (projections::Error::Denied(_) | projections::Error::NotACopy(_)))) => {
+                Error::NoScratch(cause)
+            }
+            Err(
+                refusal @ (Error::DefinitionsChanged
+                | Error::WouldChangeUndefined(_)
+                | Error::OnlyInPostgres(_)
+                | Error::CommandFailed(_)),
+            ) => refusal,
+            done => return done.map(drop),
+        };
+        let reason = format!(
+            "a rebuild that these tables have missed cannot be done again: {refusal}. \
+             Look at `hookfold rebuild --check`, and run `hookfold rebuild`"
+        );
         self.commands.live.database.abandon_rebuild(&self.fence, &reason).await?;
         self.letters_changed.notify_one();
         Ok(())

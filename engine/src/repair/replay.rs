@@ -6,7 +6,7 @@ use hookfold_projections::{self as projections, Counts, Database, Difference, Ev
 use crate::{
     control::Commands,
     error::Error,
-    projector::{Corrector, Revision, Tables, add_counts},
+    projector::{Corrector, Reach, Revision, Tables, add_counts},
     records::{Control, Erased, MAX_NAMED},
     sources::Definitions,
 };
@@ -23,7 +23,9 @@ pub(crate) async fn replay(commands: &Commands, filter: &EventFilter) -> Result<
     live.catch_up().await?;
     let definitions = live.registry.refresh().await?;
     let submit = async |sequences| commands.submit(vec![Control::Replay { sequences }]).await;
-    in_pages(&live.database, filter, &definitions, submit).await
+    let replayed = in_pages::<Error>(&live.database, filter, &definitions, submit).await?;
+    commands.wait_for_slow_rows().await?;
+    Ok(replayed)
 }
 
 pub(crate) async fn preview<E: From<Error> + From<projections::Error>>(
@@ -36,7 +38,8 @@ pub(crate) async fn preview<E: From<Error> + From<projections::Error>>(
     let erased = Erased::load(database).await?;
     in_pages(database, filter, &definitions, async |sequences| {
         let events = erased.decode_again(log, &sequences, &definitions).await?;
-        let revision = Revision::of_records(&mut database.begin_reading().await?, &events, |_, _| true).await?;
+        let revision =
+            Revision::of_records(&mut database.begin_reading().await?, &events, |_, _| true, Reach::All).await?;
         let mut corrector = Corrector::preview(definitions.clone());
         for difference in corrector.correct(revision).await?.differences {
             each(difference)?;

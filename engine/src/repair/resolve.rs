@@ -2,34 +2,54 @@
 //!
 //! The resolution is a record of the row's source, and is folded as an event is. So it is announced, and survives a rebuild.
 
+use std::collections::HashSet;
+
 use chrono::Utc;
 use hookfold_log::{Origin, Record, SourceName};
-use hookfold_machines::{FactStore, Text, Unresolvable};
+use hookfold_machines::{Change, Decision, Entry, FactStore, Key, Resolution, Unresolvable};
 use hookfold_projections::{Columns, EntityId};
 
-use crate::{control::Commands, error::Error, runtime::compute};
+use crate::{control::Commands, error::Error, projector::Tables, runtime::compute};
 
-pub(crate) async fn resolve(
-    commands: &Commands,
-    entity: &EntityId,
-    state: Option<String>,
-    note: Text,
-) -> Result<Columns, Error> {
+/// A resolution that was tried, and is not in the log yet.
+pub struct ResolutionPlan {
+    /// As it will be.
+    pub row: Columns,
+    /// The states that subscribers will get in `first_reached`, and in `retracted`.
+    pub announces: Vec<String>,
+    pub retracts: Vec<String>,
+    entity: EntityId,
+    resolution: Resolution,
+    /// What it was tried on.
+    seen: Vec<Entry>,
+}
+
+pub(crate) async fn plan(commands: &Commands, entity: &EntityId, decision: Decision) -> Result<ResolutionPlan, Error> {
     let live = &commands.live;
-    let source: SourceName = entity.source.parse().map_err(|_| Unresolvable::NoRow)?;
     commands.agree_on_definitions().await?;
     live.check_tables().await?;
     live.check_origin().await?;
-
-    // It covers every event before it in the log, so none may be there that the person has not seen.
     let seen = live.database.family(entity).await?;
-    live.catch_up().await?;
-    let entries = live.database.family(entity).await?;
-    if entries != seen {
-        return Err(Error::RowHasMoved);
-    }
-    let key = entity.key();
-    let resolution = compute(move || FactStore::from_iter(entries).resolve(&key, state.as_deref(), note)).await??;
+    check_unmoved(live, entity, &seen).await?;
+
+    let (key, entries) = (entity.key(), seen.clone());
+    let (resolution, after) = compute(move || FactStore::from_iter(entries).resolve(&key, decision)).await??;
+    let horizon = live.horizon_of(entity).await?;
+    let memories = live.database.begin_reading().await?.announced(&HashSet::from([entity.clone()])).await?;
+    let mut announced = memories.into_values().next().unwrap_or_default();
+    let change = Change::between(&entity.key(), None, Some(&after), &mut announced, horizon);
+    let (announces, retracts) = change.map(|it| (it.first_reached, it.retracted)).unwrap_or_default();
+
+    let mut row = after.row.to_columns();
+    row.insert("source".into(), entity.source.clone().into());
+    let announces = announces.into_iter().map(Into::into).collect();
+    Ok(ResolutionPlan { row, announces, retracts, entity: entity.clone(), resolution, seen })
+}
+
+pub(crate) async fn resolve(live: &Tables, plan: ResolutionPlan) -> Result<Columns, Error> {
+    let ResolutionPlan { entity, resolution, seen, .. } = plan;
+    let source: SourceName = entity.source.parse().map_err(|_| Unresolvable::NoRow)?;
+    check_unmoved(live, &entity, &seen).await?;
 
     // Strings and numbers always serialize.
     let body = serde_json::to_vec(&resolution).unwrap_or_default();
@@ -37,5 +57,14 @@ pub(crate) async fn resolve(
     let record = Record::new(source, Origin::Control, "", &id, Utc::now(), body.into());
     let sequence = live.log.append(&record).await?.sequence;
     live.catch_up_to(sequence).await?;
-    Ok(live.database.row(entity).await?.ok_or(Unresolvable::NoRow)?)
+    let objects: HashSet<Key> = seen.iter().flat_map(|entry| entry.fact.keys()).collect();
+    live.wait_for_parked(sequence, |it| it.object.source == entity.source && objects.contains(&it.object.key()))
+        .await?;
+    Ok(live.database.row(&entity).await?.ok_or(Unresolvable::NoRow)?)
+}
+
+/// A resolution covers every event before it in the log, so none may be there that the person has not seen.
+async fn check_unmoved(live: &Tables, entity: &EntityId, seen: &[Entry]) -> Result<(), Error> {
+    live.catch_up().await?;
+    if live.database.family(entity).await? == seen { Ok(()) } else { Err(Error::RowHasMoved) }
 }

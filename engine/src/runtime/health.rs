@@ -1,7 +1,7 @@
 //! How each of the engine's workers is doing, and whether the checkpoint moves.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     fmt,
     sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -12,9 +12,13 @@ use opentelemetry::{KeyValue, global};
 
 const STARTING: &str = "it is starting";
 
+const MAX_LOG_ENDS: usize = 3600;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum WorkerName {
     Projector,
+    /// Folds slow aggregates.
+    Lane,
     Relay,
     /// Compares this engine's file with the log.
     Definitions,
@@ -44,6 +48,7 @@ impl fmt::Display for WorkerName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Projector => f.write_str("fold"),
+            Self::Lane => f.write_str("fold of slow rows"),
             Self::Relay => f.write_str("relay"),
             Self::Definitions => f.write_str("definitions"),
             Self::Progress => f.write_str("progress"),
@@ -70,6 +75,8 @@ struct State {
     faults: BTreeMap<WorkerName, Option<String>>,
     /// The checkpoint, and since when this process has seen records wait behind it.
     waiting: Option<(u64, Instant)>,
+    /// Where the log has ended, and when, for as long as the checkpoint is short of it.
+    log_ends: VecDeque<(u64, Instant)>,
 }
 
 impl Health {
@@ -149,6 +156,19 @@ impl Health {
         };
         state.waiting = Some((checkpoint, since));
         since.elapsed()
+    }
+
+    /// How long the oldest record that was seen waiting has waited, though the checkpoint may be moving.
+    pub fn observe_lag(&self, checkpoint: u64, log_end: u64) -> Duration {
+        let ends = &mut self.state().log_ends;
+        while ends.pop_front_if(|(end, _)| *end <= checkpoint).is_some() {}
+        let is_new_second = ends.back().is_none_or(|(_, at)| at.elapsed().as_secs() > 0);
+        if log_end > checkpoint && is_new_second {
+            // Only whether it is long matters, so the newest gives way.
+            ends.truncate(MAX_LOG_ENDS);
+            ends.push_back((log_end, Instant::now()));
+        }
+        ends.front().map_or(Duration::ZERO, |(_, at)| at.elapsed())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

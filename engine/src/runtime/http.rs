@@ -2,7 +2,12 @@
 
 use std::{error::Error as _, iter, time::Duration};
 
-use reqwest::{Client, RequestBuilder, StatusCode, redirect::Policy};
+use chrono::{DateTime, Utc};
+use reqwest::{
+    Client, RequestBuilder, StatusCode,
+    header::{HeaderMap, RETRY_AFTER},
+    redirect::Policy,
+};
 
 use crate::error::Error;
 
@@ -42,11 +47,14 @@ pub(crate) fn client(timeout: Duration) -> Result<Client, Error> {
 
 /// Anything but a 2xx is a failure.
 pub(crate) async fn send(request: RequestBuilder) -> Result<(), RequestError> {
-    require_success(status_of(request).await?)
+    require_success(request.send().await?.status())
 }
 
-pub(crate) async fn status_of(request: RequestBuilder) -> Result<StatusCode, RequestError> {
-    Ok(request.send().await?.status())
+/// How long an answer asks to be left alone, in seconds or as a date.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let asked = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = || (DateTime::parse_from_rfc2822(asked).ok()?.to_utc() - Utc::now()).to_std().ok();
+    asked.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 pub(crate) fn require_success(status: StatusCode) -> Result<(), RequestError> {

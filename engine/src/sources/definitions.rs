@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::{DateTime, Utc};
 use hookfold_log::{SourceName, Stored};
 use hookfold_machines::{Horizon, Kind, Since};
-use hookfold_providers::{Options, RECEIVED_AS_LIVE};
+use hookfold_providers::{Options, Provider, RECEIVED_AS_LIVE};
 
 use super::{
     definition::{Definition, Era},
@@ -26,6 +26,10 @@ use crate::error::Error;
 pub(crate) struct Definitions {
     /// Of the newest record that holds any.
     pub sequence: u64,
+    /// Of the newest that has a source or a projection.
+    pub rows_defined_at: u64,
+    /// Of the newest that has changed one, and not only added or dropped one.
+    pub rows_changed_at: u64,
     sources: BTreeMap<SourceName, LoggedSource>,
     eras: BTreeMap<SourceName, Era>,
     /// It is replaced only when one of them changes.
@@ -43,6 +47,17 @@ impl Definitions {
     }
 
     fn define(&mut self, entry: Entry, sequence: u64, at: DateTime<Utc>) {
+        if matches!(entry, Entry::Source(..) | Entry::Projection(..)) {
+            self.rows_defined_at = sequence;
+        }
+        let changes_rows = match &entry {
+            Entry::Source(name, _) => self.sources.contains_key(name),
+            Entry::Projection(name, Some(definition)) => self.projections.would_change(name, definition),
+            _ => false,
+        };
+        if changes_rows {
+            self.rows_changed_at = sequence;
+        }
         self.history.add(&entry);
         match entry {
             Entry::Source(name, definition) => match self.sources.get_mut(&name) {
@@ -63,6 +78,22 @@ impl Definitions {
         Entry::of_rows(file).for_each(|entry| overlaid.define(entry, u64::MAX, Utc::now()));
         Arc::make_mut(&mut overlaid.projections).declare()?;
         Ok(overlaid)
+    }
+
+    /// With the sources as they were at this record, for a command that was given then.
+    pub fn with_sources_as_of(self: Arc<Self>, record: u64) -> Arc<Self> {
+        if self.rows_defined_at <= record {
+            return self;
+        }
+        let sources = self.sources.iter().filter_map(|(name, source)| Some((name.clone(), source.as_of(record)?)));
+        Arc::new(Self { sources: sources.collect(), ..(*self).clone() })
+    }
+
+    /// Those in which an account is a connected seller's.
+    pub fn platform_sources(&self) -> Vec<&str> {
+        let is_platform =
+            |source: &LoggedSource| source.current.provider().is_some_and(Provider::has_connected_accounts);
+        self.sources.iter().filter(|(_, source)| is_platform(source)).map(|(name, _)| name.as_str()).collect()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &SourceName> {

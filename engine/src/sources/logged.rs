@@ -1,7 +1,7 @@
 //! One source as the log defines it, and what follows from that for its announcements.
 
 use chrono::{DateTime, SubsecRound, Utc};
-use hookfold_machines::{Horizon, Kind, Since, Time};
+use hookfold_machines::{Horizon, Kind, Since};
 use hookfold_providers::Options;
 
 use super::definition::{Definition, Era};
@@ -11,8 +11,8 @@ pub(super) struct LoggedSource {
     pub current: Definition,
     /// Oldest first, and ending with the current one.
     pub versions: Vec<Options>,
-    /// Of each version: the sequence of its record, and its `live_since`.
-    starts: Vec<(u64, Option<Time>)>,
+    /// Of each version: its definition, and the sequence and the time of its record.
+    forms: Vec<(Definition, u64, DateTime<Utc>)>,
     /// Another handler may have shipped what was ordered before this.
     started_at: DateTime<Utc>,
 }
@@ -26,8 +26,8 @@ pub(crate) enum Stage {
 
 impl LoggedSource {
     pub fn new(definition: Definition, sequence: u64, at: DateTime<Utc>) -> Self {
-        let starts = vec![(sequence, definition.live_since)];
-        Self { versions: vec![definition.options()], starts, current: definition, started_at: at }
+        let forms = vec![(definition.clone(), sequence, at)];
+        Self { versions: vec![definition.options()], forms, current: definition, started_at: at }
     }
 
     pub fn redefine(&mut self, definition: Definition, sequence: u64, at: DateTime<Utc>) {
@@ -38,15 +38,24 @@ impl LoggedSource {
             self.started_at = at;
         }
         self.versions.push(definition.options());
-        self.starts.push((sequence, definition.live_since));
+        self.forms.push((definition.clone(), sequence, at));
         self.current = definition;
+    }
+
+    /// As it was at this record. `None` if it had no definition yet.
+    pub fn as_of(&self, record: u64) -> Option<Self> {
+        let mut forms = self.forms.iter().filter(|(_, sequence, _)| *sequence <= record).cloned();
+        let (first, sequence, at) = forms.next()?;
+        let mut source = Self::new(first, sequence, at);
+        forms.for_each(|(definition, sequence, at)| source.redefine(definition, sequence, at));
+        Some(source)
     }
 
     /// Whether it was a sandbox when it got this record. A `live_since` that is set later overrules that, for a
     /// `livemode` that was wrong.
     pub fn was_sandbox(&self, sequence: u64, received_at: DateTime<Utc>) -> bool {
-        let then = self.starts.partition_point(|(defined, _)| *defined < sequence).saturating_sub(1);
-        let live_since_then = self.starts.get(then).and_then(|(_, live_since)| *live_since);
+        let then = self.forms.partition_point(|(_, defined, _)| *defined < sequence).saturating_sub(1);
+        let live_since_then = self.forms.get(then).and_then(|(form, ..)| form.live_since);
         let set_later = self.current.live_since.filter(|since| Some(*since) != live_since_then);
         let is_said_to_be_live = set_later.is_some_and(|since| received_at >= since.get());
         !is_said_to_be_live && self.versions.get(then).is_some_and(|options| options.livemode == Some(false))

@@ -9,8 +9,8 @@ use crate::error::Error;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Projections {
-    /// By name, oldest first.
-    versions: BTreeMap<String, Vec<ProjectionDefinition>>,
+    /// By name, oldest first, each with the sequence of its record.
+    versions: BTreeMap<String, Vec<(ProjectionDefinition, u64)>>,
     dropped: BTreeSet<String>,
     /// By name, the sequence of the record since which it gives the states that it does now.
     states_since: BTreeMap<String, u64>,
@@ -29,10 +29,17 @@ impl Projections {
         if self.dropped.remove(&name) {
             versions.clear();
         }
-        if !versions.last().is_some_and(|last| definition.gives_states_of(last)) {
+        if !versions.last().is_some_and(|(last, _)| definition.gives_states_of(last)) {
             self.states_since.insert(name, sequence);
         }
-        versions.push(definition);
+        versions.push((definition, sequence));
+    }
+
+    /// Whether one of that name is defined, and gives other rows.
+    pub fn would_change(&self, name: &str, definition: &ProjectionDefinition) -> bool {
+        let current =
+            self.versions.get(name).and_then(|versions| versions.last()).filter(|_| !self.dropped.contains(name));
+        current.is_some_and(|(current, _)| !current.gives_rows_of(definition))
     }
 
     /// Whether the record came after the projection began to give the states that it does now.
@@ -43,7 +50,8 @@ impl Projections {
     /// Gives each its kind. So that the feed's old changes can be read, a dropped one has a kind too.
     pub fn declare(&mut self) -> Result<(), Error> {
         self.current.clear();
-        for (name, definition) in self.versions.iter().filter_map(|(name, versions)| Some((name, versions.last()?))) {
+        for (name, definition) in self.versions.iter().filter_map(|(name, versions)| Some((name, &versions.last()?.0)))
+        {
             let projection = Projection::new(name, definition.clone());
             let projection = projection.map_err(|cause| Error::BadProjection(name.clone(), cause))?;
             if !self.dropped.contains(name) {
@@ -61,6 +69,10 @@ impl Projections {
         self.current.iter().find(|projection| projection.kind().name() == name)
     }
 
+    pub fn is_dropped(&self, name: &str) -> bool {
+        self.dropped.contains(name)
+    }
+
     pub fn kinds(&self) -> Vec<Kind> {
         self.current.iter().map(Projection::kind).collect()
     }
@@ -73,9 +85,10 @@ impl Projections {
         self.current.iter().map(Projection::definition).filter(|it| it.takes_source(source, provider)).collect()
     }
 
-    /// With those that they have replaced.
-    pub fn all_versions_of(&self, source: &str, provider: Provider) -> Vec<&ProjectionDefinition> {
+    /// With those that they have replaced, up to the definitions in this record.
+    pub fn all_versions_of(&self, source: &str, provider: Provider, through: u64) -> Vec<&ProjectionDefinition> {
         let kept = self.versions.iter().filter(|(name, _)| !self.dropped.contains(*name));
-        kept.flat_map(|(_, versions)| versions).filter(|it| it.takes_source(source, provider)).collect()
+        let versions = kept.flat_map(|(_, versions)| versions).filter(|(_, sequence)| *sequence <= through);
+        versions.map(|(definition, _)| definition).filter(|it| it.takes_source(source, provider)).collect()
     }
 }

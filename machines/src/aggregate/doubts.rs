@@ -33,15 +33,24 @@ impl<'a> Grounds<'a> {
             Doubt::UnknownStatus | Doubt::UnknownEvent | Doubt::UnknownCapture => {
                 doubtful_steps.map(|step| &step.entry.event_id).collect()
             }
+            // Its shares cannot be added up.
+            Doubt::UnknownAmount | Doubt::MixedCurrencies if self.key.kind == Kind::Dispute => {
+                doubtful_steps.map(|step| &step.entry.event_id).collect()
+            }
             Doubt::UnclearOrder => doubtful_steps.flat_map(|step| self.tie_of(step)).collect(),
             Doubt::RefundExceedsCapture | Doubt::StateContradictsAmounts => {
                 self.payment.map(|payment| payment.events_behind_amounts()).unwrap_or_default()
             }
-            Doubt::UnfitValue => {
+            Doubt::UnfitValue | Doubt::OverLimit | Doubt::ReducedPayload => {
                 let steps = || self.of_own_kind().flat_map(ObjectHistory::steps);
-                let columns = self.latest_steps().into_iter().flat_map(Step::unfit);
-                let causes = columns.filter_map(|name| steps().filter(|it| it.observation.unfit.contains(name)).last());
+                let gaps = self.row.gaps.iter().filter(|gap| gap.doubt() == doubt);
+                let causes = gaps.filter_map(|gap| steps().filter(|it| it.observation.gaps.contains(gap)).last());
                 causes.map(|step| &step.entry.event_id).collect()
+            }
+            Doubt::UnknownAmount => {
+                let refunds = self.objects.iter().filter(|(key, _)| key.kind == Kind::Refund);
+                let firsts = refunds.filter_map(|(_, refund)| refund.steps().first()).map(|step| &step.entry.event_id);
+                firsts.chain(self.payment.into_iter().flat_map(Payment::events_behind_amounts)).collect()
             }
             Doubt::UndatedEvent => {
                 let steps = self.of_own_kind().flat_map(ObjectHistory::steps);

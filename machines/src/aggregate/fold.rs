@@ -19,7 +19,7 @@ use super::{
     payments::Payments,
     verdicts::{Judge, Verdicts},
 };
-use crate::{Doubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Row, Update, kind::Dispute, object::ObjectHistory};
+use crate::{Doubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Row, Update, object::ObjectHistory};
 
 #[derive(Default)]
 pub(crate) struct Fold {
@@ -75,11 +75,16 @@ impl Fold {
     }
 
     /// Forgets every fact. It remembers its rows and verdicts, so that the next [`Delta`] starts from them.
-    pub fn start_over_in_doubt(&mut self) {
-        let Self { entities, mut verdicts, .. } = mem::take(self);
+    pub fn start_over(&mut self) {
+        let Self { entities, mut verdicts, is_incomplete, .. } = mem::take(self);
         verdicts.withdraw_all();
         let changed = entities.keys().cloned().collect();
-        *self = Self { entities, verdicts, changed, is_incomplete: true, ..Self::default() };
+        *self = Self { entities, verdicts, changed, is_incomplete, ..Self::default() };
+    }
+
+    pub fn start_over_in_doubt(&mut self) {
+        self.is_incomplete = true;
+        self.start_over();
     }
 
     /// Puts the object's facts in their true order, and leaves the rest to [`Fold::settle`].
@@ -98,6 +103,7 @@ impl Fold {
         let mut changed = mem::take(&mut self.changed);
         for key in &changed {
             if let Some(object) = self.objects.get_mut(key) {
+                object.set_tendered(self.links.tendered(key));
                 object.settle();
                 self.verdicts.follow(Judge::Lifecycle(key.clone()), object.rejections());
             }
@@ -171,11 +177,17 @@ impl Fold {
             _ if self.payments.is_hold(key) => return None,
             _ => self.objects.get_mut(key)?.entity(self.payments.payment_of(key), self.links.ids_of(key))?,
         };
-        let row = &mut entity.row;
-        if key.kind == Kind::Dispute {
-            row.values.set(Dispute::AMOUNT_LOST, self.payments.loss_of(key, self.objects.get(key)?));
+        if matches!(key.kind, Kind::Refund | Kind::Dispute) {
+            self.payments.complete(key, &mut entity, self.objects.get(key)?);
         }
+        if matches!(key.kind, Kind::Invoice | Kind::Checkout) {
+            add_lines(&mut entity, self.object(key)?.lines(), self.links.pages_of(key));
+        }
+        let row = &mut entity.row;
         self.links.complete(key, row);
+        if self.links.is_mere_return(key, row) {
+            return None;
+        }
         if key.kind == Kind::Payment {
             let entries = self.payments.entries_of(&key.id).filter_map(|entry| self.object(entry)?.steps().last());
             add_fee(row, entries.map(Arc::as_ref));
@@ -185,9 +197,6 @@ impl Fold {
         }
         if self.is_incomplete {
             row.set_doubts(vec![Doubt::TooManyEvents]);
-        }
-        if matches!(key.kind, Kind::Invoice | Kind::Checkout) {
-            add_lines(&mut entity, self.object(key)?.lines(), self.links.pages_of(key));
         }
         Some(entity)
     }

@@ -5,8 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use super::pages::Pages;
-use crate::{Entry, Id, Key, Row, Statement, Time, kind::FieldSet};
+use super::{
+    pages::Pages,
+    tenders::{Due, Tenders},
+};
+use crate::{
+    Entry, Id, Key, Row, Statement, Time,
+    kind::{Checkout, FieldSet},
+    object::Tendered,
+};
 
 #[derive(Default)]
 pub(super) struct Links {
@@ -17,6 +24,7 @@ pub(super) struct Links {
     /// For each object, the newest that has each set of columns.
     supplements: BTreeMap<Key, BTreeMap<FieldSet, Arc<Entry>>>,
     pages: BTreeMap<Key, Pages>,
+    tenders: BTreeMap<Key, Tenders>,
     resolved: BTreeSet<Key>,
 }
 
@@ -35,6 +43,14 @@ impl Links {
                 keep_newest(self.supplements.entry(key).or_default(), FieldSet::of(stated), &link);
             }
             Statement::Page { after, .. } => self.pages.entry(key).or_default().add(after.clone(), &link),
+            Statement::Tender { payment_id, amount, standing } => {
+                self.tenders.entry(key).or_default().add(payment_id, *amount, *standing)
+            }
+            Statement::Due { amount, parts } => {
+                let due = &mut self.tenders.entry(key).or_default().due;
+                *due = Some(Due { parts: *parts, amount: *amount }).max(*due);
+            }
+            Statement::Return => self.tenders.entry(key).or_default().is_return = true,
             _ => keep_newest(&mut self.references, key, &link),
         }
     }
@@ -44,6 +60,7 @@ impl Links {
         self.ids.extend(other.ids);
         self.supplements.extend(other.supplements);
         self.pages.extend(other.pages);
+        self.tenders.extend(other.tenders);
         self.resolved.extend(other.resolved);
     }
 
@@ -51,6 +68,7 @@ impl Links {
         if let Some(Statement::Reference { reference, .. }) = self.references.get(key).map(|link| &link.fact.says) {
             row.common.reference = Some(reference.clone());
         }
+        let has_own_amount = row.values.get(Checkout::AMOUNT).is_some();
         let mut supplements = Vec::from_iter(self.supplements.get(key).into_iter().flat_map(BTreeMap::values));
         supplements.sort_by_key(|link| age_of(link));
         for link in supplements.into_iter().rev() {
@@ -59,6 +77,18 @@ impl Links {
                 row.common.reference = row.common.reference.take().or(reference.clone());
             }
         }
+        if let Some(tenders) = self.tenders.get(key).filter(|_| !has_own_amount) {
+            tenders.complete(row);
+        }
+    }
+
+    pub fn tendered(&self, key: &Key) -> Tendered {
+        self.tenders.get(key).map(Tenders::tendered).unwrap_or_default()
+    }
+
+    /// Whether the checkout only records a refund.
+    pub fn is_mere_return(&self, key: &Key, row: &Row) -> bool {
+        self.tenders.get(key).is_some_and(|tenders| tenders.is_return) && row.values.get(Checkout::PAYMENT_ID).is_none()
     }
 
     pub fn pages_of(&self, key: &Key) -> Option<&Pages> {

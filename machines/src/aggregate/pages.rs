@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::links::keep_newest;
 use crate::{
-    Entity, Entry, Id, Kind, Lines, Metadata, Statement,
+    Doubt, Entity, Entry, Gap, GapCause, Id, Kind, Lines, Metadata, Statement,
     kind::{Checkout, Invoice},
 };
 
@@ -17,7 +17,7 @@ impl Pages {
         keep_newest(&mut self.0, after, page);
     }
 
-    /// `None` until they lead from the first line to the last.
+    /// `None` until they lead from the first line to the last, or past the limit.
     fn joined(&self) -> Option<Lines> {
         let mut listed = Vec::new();
         let mut after = None;
@@ -25,6 +25,9 @@ impl Pages {
         for _ in 0..self.0.len() {
             let Statement::Page { lines, .. } = &self.0.get(&after)?.fact.says else { return None };
             listed.extend(lines.listed.iter().cloned());
+            if listed.len() > Lines::MAX {
+                return Some(Lines::some(listed));
+            }
             if !lines.has_more {
                 return Some(Lines::all(listed));
             }
@@ -38,9 +41,13 @@ impl Pages {
 pub(super) fn add_lines(entity: &mut Entity, listed: Option<&Lines>, pages: Option<&Pages>) {
     let lacks_some = listed.is_none_or(|lines| lines.has_more);
     let fetched = if lacks_some { pages.and_then(Pages::joined) } else { None };
-    let Some(lines) = fetched.or_else(|| listed.cloned()) else { return };
-
+    let Some(mut lines) = fetched.or_else(|| listed.cloned()) else { return };
     let row = &mut entity.row;
+    if lines.listed.len() > Lines::MAX {
+        lines = Lines::some(Vec::new());
+        row.gaps.push(Gap::new(GapCause::OverLimit, Lines::FIELD));
+        row.set_doubts([row.doubts.as_slice(), &[Doubt::OverLimit]].concat());
+    }
     if row.values.kind() == Kind::Checkout {
         let items = serde_json::to_value(lines.listed).ok().and_then(|items| Metadata::try_from(items).ok());
         row.values.set(Checkout::LINE_ITEMS, items);

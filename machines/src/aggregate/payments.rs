@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::verdicts::{Judge, Verdicts};
 use crate::{
-    Amount, Entity, Id, Key, Kind, Parent,
+    Entity, Id, Key, Kind, Parent,
+    kind::Dispute,
     object::ObjectHistory,
-    payment::{self, Payment},
+    payment::{Orphan, Payment},
 };
 
 type Objects = BTreeMap<Key, Box<ObjectHistory>>;
@@ -20,6 +21,7 @@ pub(super) struct Payments {
     entries: BTreeMap<Id, BTreeSet<Key>>,
     /// The objects that have named each charge.
     children_of_charge: BTreeMap<Id, BTreeSet<Key>>,
+    orphans: BTreeMap<Key, Orphan>,
 }
 
 impl Payments {
@@ -33,6 +35,7 @@ impl Payments {
         self.by_id.extend(other.by_id);
         self.payment_of.extend(other.payment_of);
         self.entries.extend(other.entries);
+        self.orphans.extend(other.orphans);
         self.children_of_charge.extend(other.children_of_charge);
     }
 
@@ -66,10 +69,14 @@ impl Payments {
         self.by_id.get(id).map(Box::as_ref)
     }
 
-    pub fn loss_of(&self, key: &Key, dispute: &ObjectHistory) -> Option<Amount> {
-        match self.payment_of(key).and_then(|id| self.get(id)) {
-            Some(payment) => payment.loss_of(key),
-            None => payment::loss_without_payment(dispute.steps().last()?),
+    /// Gives a refund or a dispute what depends on its payment, or on its having none.
+    pub fn complete(&mut self, key: &Key, entity: &mut Entity, object: &ObjectHistory) {
+        match self.payment_of.get(key).and_then(|id| self.by_id.get(id)) {
+            Some(payment) if key.kind == Kind::Dispute => {
+                entity.row.values.set(Dispute::AMOUNT_LOST, payment.loss_of(key))
+            }
+            Some(_) => {}
+            None => self.orphans.entry(key.clone()).or_default().complete(entity, object),
         }
     }
 

@@ -4,6 +4,8 @@
 //! and must still read everything written here.
 
 mod format_1;
+mod gap;
+mod limits;
 mod observation;
 mod stored;
 
@@ -11,10 +13,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use observation::{Common, Coverage, Observation, Occasion, Parent, Subject};
+pub use gap::{Gap, GapCause};
+pub use observation::{Common, Coverage, Observation, Occasion, Parent, Share, Subject};
 
 use crate::{
-    Id, Image, Key, Kind, Lines, Text, Time,
+    Amount, Id, Image, Key, Kind, Lines, Text, Time,
     kind::{ColumnValue, Link, Values},
 };
 
@@ -68,6 +71,29 @@ pub enum Statement {
         after: Option<Id>,
         lines: Lines,
     },
+    /// A link: this payment is towards this checkout.
+    Tender {
+        payment_id: Id,
+        amount: Option<Amount>,
+        standing: Standing,
+    },
+    /// A link: this checkout is paid in several parts, and only once its tenders add up to `amount`. If that is unknown, it
+    /// needs one for each part.
+    Due {
+        amount: Option<Amount>,
+        parts: usize,
+    },
+    /// A link: this checkout records a refund. Unless it has a payment too, it is no order, and has no row.
+    Return,
+}
+
+/// How far a tender has come. It never goes back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Pending,
+    Taken,
+    Denied,
 }
 
 impl Statement {
@@ -116,6 +142,7 @@ impl Fact {
             }
             Statement::Supplement { values, .. } => values.kind(),
             Statement::InvoicePayment { .. } => Kind::Invoice,
+            Statement::Tender { .. } | Statement::Due { .. } | Statement::Return => Kind::Checkout,
         };
         Key { kind, id: self.id.clone() }
     }
@@ -123,6 +150,11 @@ impl Fact {
     /// The payment or charge that the object belongs to.
     pub fn parent_id(&self) -> Option<&Id> {
         self.observation()?.parent.as_ref().map(Parent::id)
+    }
+
+    /// Its parent if it has one, or else its object. Most facts of an aggregate have the same.
+    pub fn root(&self) -> Key {
+        self.parent_id().map_or_else(|| self.key(), Key::payment)
     }
 
     /// The object and its parent. Facts that share a key are one aggregate, and are folded together.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::is_false;
+use super::{Gap, is_false};
 use crate::{Id, Image, Lines, Metadata, Text, Time, kind::FieldSet};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,9 +26,14 @@ pub struct Observation {
     /// Its provider once had no rows of this kind, so services hear of the row only if they ask to.
     #[serde(default, skip_serializing_if = "is_false")]
     pub is_announced_on_request: bool,
-    /// The columns for which the event has a value of another type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unfit: Vec<String>,
+    pub gaps: Vec<Gap>,
+    /// Its amount and state are those of one share of the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
+    /// The resolution that it corrects, which then counts for nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<Id>,
     /// Its time is only that of its arrival.
     #[serde(default, skip_serializing_if = "is_false")]
     pub is_undated: bool,
@@ -86,6 +91,15 @@ pub enum Parent {
     Charge(Id),
 }
 
+/// At some providers, one dispute stands for all that banks have taken from a payment. Each share has its own id.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Share {
+    Chargeback(Id),
+    /// It gives a chargeback's money back, and does not say which one's.
+    Reversal(Id),
+}
+
 /// What every kind of object has. None of it takes part in ordering.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Common {
@@ -113,7 +127,9 @@ impl Observation {
             only_from: Vec::new(),
             is_of_unknown_type: false,
             is_announced_on_request: false,
-            unfit: Vec::new(),
+            gaps: Vec::new(),
+            share: None,
+            replaces: None,
             is_undated: false,
             lines: None,
         }
@@ -149,7 +165,7 @@ impl Observation {
         let is_public = |name: &String| description.column(name).is_none_or(|column| !column.is_personal());
         let mut erased = self.clone();
         erased.now.values.drop_personal();
-        erased.unfit.retain(is_public);
+        erased.gaps.retain(|gap| is_public(&gap.field));
         if let Coverage::Part { cleared } = &mut erased.coverage {
             cleared.retain(is_public);
         }
@@ -191,9 +207,19 @@ impl Observation {
             completed.now.provider_status.clone_from(&earlier.now.provider_status);
         }
         completed.is_undated |= earlier.is_undated;
-        let is_left_out = |name: &&String| !self.now.values.has(name) && !cleared.contains(name);
-        completed.unfit.extend(earlier.unfit.iter().filter(is_left_out).cloned());
+        let is_still_open =
+            |gap: &&Gap| !self.tells(&gap.field) && !cleared.contains(&gap.field) && !self.gaps.contains(gap);
+        completed.gaps.extend(earlier.gaps.iter().filter(is_still_open).cloned());
         Some(completed)
+    }
+
+    fn tells(&self, field: &str) -> bool {
+        match field {
+            _ if self.now.values.has(field) => true,
+            Lines::FIELD => self.lines.is_some(),
+            "state" => self.now.claim.is_some(),
+            _ => false,
+        }
     }
 
     /// Even a whole object may lack what an earlier event has told.

@@ -11,7 +11,9 @@ use std::{borrow::Cow, sync::Arc};
 use serde::{Deserialize, Serialize, Serializer, de::DeserializeSeed};
 use serde_json::value::RawValue;
 
-use super::{Common, Coverage, Fact, Observation, Occasion, Parent, Statement, Subject, format_1, is_false};
+use super::{
+    Common, Coverage, Fact, Gap, Observation, Occasion, Parent, Share, Statement, Subject, format_1, is_false,
+};
 use crate::{
     Amount, Id, Image, Kind, Line, Lines, Metadata, Text, Time,
     evidence::Evidence,
@@ -64,8 +66,15 @@ struct Rest<V> {
     is_of_unknown_type: bool,
     #[serde(rename = "q", default, skip_serializing_if = "is_false")]
     is_announced_on_request: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Release 0.2.0 had only this kind of gap.
+    #[serde(default, skip_serializing)]
     unfit: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gaps: Vec<Gap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    share: Option<Share>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replaces: Option<Id>,
     #[serde(default, skip_serializing_if = "is_false")]
     is_undated: bool,
     /// With whether more follow.
@@ -156,7 +165,10 @@ impl Fact {
             only_from: observation.only_from.clone(),
             is_of_unknown_type: observation.is_of_unknown_type,
             is_announced_on_request: observation.is_announced_on_request,
-            unfit: observation.unfit.clone(),
+            unfit: Vec::new(),
+            gaps: observation.gaps.clone(),
+            share: observation.share.clone(),
+            replaces: observation.replaces.clone(),
             is_undated: observation.is_undated,
             lines: observation.lines.clone().map(|it| (it.listed.into_iter().map(Into::into).collect(), it.has_more)),
         };
@@ -178,7 +190,7 @@ impl Fact {
             None => None,
         };
         let created_at = created_at.map(|Seconds(time)| time);
-        let observation = Observation {
+        let mut observation = Observation {
             occasion,
             coverage: rest.cleared.map_or(Coverage::Whole, |cleared| Coverage::Part { cleared }),
             subject: if rest.is_charge { Subject::Charge } else { Subject::Entity },
@@ -189,12 +201,16 @@ impl Fact {
             only_from: rest.only_from,
             is_of_unknown_type: rest.is_of_unknown_type,
             is_announced_on_request: rest.is_announced_on_request,
-            unfit: rest.unfit,
+            gaps: rest.unfit.into_iter().map(Gap::unfit).chain(rest.gaps).collect(),
+            share: rest.share,
+            replaces: rest.replaces,
             is_undated: rest.is_undated,
             lines: rest
                 .lines
                 .map(|(listed, has_more)| Lines { listed: listed.into_iter().map(Into::into).collect(), has_more }),
         };
+        // Earlier releases had no limits.
+        observation.keep_to_limits();
         Some(Self { id, at, sequence: rest.sequence, says: Statement::Observed(Arc::new(observation)) })
     }
 }

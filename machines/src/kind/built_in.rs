@@ -14,8 +14,8 @@ kinds! {
     Payment in "payments" follows lifecycle::PaymentMachine {
         currency: Currency .compared().expected().lasting(),
         amount: Money .compared().headline().lasting(),
-        amount_captured: Money .compared().never_null(),
-        amount_refunded: Money .rises().never_null(),
+        amount_captured: Money .compared(),
+        amount_refunded: Money .rises(),
         customer_id: Id .compared().lasting().links(Customer),
         failure_code: Text .compared(),
         dispute_state: Text .derived(),
@@ -57,6 +57,7 @@ kinds! {
         cancel_at: Time .compared(),
         ended_at: Time .compared(),
         collection_paused: Boolean .added().lasting(),
+        pause_at:          Time    .added(),
     }
 
     /// One that is free or deleted has no currency.
@@ -92,7 +93,7 @@ kinds! {
         mode: Text .added().lasting(),
         line_items: Json .added().derived(),
     }
-    + evidence { capture: Capture }
+    + evidence { capture: Capture, reversal: Reversal }
 
     /// Money that the provider sends to the merchant's bank.
     Payout in "payouts" follows lifecycle::PayoutMachine {
@@ -116,6 +117,7 @@ kinds! {
         refund_id: Id .lasting().links(Owner(Kind::Refund)),
         dispute_id: Id .lasting().links(Owner(Kind::Dispute)),
         payout_id: Id .lasting().links(Owner(Kind::Payout)),
+        withheld_tax: SignedMoney .added().lasting(),
     }
     .unannounced()
 }

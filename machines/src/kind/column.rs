@@ -145,6 +145,10 @@ impl Column {
         self.origin != Origin::Derived
     }
 
+    pub fn is_amount(&self) -> bool {
+        matches!(self.column_type, ColumnType::Money | ColumnType::SignedMoney)
+    }
+
     /// Whether it is newer than its table.
     pub fn is_added(&self) -> bool {
         self.vintage == Vintage::Added

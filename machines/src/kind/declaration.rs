@@ -16,8 +16,8 @@ const RESERVED_KINDS: &str = "
     amendments any billed_amounts billed_mrr_by_month changes changes_pruned checkpoint collection_pauses commands
     customer dead_letters dismissed_letters dropped_indexes differing_entities differing_records
     erasures event events facts fetches healthz held_changes invoice_line invoice_lines live_sources
-    metrics migrations milestones money money_by_account money_by_day movements mrr_by_month overwrites
-    payout_checks projections readyz records recovery_by_month reference report_settings rows_in_doubt search
+    metrics migrations milestones money money_by_account money_by_day movements mrr_by_month overwrites parked_objects payout_checks
+    platform_sources projections readyz records recovery_by_month reference report_settings rows_in_doubt search
     subscription_history traffic traffic_counted transitions v1";
 
 /// Postgres's own columns, and the keys that commands print beside a row's.

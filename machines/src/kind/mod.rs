@@ -29,8 +29,7 @@ pub(crate) use image::FieldSet;
 pub use image::Image;
 pub use stored::ValuesOf;
 pub(crate) use stored::{ValuesOver, under_kind};
-pub(crate) use values::ColumnValue;
-pub use values::{Field, Values};
+pub use values::{ColumnValue, Field, Values};
 
 use crate::Id;
 

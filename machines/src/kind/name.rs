@@ -20,6 +20,11 @@ impl Kind {
         self.description().lifecycle.states.iter().map(|state| state.name).collect()
     }
 
+    /// The columns of money that an event can state.
+    pub fn amount_columns(self) -> Vec<&'static str> {
+        self.description().own_columns().iter().filter(|column| column.is_amount()).map(|column| column.name).collect()
+    }
+
     /// Each step from one state to another that its lifecycle allows.
     pub fn steps(self) -> Vec<(&'static str, &'static str)> {
         self.description().lifecycle.steps()

@@ -162,8 +162,8 @@ impl<'de> Visitor<'de> for ValuesOver {
                 return Err(M::Error::duplicate_field(column.name));
             }
             seen.push(column.name);
-            *cell = if column.is_added() || kind.is_declared() {
-                // A sender may have used the name for something else before it was a column.
+            *cell = if kind.is_declared() {
+                // The field may have been dropped since, and added again with another type.
                 let json: Box<RawValue> = map.next_value()?;
                 CellOf(column.column_type).deserialize(&*json).unwrap_or_default()
             } else {

@@ -1,11 +1,11 @@
 //! The values of a kind's own columns.
 
-use std::{fmt, marker::PhantomData};
+use std::{collections::BTreeMap, fmt, marker::PhantomData, sync::Arc};
 
 use serde::{Serialize, Serializer};
 
 use super::{Column, ColumnType, Kind, Omission};
-use crate::{Amount, Currency, Id, Item, Metadata, Text, Time};
+use crate::{Amount, Currency, Id, InvalidValue, Item, Metadata, Text, Time};
 
 /// Each may be unknown, because no provider sends them all. It serializes as its part of a row.
 #[derive(Clone, PartialEq)]
@@ -28,17 +28,26 @@ pub trait ValueType: Sized {
     fn within(value: &ColumnValue) -> Option<&Self>;
 }
 
+macro_rules! stored_as {
+    ($type:ty) => {
+        $type
+    };
+    ($type:ty, $shared:ty) => {
+        $shared
+    };
+}
+
 macro_rules! value_types {
-    ($($variant:ident($type:ty),)+) => {
+    ($($variant:ident($type:ty) $(in $shared:ty)?,)+) => {
         #[derive(Debug, Clone, PartialEq, Serialize)]
         #[serde(untagged)]
         pub enum ColumnValue {
-            $($variant($type),)+
+            $($variant(stored_as!($type $(, $shared)?)),)+
         }
 
         $(impl ValueType for $type {
             fn wrap(self) -> ColumnValue {
-                ColumnValue::$variant(self)
+                ColumnValue::$variant(self.into())
             }
 
             fn within(value: &ColumnValue) -> Option<&Self> {
@@ -48,16 +57,17 @@ macro_rules! value_types {
     };
 }
 
+// A list is shared, since each later step of its object has it too.
 value_types! {
     Id(Id),
-    Ids(Vec<Id>),
+    Ids(Vec<Id>) in Arc<Vec<Id>>,
     Text(Text),
     Currency(Currency),
     Amount(Amount),
     Signed(i64),
     Boolean(bool),
     Time(Time),
-    Items(Vec<Item>),
+    Items(Vec<Item>) in Arc<Vec<Item>>,
     Json(Metadata),
 }
 
@@ -103,11 +113,29 @@ impl Values {
         }
     }
 
-    /// For a declared kind. `T` is `Metadata` for a long text, an integer and a number.
-    pub fn set_named<T: ValueType>(&mut self, name: &str, value: T) {
+    /// A long text, an integer and a number are [`ColumnValue::Json`].
+    pub fn set_named(&mut self, name: &str, value: Option<ColumnValue>) {
         if let Some((_, cell)) = self.iter_mut().find(|(column, _)| column.name == name) {
-            *cell = Some(value.wrap());
+            *cell = value;
         }
+    }
+
+    /// By column, the amounts of money that are known.
+    pub(crate) fn amounts(&self) -> BTreeMap<String, i64> {
+        let amount_of = |(column, value): (&Column, Option<&ColumnValue>)| match value.filter(|_| column.is_amount())? {
+            ColumnValue::Amount(amount) => Some((column.name.into(), amount.get())),
+            ColumnValue::Signed(amount) => Some((column.name.into(), *amount)),
+            _ => None,
+        };
+        self.iter().filter_map(amount_of).collect()
+    }
+
+    pub(crate) fn set_amount(&mut self, name: &str, amount: i64) -> Result<(), InvalidValue> {
+        match self.kind.description().column(name).map(|column| column.column_type) {
+            Some(ColumnType::SignedMoney) => self.set_named(name, Some(amount.wrap())),
+            _ => self.set_named(name, Some(Amount::try_from(amount)?.wrap())),
+        }
+        Ok(())
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -8,6 +8,7 @@ lifecycle! {
     CheckoutMachine takes CheckoutState;
     states CheckoutState { Open, Completed, Paid, Failed, Expired }
     implied { Failed => Completed }
+    back { Failed => Completed | Paid }
 }
 
 #[state_machine(initial = "State::open()")]

@@ -1,15 +1,17 @@
 //! Runs the observations of one provider object, in their true order, through its lifecycle.
 
 mod row;
+mod shares;
 mod step;
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
+pub(crate) use shares::Tally;
 use step::Outcome;
 pub(crate) use step::Step;
 
 use crate::{
-    Entry, Id, Observation, Parent, Rejection,
+    Entry, Fact, Id, Observation, Parent, Rejection,
     collections::{Replay, SharedList},
     order::{Moment, Placed, TrueOrder, moment_of},
 };
@@ -30,6 +32,18 @@ pub(crate) struct ObjectHistory {
     parents: Vec<Parent>,
     /// What `steps` add up to, by their index.
     past: Replay<usize, Arc<Step>, row::Past>,
+    tendered: Tendered,
+}
+
+/// How much of a checkout its payments have paid.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Tendered {
+    /// Or nothing says otherwise.
+    #[default]
+    InFull,
+    /// Some of its parts are paid or pending, and some are not.
+    InPart,
+    Nothing,
 }
 
 /// How far the history had come after one observation.
@@ -47,6 +61,12 @@ struct Progress {
 impl ObjectHistory {
     pub fn add(&mut self, entry: Arc<Entry>, observation: Arc<Observation>) {
         self.order.add(entry, observation);
+    }
+
+    pub fn set_tendered(&mut self, tendered: Tendered) {
+        if mem::replace(&mut self.tendered, tendered) != tendered {
+            self.rewind_to(0);
+        }
     }
 
     pub fn settle(&mut self) {
@@ -79,6 +99,11 @@ impl ObjectHistory {
         self.progress.iter().zip(self.order.placed()).map(|(progress, placed)| (progress.moment, &*placed.entry))
     }
 
+    /// What [`ObjectHistory::is_current`] will say of `fact`, if that can be told without putting it in order.
+    pub fn will_be_current(&self, fact: &Fact) -> Option<bool> {
+        self.order.will_be_last(fact)
+    }
+
     /// Whether nothing newer has overtaken the event: it is the last, or says the same in the same instant.
     pub fn is_current(&self, event_id: &Id) -> bool {
         let Some(last) = self.order.placed().last() else { return false };
@@ -108,7 +133,7 @@ impl ObjectHistory {
         {
             self.parents.push(parent.clone());
         }
-        let is_contradicted = match Step::after(self.steps.last().map(Arc::as_ref), next, moment) {
+        let is_contradicted = match Step::after(self.steps.last().map(Arc::as_ref), next, moment, self.tendered) {
             Outcome::Taken(step) => {
                 self.past.insert(self.steps.len(), step.clone());
                 let starts_afresh = next.observation.is_final_word() || step.is_removal();

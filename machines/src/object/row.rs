@@ -34,7 +34,7 @@ impl ObjectHistory {
             } else if is_accumulated(column) {
                 let all = past.ids.iter().chain(accumulated_in(last)).chain(linked.into_iter().flatten());
                 let ids = Vec::from_iter(BTreeSet::from_iter(all).into_iter().cloned());
-                *value = if ids.is_empty() { None } else { Some(ColumnValue::Ids(ids)) };
+                *value = if ids.is_empty() { None } else { Some(ColumnValue::Ids(ids.into())) };
             }
         }
         let mut row = Row {
@@ -44,6 +44,7 @@ impl ObjectHistory {
             in_doubt: false,
             doubt: None,
             doubts: Vec::new(),
+            gaps: last.gaps().into(),
             state_since: past.history.state_since(),
             values,
             common: last.common().clone(),

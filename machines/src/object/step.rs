@@ -5,11 +5,15 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use strum::VariantArray;
 
+use super::{
+    Tendered,
+    shares::{Shares, Tally},
+};
 use crate::{
-    Common, Doubt, Entry, Id, Observation, Occasion, Rejection, Text, Time,
+    Amount, Common, Doubt, Entry, Gap, GapCause, Id, Image, Kind, Observation, Occasion, Rejection, Text, Time,
     evidence::{Capture, Evidence},
-    kind::Values,
-    lifecycle::{CheckoutState, PaymentState, StateInfo},
+    kind::{Dispute, Values},
+    lifecycle::{CheckoutState, DisputeState, PaymentState, StateInfo},
     order::{Moment, Placed},
 };
 
@@ -32,6 +36,7 @@ pub(crate) struct Step {
     pub doubt: Option<Doubt>,
     /// The time of the latest step that did more than confirm.
     pub updated_at: Time,
+    shares: Shares,
 }
 
 pub(super) enum Outcome {
@@ -42,25 +47,29 @@ pub(super) enum Outcome {
 }
 
 impl Step {
-    pub(super) fn after(last: Option<&Self>, next: &Placed, moment: Moment) -> Outcome {
-        let observation = &next.observation;
+    pub(super) fn after(last: Option<&Self>, next: &Placed, moment: Moment, tendered: Tendered) -> Outcome {
+        let observation = &as_tendered(&next.observation, tendered);
         let last = last.filter(|last| !last.is_removal());
         let last_state = last.and_then(|step| step.state);
         let is_awaited = |state: &StateInfo| observation.only_from.iter().any(|name| name == state.name);
         if !observation.only_from.is_empty() && !last_state.is_some_and(is_awaited) {
             return Outcome::PassedOver;
         }
-        let state = match next_state(last_state, observation) {
+        let mut state = match next_state(last_state, observation) {
             Ok(state) => state,
             Err(_) if matches!(observation.occasion, Occasion::Copy | Occasion::Implied) => return Outcome::PassedOver,
             Err(rejection) => return Outcome::Rejected(rejection),
         };
 
         let completed = last.and_then(|last| observation.completed_from(&last.completed));
-        let completed = completed.map_or_else(|| observation.clone(), Arc::new);
+        let mut completed = completed.map_or_else(|| observation.clone(), Arc::new);
+        let mut shares = last.map(|last| last.shares.clone()).unwrap_or_default();
+        if observation.share.is_some() {
+            state = add_share(&mut shares, observation, Arc::make_mut(&mut completed)).or(state);
+        }
         let is_as_before = |last: &&Self| last.state == state && last.completed.now.has_values_of(&completed.now);
         let confirmed = if observation.is_fetched() { last.filter(is_as_before) } else { None };
-        let doubt = doubt_of(next, last).or(capture_doubt(&completed, state));
+        let doubt = doubt_of(next, last).or(capture_doubt(&completed, state)).or(shares.doubt());
         Outcome::Taken(Arc::new(Self {
             entry: next.entry.clone(),
             observation: observation.clone(),
@@ -71,6 +80,7 @@ impl Step {
             only_confirms: confirmed.is_some(),
             doubt,
             updated_at: confirmed.map_or(moment.0, |last| last.updated_at),
+            shares,
         }))
     }
 
@@ -88,15 +98,19 @@ impl Step {
         self.completed.now.provider_status.as_ref()
     }
 
-    /// The columns that are null because their latest value did not fit.
-    pub fn unfit(&self) -> &[String] {
-        &self.completed.unfit
+    /// Those that no later event has closed.
+    pub fn gaps(&self) -> &[Gap] {
+        &self.completed.gaps
     }
 
     /// Those that outlast the event which raised them.
     pub fn lasting_doubts(&self) -> impl Iterator<Item = Doubt> {
-        let unfit = (!self.unfit().is_empty()).then_some(Doubt::UnfitValue);
-        unfit.into_iter().chain(self.completed.is_undated.then_some(Doubt::UndatedEvent))
+        self.gaps().iter().map(Gap::doubt).chain(self.completed.is_undated.then_some(Doubt::UndatedEvent))
+    }
+
+    /// For a step that tells of one share of a dispute: what all shares add up to.
+    pub fn tally(&self) -> Option<Tally> {
+        self.observation.share.as_ref().and_then(|_| self.shares.tally())
     }
 
     /// The object's id.
@@ -130,6 +144,41 @@ impl Step {
     pub fn typed_claim<I: VariantArray + Copy>(&self) -> Option<I> {
         self.observation.now.claim?.typed()
     }
+}
+
+/// While part of a checkout is paid and part is not, one payment makes it neither paid nor failed.
+/// Nor does a capture that was later denied make it paid.
+fn as_tendered(observation: &Arc<Observation>, tendered: Tendered) -> Arc<Observation> {
+    let mut observation = observation.clone();
+    let is_overruled = match tendered {
+        Tendered::InFull => false,
+        Tendered::InPart => true,
+        Tendered::Nothing => observation.now.state() == Some(CheckoutState::Paid.into()),
+    };
+    if is_overruled && observation.now.evidence.capture == Some(Capture::Operation) {
+        let Observation { now, occasion, .. } = Arc::make_mut(&mut observation);
+        let waiting =
+            Image::in_state(CheckoutState::Completed.into(), now.provider_status.as_ref(), now.values.clone());
+        *now = Image { evidence: now.evidence, ..waiting };
+        *occasion = Occasion::Implied;
+    }
+    observation
+}
+
+/// Gives `dispute` the amounts of all its shares. Returns its state, if one of them still holds money.
+fn add_share(shares: &mut Shares, share: &Observation, dispute: &mut Observation) -> Option<&'static StateInfo> {
+    if !shares.note(share.share.as_ref()?, &share.now) {
+        dispute.gaps.push(Gap::new(GapCause::OverLimit, "chargebacks"));
+    }
+    if shares.doubt().is_some() {
+        dispute.now.values.set(Dispute::AMOUNT, None);
+        dispute.now.values.set(Dispute::AMOUNT_LOST, None);
+    }
+    let Tally { taken, held, lost } = shares.tally().filter(|tally| tally.taken > Amount::ZERO)?;
+    dispute.now.values.set(Dispute::AMOUNT, Some(taken));
+    dispute.now.values.set(Dispute::AMOUNT_LOST, (lost > Amount::ZERO).then_some(lost));
+    let state = if lost > Amount::ZERO { DisputeState::Lost } else { DisputeState::Open };
+    Kind::Dispute.description().lifecycle.state(state.into()).filter(|_| held > Amount::ZERO)
 }
 
 fn doubt_of(next: &Placed, last: Option<&Step>) -> Option<Doubt> {

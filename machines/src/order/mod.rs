@@ -9,13 +9,13 @@ mod chain;
 mod personal;
 mod rank;
 
-use std::{mem, sync::Arc};
+use std::{collections::BTreeSet, mem, sync::Arc};
 
 use chain::{Arrangement, Certainty};
 use rank::Rank;
 pub(crate) use rank::{Moment, moment_of};
 
-use crate::{Entry, Observation, Occasion, Time};
+use crate::{Entry, Fact, Id, Observation, Occasion, Time};
 
 #[derive(Default)]
 pub(crate) struct TrueOrder {
@@ -25,6 +25,12 @@ pub(crate) struct TrueOrder {
     /// The time of the first placed observation that is no copy.
     first_own: Option<Time>,
     numbering: Numbering,
+    /// The resolutions that later ones have corrected.
+    replaced: BTreeSet<Id>,
+    /// The highest time and sequence of any observation.
+    highest: Option<(Time, Option<i64>)>,
+    /// The time and sequence of the newest observation that nothing can outrank.
+    newest_sure: Option<(Time, Option<i64>)>,
 }
 
 /// An observation and the entry that holds it.
@@ -67,8 +73,25 @@ enum Turn {
 
 impl TrueOrder {
     pub fn add(&mut self, entry: Arc<Entry>, observation: Arc<Observation>) {
+        let Fact { at, sequence, .. } = entry.fact;
+        self.highest =
+            Some(self.highest.map_or((at, sequence), |highest| (highest.0.max(at), highest.1.max(sequence))));
+        if is_sure(&observation) {
+            self.newest_sure = self.newest_sure.max(Some((at, sequence)));
+        }
+        self.replaced.extend(observation.replaces.clone());
         let rank = Rank::of(&observation);
         self.waiting.push(Placed { entry, observation, certainty: Certainty::Certain, rank, is_new: true });
+    }
+
+    /// Whether `fact` would be the last, if that is plain from its time and its sequence alike.
+    pub fn will_be_last(&self, fact: &Fact) -> Option<bool> {
+        let (at, sequence) = self.highest?;
+        if fact.at > at && fact.sequence >= sequence && is_sure(fact.observation()?) {
+            return Some(true);
+        }
+        let (at, sequence) = self.newest_sure?;
+        (fact.at < at && fact.sequence <= sequence).then_some(false)
     }
 
     /// In true order, as of the last [`TrueOrder::settle`].
@@ -82,11 +105,12 @@ impl TrueOrder {
         let first_own = own.map(|item| item.entry.fact.at).chain(self.first_own).min();
         let outranks_placed =
             first_own != self.first_own && self.placed.iter().any(|item| item.is_outranked(first_own));
+        let replaces_any = self.waiting.iter().any(|item| item.observation.replaces.is_some());
         self.first_own = first_own;
-        self.waiting.retain(|item| !item.is_outranked(first_own));
+        self.waiting.retain(|item| !item.is_outranked(first_own) && !self.replaced.contains(&item.entry.event_id));
 
         let ends_numbering = self.numbering == Numbering::Complete && Numbering::of(&self.waiting) != self.numbering;
-        if outranks_placed || ends_numbering {
+        if outranks_placed || replaces_any || ends_numbering {
             self.start_over();
         }
 
@@ -107,12 +131,16 @@ impl TrueOrder {
     /// For when a new observation has changed the rules for the old ones.
     fn start_over(&mut self) {
         let mut all = mem::take(&mut self.placed);
-        all.retain(|item| !item.is_outranked(self.first_own));
+        all.retain(|item| !item.is_outranked(self.first_own) && !self.replaced.contains(&item.entry.event_id));
         all.iter_mut().for_each(|item| item.is_new = true);
         all.append(&mut self.waiting);
         self.numbering = Numbering::of(&all);
         self.waiting = all;
     }
+}
+
+fn is_sure(observation: &Observation) -> bool {
+    !matches!(observation.occasion, Occasion::Copy | Occasion::Resolved)
 }
 
 impl Numbering {

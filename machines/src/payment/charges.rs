@@ -6,7 +6,7 @@ use rpds::RedBlackTreeMapSync;
 
 use super::input::{CountsAs, Report, Speaker, is_paid};
 use crate::{
-    Amount, Doubt, Id, Metadata,
+    Amount, Doubt, Gap, Id, Metadata,
     collections::Groups,
     evidence::Capture,
     kind::{self, FieldSet},
@@ -39,6 +39,7 @@ enum Progress {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Shape {
     doubt: Option<Doubt>,
+    gaps: Vec<Gap>,
     traits: FieldSet,
     stated_columns: FieldSet,
     extra_names: Vec<String>,
@@ -110,6 +111,7 @@ impl Shape {
             [is_paid(step), step.evidence().capture == Some(Capture::Total), CountsAs::of(step) == CountsAs::Operation];
         Self {
             doubt: step.doubt,
+            gaps: step.gaps().into(),
             traits: FieldSet::of(traits.into_iter().chain(step.common().presence())),
             stated_columns: FieldSet::of(step.values().iter().map(|(_, value)| value.is_some())),
             extra_names: step.common().extra.as_ref().map(Metadata::names).unwrap_or_default(),

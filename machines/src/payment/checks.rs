@@ -23,9 +23,11 @@ pub(super) fn doubts(
         // Amounts in two currencies cannot be compared.
         (Doubt::RefundExceedsCapture, !has_foreign_money && refunds_exceed_capture(history, charges)),
         (Doubt::StateContradictsAmounts, state_contradicts_amounts(history)),
+        (Doubt::UnknownAmount, is_extent_a_guess(history)),
     ];
     let failed = checks.into_iter().filter(|(_, has_failed)| *has_failed).map(|(doubt, _)| doubt);
-    failed.chain(doubts_of_charges(history, charges)).collect()
+    let lasting = charges.iter().flat_map(|step| step.lasting_doubts());
+    failed.chain(doubts_of_charges(history, charges)).chain(lasting).collect()
 }
 
 fn is_contradicted(history: &PaymentHistory, members: &Representatives) -> bool {
@@ -69,6 +71,18 @@ fn state_contradicts_amounts(history: &PaymentHistory) -> bool {
             let shows_money = event.values.get(Payment::AMOUNT_CAPTURED) > Some(&Amount::ZERO);
             shows_money && event.evidence.reversal.is_none()
         }),
+        _ => false,
+    }
+}
+
+/// Whether a payment may as well be refunded in full, or in part, as be what its state says.
+fn is_extent_a_guess(history: &PaymentHistory) -> bool {
+    let totals = history.totals();
+    let refunds = &history.evidence().refunds;
+    match totals.state {
+        _ if refunds.is_extent_certain() => false,
+        Some(PaymentState::Captured) => refunds.lacks_an_amount(),
+        Some(PaymentState::PartiallyRefunded) => refunds.lacks_an_amount() || totals.captured.is_none(),
         _ => false,
     }
 }

@@ -1,5 +1,7 @@
 //! The money of a dispute: when it was held, and how much of it was lost.
 
+use std::mem;
+
 use super::{machine::Totals, member::Member};
 use crate::{
     Amount, Time,
@@ -7,7 +9,7 @@ use crate::{
     evidence::{DisputeStage, Loss},
     kind::Dispute,
     lifecycle::DisputeState,
-    object::Step,
+    object::{Step, Tally},
 };
 
 /// What the provider keeps from the merchant.
@@ -16,6 +18,8 @@ pub(super) enum Holding {
     Nothing,
     Claim,
     Loss,
+    /// By the tally of its shares.
+    Exactly(Amount),
 }
 
 /// Each change of the holding, with its time. The amounts are left open, since a later event may be the first to tell them.
@@ -24,6 +28,7 @@ pub(super) struct DisputeSummary {
     pub holdings: SharedList<(Time, Holding)>,
     /// This may be long before the first event that we have of it.
     pub made_at: Option<Time>,
+    tally: Tally,
 }
 
 /// The amounts of [`Holding::Claim`] and [`Holding::Loss`].
@@ -47,6 +52,9 @@ impl DisputeSummary {
         // If it has held the money for as long as we know it, it took it when it was made.
         let is_first = self.made_at.is_none();
         let made_at = *self.made_at.get_or_insert(step.common().created_at.unwrap_or(step.at()));
+        if let Some(tally) = step.tally() {
+            return self.note_tally(step, tally);
+        }
         let taken_at = if is_first { made_at } else { step.at() };
 
         match holding_after(step) {
@@ -59,6 +67,19 @@ impl DisputeSummary {
             Some(holding) => self.enter(taken_at, holding),
             None => {}
         }
+    }
+
+    /// A chargeback took its money when it was made, even if it is first seen once that is back.
+    fn note_tally(&mut self, step: &Step, tally: Tally) {
+        let before = mem::replace(&mut self.tally, tally);
+        if tally.taken > before.taken {
+            let returned = before.taken.less(before.held);
+            self.enter(
+                step.observation.common.created_at.unwrap_or(step.at()),
+                Holding::Exactly(tally.taken.less(returned)),
+            );
+        }
+        self.enter(step.at(), Holding::Exactly(tally.held));
     }
 
     pub fn has_moved_money(&self) -> bool {
@@ -139,6 +160,7 @@ impl Stakes {
         match holding {
             Holding::Nothing => Some(Amount::ZERO),
             Holding::Claim => self.claim,
+            Holding::Exactly(amount) => Some(amount),
             // A loss that was overturned since.
             Holding::Loss => self.loss.or(self.claim),
         }

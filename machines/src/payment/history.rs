@@ -38,12 +38,20 @@ pub(super) struct PaymentHistory {
     pub history: History,
     /// While the capture is only assumed: the history as it will be if the provider says otherwise.
     history_if_uncaptured: Option<History>,
+    /// While a refund only looks partial, since the captured amount is unknown.
+    first_refund: Option<Arc<FirstRefund>>,
     pub flows: Flows,
     /// The steps that were possible for their own object, and not for the payment.
     pub rejections: Rejections,
     /// A step was rejected, and the provider has not been asked since.
     pub is_contradicted: bool,
     pub updated_at: Option<Time>,
+}
+
+struct FirstRefund {
+    history_before: History,
+    step: Arc<Step>,
+    amount: Amount,
 }
 
 impl PaymentHistory {
@@ -80,6 +88,7 @@ impl PaymentHistory {
             _ => self.totals().state.and_then(|state| witnessed_by(step, state)),
         };
         self.follow_assumption(step, input);
+        self.follow_first_refund(step);
         let totals = self.totals();
         record(&mut self.history, totals, step, witnessed);
         self.note_flows(step, before, witnessed);
@@ -99,6 +108,26 @@ impl PaymentHistory {
                 }
             }
             _ => self.history_if_uncaptured = None,
+        }
+    }
+
+    /// If it turns out to have been for all that was captured, the payment was never partly refunded.
+    fn follow_first_refund(&mut self, step: &Arc<Step>) {
+        let totals = self.totals();
+        let Some(captured) = totals.captured else {
+            if totals.state == Some(PaymentState::PartiallyRefunded) && self.first_refund.is_none() {
+                let history_before = self.history.clone();
+                self.first_refund =
+                    Some(Arc::new(FirstRefund { history_before, step: step.clone(), amount: totals.refunded }));
+            }
+            return;
+        };
+        if let Some(first) = self.first_refund.take()
+            && first.amount >= captured
+            && totals.state == Some(PaymentState::Refunded)
+        {
+            self.history = first.history_before.clone();
+            record(&mut self.history, totals, &first.step, witnessed_by(&first.step, PaymentState::Refunded));
         }
     }
 

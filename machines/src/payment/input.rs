@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{disputes, refunds::Extent};
 use crate::{
-    Amount, Id, Image, Subject, Time,
+    Amount, Id, Image, Occasion, Subject, Time,
     evidence::{self, RefundTotal, Remark, Reversal},
     kind,
     lifecycle::{PaymentInput, PaymentState, RefundState},
@@ -55,6 +55,8 @@ pub(super) struct Capture {
     pub counts_as: CountsAs,
     /// The event says that the money was taken just now, and does not merely show it.
     pub is_announced: bool,
+    /// A person has set the amount, which outranks what any object has shown.
+    pub is_settled: bool,
     pub refunded: Option<RefundedSoFar>,
 }
 
@@ -93,6 +95,13 @@ pub(super) enum Proof {
     OfNothing,
 }
 
+/// Whether a refund is in its payment's currency.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Money {
+    Own,
+    Foreign,
+}
+
 impl Input {
     /// For a step of the payment's own object or of a charge. `released` is the part of the hold that was let go.
     pub fn of_charge(step: &Arc<Step>, speaker: Speaker, released: Amount) -> Self {
@@ -119,8 +128,9 @@ impl Input {
         }
     }
 
-    pub fn of_refund(step: &Step, made_at: Time, proof: Proof) -> Self {
-        let amount = step.values().get(kind::Refund::AMOUNT).copied();
+    /// An amount in another currency than the payment's cannot be counted.
+    pub fn of_refund(step: &Step, made_at: Time, proof: Proof, money: Money) -> Self {
+        let amount = step.values().get(kind::Refund::AMOUNT).copied().filter(|_| money == Money::Own);
         let state = step.typed_state();
         // One that waits may be waiting for a payment that will fail.
         let proof = if state == Some(RefundState::Succeeded) { proof } else { Proof::OfNothing };
@@ -160,6 +170,8 @@ impl Capture {
             amount: step.values().get(kind::Payment::AMOUNT_CAPTURED).copied(),
             counts_as: CountsAs::of(step),
             is_announced: step.typed_claim() == Some(PaymentInput::Captured) && !step.observation.is_final_word(),
+            is_settled: step.observation.occasion == Occasion::Resolved
+                && step.observation.now.values.get(kind::Payment::AMOUNT_CAPTURED).is_some(),
             refunded: RefundedSoFar::of(step, released),
             report,
         }
@@ -181,7 +193,10 @@ impl RefundedSoFar {
         let before = step.observation.before.as_deref().and_then(total_in);
         match (step.typed_claim()?, amount) {
             (PaymentInput::Refunded, _) => Some(Self { amount, before, extent: Some(Extent::Full) }),
-            (_, Some(_)) => Some(Self { amount, before, extent: None }),
+            (claim, Some(total)) => {
+                let is_partial = claim == PaymentInput::PartiallyRefunded && total > Amount::ZERO;
+                Some(Self { amount, before, extent: is_partial.then_some(Extent::Partial) })
+            }
             (PaymentInput::PartiallyRefunded, None) => {
                 let last_known = step.values().get(kind::Payment::AMOUNT_REFUNDED).copied();
                 Some(Self { amount: last_known, before, extent: Some(Extent::Partial) })

@@ -158,6 +158,9 @@ impl PaymentRules {
 
     fn record_capture(&mut self, capture: &Capture) {
         let report = &capture.report;
+        if capture.is_settled {
+            self.captures.withdraw_all();
+        }
         self.restate(report);
         self.captures.add(capture);
 

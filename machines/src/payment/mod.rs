@@ -15,6 +15,7 @@ mod input;
 mod machine;
 mod member;
 mod movements;
+mod orphan;
 mod refunds;
 mod row;
 mod unnamed;
@@ -28,10 +29,11 @@ use std::{
 use disputes::{Repaid, Stakes};
 use history::{PaymentHistory, Position, Turn};
 use holds::Holds;
-use input::{Input, Proof, Speaker};
+use input::{Input, Money, Proof, Speaker};
 use machine::Totals;
 use member::Member;
 use movements::Movements;
+pub(crate) use orphan::Orphan;
 use row::Outline;
 
 use crate::{
@@ -53,6 +55,8 @@ pub(crate) struct Payment {
     outlines: Groups<Outline, Key>,
     holds: Holds,
     circumstances: Circumstances,
+    /// `None` unless its charges agree on one.
+    currency: Option<Currency>,
     /// The members whose steps mean something else when the circumstances change.
     sensitive: BTreeSet<Key>,
     /// The disputes whose loss depends on the rest of the payment.
@@ -81,7 +85,7 @@ struct Circumstances {
 #[derive(Clone, Copy, PartialEq)]
 enum Reading {
     Charge { speaker: Speaker, released: Amount },
-    Refund { made_at: Time, proof: Proof },
+    Refund { made_at: Time, proof: Proof, money: Money },
     Dispute,
 }
 
@@ -94,6 +98,7 @@ impl Payment {
             outlines: Groups::default(),
             holds: Holds::default(),
             circumstances: Circumstances::default(),
+            currency: None,
             sensitive: BTreeSet::new(),
             dependent_disputes: BTreeSet::new(),
             history: Replay::default(),
@@ -135,6 +140,11 @@ impl Payment {
         };
         if mem::replace(&mut self.circumstances, circumstances) != circumstances {
             changed.extend(self.sensitive.iter().cloned());
+        }
+        let currency = self.currency_of_charges();
+        if self.currency != currency {
+            self.currency = currency;
+            changed.extend(self.seats.keys().filter(|key| key.kind == Kind::Refund).cloned());
         }
         for key in &changed {
             self.enter_steps_of(key);
@@ -195,11 +205,22 @@ impl Payment {
         let so_far = self.history.state();
         let row = row::of(&self.id, so_far, &members)?;
         let mut history: History = so_far.history.clone();
-        history.plausible = row::plausible_states(&history, &members);
+        history.plausible = row::plausible_states(&members);
         if so_far.totals().state.is_some_and(PaymentState::is_paid) || !so_far.flows.captures.is_empty() {
             history.movements = self.movements.settle(so_far, &row).clone();
         }
         Some(Entity { row, history })
+    }
+
+    fn currency_of_charges(&self) -> Option<Currency> {
+        let mut currencies = self.outlines.firsts().filter_map(|(outline, _)| outline.currency_of_charge());
+        let first = currencies.next()?;
+        currencies.all(|other| other == first).then(|| first.clone())
+    }
+
+    fn money_of(&self, refund: &Member) -> Money {
+        let currencies = self.currency.as_ref().zip(refund.last().and_then(|step| step.values().currency()));
+        if currencies.is_some_and(|(ours, theirs)| ours != theirs) { Money::Foreign } else { Money::Own }
     }
 
     /// All of the payment that the stakes of a dispute depend on, apart from the refunds one by one.
@@ -243,7 +264,8 @@ impl Payment {
 
     /// `None` if its steps are no part of the payment's history.
     fn reading_of(&self, key: &Key) -> Option<Reading> {
-        let summary = self.member(key)?.summary()?;
+        let member = self.member(key)?;
+        let summary = member.summary()?;
         Some(match key.kind {
             Kind::Payment => Reading::Charge {
                 speaker: if key.id == self.id { Speaker::Own } else { Speaker::Charge },
@@ -251,7 +273,11 @@ impl Payment {
             },
             // The dispute counts this money already.
             Kind::Refund if summary.refund.may_be_lost_dispute && self.circumstances.has_chargeback => return None,
-            Kind::Refund => Reading::Refund { made_at: summary.refund.made_at?, proof: summary.refund.proof() },
+            Kind::Refund => Reading::Refund {
+                made_at: summary.refund.made_at?,
+                proof: summary.refund.proof(),
+                money: self.money_of(member),
+            },
             _ => Reading::Dispute,
         })
     }
@@ -273,10 +299,12 @@ impl Payment {
     fn note_movements_of(&mut self, key: &Key) {
         let member = self.seats.get(key).map(|seat| &seat.member);
         match key.kind {
-            Kind::Refund if self.history.state().evidence().refunds.has_counted(&key.id) => {
-                self.movements.note_refund(&key.id, member);
+            Kind::Refund => {
+                let is_counted = self.history.state().evidence().refunds.has_counted(&key.id);
+                let is_foreign = matches!(self.reading_of(key), Some(Reading::Refund { money: Money::Foreign, .. }));
+                self.movements.note_refund(&key.id, member.filter(|_| is_counted));
+                self.movements.note_foreign_refund(&key.id, member.filter(|_| is_foreign));
             }
-            Kind::Refund => self.movements.note_refund(&key.id, None),
             Kind::Dispute => {
                 let stakes = member.and_then(|dispute| self.stakes_of(dispute));
                 self.movements.note_dispute(&key.id, member.zip(stakes));
@@ -284,11 +312,6 @@ impl Payment {
             _ => {}
         }
     }
-}
-
-/// `step` is the last of a dispute whose payment is unknown.
-pub(crate) fn loss_without_payment(step: &Step) -> Option<Amount> {
-    Stakes::of(step, None, || Repaid { by_settlement: Amount::ZERO, by_reversal: None }).loss
 }
 
 impl Seat {
@@ -304,7 +327,7 @@ impl Reading {
     fn input_of(self, step: &Arc<Step>) -> Input {
         match self {
             Self::Charge { speaker, released } => Input::of_charge(step, speaker, released),
-            Self::Refund { made_at, proof } => Input::of_refund(step, made_at, proof),
+            Self::Refund { made_at, proof, money } => Input::of_refund(step, made_at, proof, money),
             Self::Dispute => Input::of_dispute(step),
         }
     }

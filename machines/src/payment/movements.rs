@@ -37,6 +37,7 @@ pub(super) struct Movements {
 enum Origin {
     Capture(usize),
     Refund(Id),
+    ForeignRefund(Id),
     UnnamedRefund(usize),
     /// All that is refunded and has no movement otherwise.
     Remainder,
@@ -61,6 +62,11 @@ impl Movements {
         for movement in self.replace(Origin::Refund(id.clone()), movements) {
             self.unnamed.remove_explanation(-movement.amount);
         }
+    }
+
+    /// It is no part of `amount_refunded`.
+    pub fn note_foreign_refund(&mut self, id: &Id, refund: Option<&Member>) {
+        self.replace(Origin::ForeignRefund(id.clone()), refund.and_then(of_refund).unwrap_or_default());
     }
 
     pub fn note_dispute(&mut self, id: &Id, dispute: Option<(&Member, Stakes)>) {
@@ -153,7 +159,7 @@ impl Defaults {
 }
 
 /// `None` if it has no amount, or the provider refused it.
-fn of_refund(refund: &Member) -> Option<Vec<Movement>> {
+pub(super) fn of_refund(refund: &Member) -> Option<Vec<Movement>> {
     let step = refund.last()?;
     let summary = refund.summary()?.refund;
     if summary.was_refused && summary.ended_at.is_some() {
@@ -166,7 +172,7 @@ fn of_refund(refund: &Member) -> Option<Vec<Movement>> {
 }
 
 /// One for each change of what the provider holds. `None` if it has no amount.
-fn of_dispute((dispute, stakes): (&Member, Stakes)) -> Option<Vec<Movement>> {
+pub(super) fn of_dispute((dispute, stakes): (&Member, Stakes)) -> Option<Vec<Movement>> {
     let mut sums = BTreeMap::<_, i64>::new();
     let mut held = 0;
     for &(at, holding) in dispute.summary()?.dispute.holdings.iter() {

@@ -7,7 +7,7 @@
 use rpds::RedBlackTreeMapSync;
 
 use super::input::Refund;
-use crate::{Amount, Id, Rejection, Time};
+use crate::{Amount, Id, Rejection, Time, collections::Groups, lifecycle::RefundState};
 
 #[derive(Clone, Default)]
 pub(super) struct Refunds {
@@ -17,6 +17,8 @@ pub(super) struct Refunds {
     /// The refunds seen to have failed or been canceled.
     sum_failed: i128,
     total: Option<RunningTotal>,
+    /// The refunds that stand and have no amount to count, by when they were made.
+    uncounted: Groups<Time, Id>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +50,12 @@ impl Refunds {
         self.total.filter(|total| total.correction >= 0)?.extent
     }
 
+    /// A further refund may have made a partial one full.
+    pub fn is_extent_certain(&self) -> bool {
+        self.stated_extent()
+            .is_some_and(|extent| extent == Extent::Full || self.total.is_some_and(|it| it.correction == 0))
+    }
+
     /// `before` is the total just before, if the event says. It stands in for an earlier total that was never seen.
     pub fn restate_total(&mut self, stated: Option<Amount>, before: Option<Amount>, extent: Option<Extent>, at: Time) {
         let stated = stated.map_or(0, i128::from);
@@ -59,7 +67,15 @@ impl Refunds {
         self.total = Some(RunningTotal { stated, at, correction: 0, unexplained_fall, extent });
     }
 
+    /// Whether more may be refunded than [`Refunds::amount`] says.
+    pub fn lacks_an_amount(&self) -> bool {
+        let is_in_total = |made_at: &Time| self.total.is_some_and(|total| total.stated > 0 && *made_at <= total.at);
+        self.uncounted.last().is_some_and(|(made_at, _)| !is_in_total(made_at))
+    }
+
     pub fn count(&mut self, refund: &Refund) {
+        let is_uncounted = refund.amount.is_none() && refund.state.is_some_and(RefundState::stands);
+        self.uncounted.place(&refund.id, is_uncounted.then_some(refund.made_at));
         // Until its amount is known it is not counted, or a total that includes it would count it again.
         let (Some(amount), Some(state)) = (refund.amount, refund.state) else { return };
         let counted_before = self.counted.get(&refund.id).copied();

@@ -1,9 +1,8 @@
 //! A payment's row: the machine's totals, described by the members.
 
-use super::{checks, history::PaymentHistory, input::CountsAs, member::Member};
+use super::{checks, history::PaymentHistory, input::CountsAs, machine::Totals, member::Member};
 use crate::{
     Amount, Common, Currency, Id, Key, Kind, Row, Text,
-    entity::History,
     kind::{FieldSet, Payment, Values},
     lifecycle::{DisputeState, PaymentState},
     object::Step,
@@ -15,7 +14,8 @@ pub(super) struct Outline {
     kind: Kind,
     state: Option<&'static str>,
     attempt_states: Vec<&'static str>,
-    currency_of_money: Option<Currency>,
+    currency: Option<Currency>,
+    has_money: bool,
     pub is_dispute_with_money: bool,
     traits: FieldSet,
 }
@@ -26,15 +26,20 @@ pub(super) type Representatives<'a> = [(&'a Key, &'a Member)];
 impl Outline {
     pub fn of(kind: Kind, member: &Member) -> Option<Self> {
         let step = member.last()?;
-        let traits = [member.is_contradicted, step.values().currency().is_some()];
+
         Some(Self {
             kind,
             state: step.state.map(|state| state.name),
             attempt_states: member.summary()?.charge.attempt_states.clone(),
-            currency_of_money: member.currency_of_money(kind).cloned(),
+            currency: step.values().currency().cloned(),
+            has_money: member.currency_of_money(kind).is_some(),
             is_dispute_with_money: member.summary()?.dispute.has_moved_money(),
-            traits: FieldSet::of(traits.into_iter().chain(step.common().presence())),
+            traits: FieldSet::of([member.is_contradicted].into_iter().chain(step.common().presence())),
         })
+    }
+
+    pub fn currency_of_charge(&self) -> Option<&Currency> {
+        self.currency.as_ref().filter(|_| self.kind == Kind::Payment)
     }
 }
 
@@ -54,8 +59,9 @@ pub(super) fn of(id: &Id, history: &PaymentHistory, members: &Representatives) -
     if totals.captured.is_some() && !charges.iter().any(tells_amount) {
         values.set(Payment::AMOUNT, totals.captured);
     }
-    values.set(Payment::AMOUNT_CAPTURED, Some(totals.captured.unwrap_or(Amount::ZERO)));
-    values.set(Payment::AMOUNT_REFUNDED, Some(totals.refunded));
+    let is_paid = totals.state.is_some_and(PaymentState::is_paid);
+    values.set(Payment::AMOUNT_CAPTURED, if is_paid { totals.captured } else { Some(Amount::ZERO) });
+    values.set(Payment::AMOUNT_REFUNDED, amount_refunded(history));
     values.set(Payment::DISPUTE_STATE, dispute_state(members));
 
     let has_failed = matches!(totals.state, Some(PaymentState::Failed | PaymentState::Canceled));
@@ -70,6 +76,7 @@ pub(super) fn of(id: &Id, history: &PaymentHistory, members: &Representatives) -
         in_doubt: false,
         doubt: None,
         doubts: Vec::new(),
+        gaps: charges.iter().flat_map(|step| step.gaps()).cloned().collect(),
         state_since: history.history.state_since(),
         values,
         common,
@@ -79,14 +86,21 @@ pub(super) fn of(id: &Id, history: &PaymentHistory, members: &Representatives) -
     Some(row)
 }
 
-/// With fewer events, any one object could have spoken for the payment, and a full refund could
-/// have looked partial. Learning more takes neither back.
-pub(super) fn plausible_states(history: &History, members: &Representatives) -> Vec<&'static str> {
+/// `None` if it is unknown.
+fn amount_refunded(history: &PaymentHistory) -> Option<Amount> {
+    let Totals { state, refunded, .. } = history.totals();
+    let is_unknown = match state {
+        Some(PaymentState::Refunded | PaymentState::PartiallyRefunded) if refunded == Amount::ZERO => true,
+        Some(PaymentState::Captured | PaymentState::PartiallyRefunded) => history.evidence().refunds.lacks_an_amount(),
+        _ => false,
+    };
+    (!is_unknown).then_some(refunded)
+}
+
+/// Each attempt did have these states, though another object speaks for the payment now.
+pub(super) fn plausible_states(members: &Representatives) -> Vec<&'static str> {
     let summaries = members.iter().filter_map(|(_, member)| member.summary());
     let mut states = Vec::from_iter(summaries.flat_map(|summary| summary.charge.attempt_states.iter().copied()));
-    if history.has_reached(PaymentState::Refunded.into()) {
-        states.push(PaymentState::PartiallyRefunded.into());
-    }
     states.sort_unstable();
     states.dedup();
     states

@@ -1,6 +1,6 @@
 //! A person's word on a row covers the events before it in the log, and no others.
 
-use hookfold_machines::{Doubt, Id, Key, Kind, Text, Unresolvable};
+use hookfold_machines::{Decision, Doubt, Id, Key, Kind, Text, Unresolvable};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,6 +12,10 @@ use crate::{
 struct Log {
     kind: Kind,
     events: Vec<Event>,
+}
+
+fn decision(state: Option<&str>) -> Decision {
+    Decision { state: state.map(Into::into), amounts: Default::default(), note: Text::new("checked").unwrap() }
 }
 
 impl Log {
@@ -39,7 +43,11 @@ impl Log {
     }
 
     fn resolve(&mut self, state: Option<&str>) -> Result<(), Unresolvable> {
-        let resolution = loaded(&self.events).resolve(&self.key(), state, Text::new("checked").unwrap())?;
+        self.decide(decision(state))
+    }
+
+    fn decide(&mut self, decision: Decision) -> Result<(), Unresolvable> {
+        let (resolution, _) = loaded(&self.events).resolve(&self.key(), decision)?;
         self.events.push(Event { facts: resolution.facts(), ..Event::numbered(self.events.len(), []) });
         Ok(())
     }
@@ -142,7 +150,7 @@ fn every_doubt_of_random_histories_names_its_events_and_can_be_accepted() {
         for (key, entity) in loaded(&events).fold().0.into_iter().filter(|(_, entity)| entity.row.in_doubt) {
             let context = format!("seed {seed}, {key:?}, {:?}", entity.row.doubt);
             assert!(!loaded(&events).events_behind_doubt(&key).is_empty(), "{context}");
-            let resolution = loaded(&events).resolve(&key, None, Text::new("checked").unwrap()).expect(&context);
+            let (resolution, _) = loaded(&events).resolve(&key, decision(None)).expect(&context);
 
             let effect = loaded(&events).apply(&Id::new("resolution").unwrap(), &resolution.facts());
             let [update] = effect.updates.as_slice() else { panic!("{context}") };

@@ -1,6 +1,6 @@
 //! Which decoder gets an item.
 
-use hookfold_machines::{Common, Text, Time, lifecycle::RefundState};
+use hookfold_machines::{Amount, Common, Text, Time, lifecycle::RefundState};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
@@ -53,7 +53,7 @@ pub(super) fn event(input: &Input) -> Result<Event, DecodeError> {
 
 fn meaning(item: &Item, mut operation: Operation, stamp: Stamp, input: &Input) -> Result<Meaning, DecodeError> {
     if operation == Operation::CancelOrRefund {
-        match item.data::<String>("modification.action").as_deref() {
+        match item.data::<String>("modification.action")?.as_deref() {
             Some("cancel") => operation = Operation::Release,
             Some("refund") => operation = Operation::Refund(RefundState::Succeeded),
             _ => {}
@@ -62,23 +62,25 @@ fn meaning(item: &Item, mut operation: Operation, stamp: Stamp, input: &Input) -
     let is_refused = item.success() == Some(false);
     let facts = match operation {
         Operation::Authorisation => vec![payment::authorisation(item, stamp, input.options.capture)?],
-        Operation::OrderClosed => order::closed(item, stamp, input.options.capture),
+        Operation::OrderClosed => order::closed(item, stamp, input.options.capture)?,
         Operation::Capture if is_refused => payment::refused_capture(item, &stamp),
         Operation::Refund(RefundState::Succeeded | RefundState::Pending) if is_refused => {
             vec![payment::refused_refund(item, stamp)]
         }
-        Operation::Unclear => payment::modification(item, operation, &stamp),
+        Operation::Unclear => payment::modification(item, operation, &stamp)?,
         _ if is_refused => return Ok(Meaning::NO_CHANGE),
-        Operation::Capture | Operation::CaptureFailure => payment::capture(item, operation, &stamp),
+        Operation::Capture if item.amount() == Some(Amount::ZERO) => payment::capture_of_zero(item, &stamp)?,
+        Operation::CaptureFailure if item.amount() == Some(Amount::ZERO) => return Ok(Meaning::NO_CHANGE),
+        Operation::Capture | Operation::CaptureFailure => payment::capture(item, operation, &stamp)?,
         Operation::Refund(state) => payment::refund(item, state, stamp),
         Operation::VoidOfRefund => vec![payment::void_of_refund(item, &stamp)],
-        Operation::Dispute(state, stage) => vec![dispute::decode(item, state, stage, stamp)],
+        Operation::Dispute(state, stage) => vec![dispute::decode(item, state, stage, stamp)?],
         Operation::OrderOpened => vec![order::opened(item, stamp)],
         Operation::Wait
         | Operation::Adjustment
         | Operation::Release
         | Operation::Abandonment
-        | Operation::CancelOrRefund => payment::modification(item, operation, &stamp),
+        | Operation::CancelOrRefund => payment::modification(item, operation, &stamp)?,
     };
     Ok(Meaning::Facts(facts))
 }

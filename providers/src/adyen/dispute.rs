@@ -6,7 +6,7 @@ use hookfold_machines::{
 };
 
 use super::{item::Item, tables::DISPUTE};
-use crate::stamp::Stamp;
+use crate::{DecodeError, stamp::Stamp};
 
 pub(super) const KEPT: &str = "disputeStatus chargebackReasonCode rfiReasonCode defensePeriodEndsAt";
 
@@ -16,8 +16,8 @@ pub(super) fn decode(
     by_code: Option<DisputeState>,
     stage: Option<DisputeStage>,
     mut stamp: Stamp,
-) -> Fact {
-    let status = item.data::<String>("disputeStatus").filter(|status| !status.is_empty());
+) -> Result<Fact, DecodeError> {
+    let status = item.data::<String>("disputeStatus")?;
     let state = match status.as_deref() {
         _ if item.success().is_none() => None,
         // The time to defend it is over.
@@ -27,13 +27,13 @@ pub(super) fn decode(
     };
     let is_lost = state == Some(DisputeState::Lost);
     let stage = if is_lost { Some(DisputeStage::Chargeback) } else { stage };
-    let reason = item.data::<String>("chargebackReasonCode").or_else(|| item.data("rfiReasonCode"));
+    let reason = item.first_data::<Text>(&["chargebackReasonCode", "rfiReasonCode"])?;
     let dispute = Dispute::new(state, Some(&item.event_code))
         .currency(item.currency())
         .amount(item.amount())
         .amount_lost(if is_lost { item.amount() } else { None })
-        .reason(reason.and_then(|code| Text::new(code.trim()).ok()))
-        .respond_by(item.data("defensePeriodEndsAt"))
+        .reason(reason.and_then(|code| Text::new(code.as_str().trim()).ok()))
+        .respond_by(item.data("defensePeriodEndsAt")?)
         .dispute_stage(stage)
         // A reversed chargeback can come back.
         .reversal(Some(Reversal::Reopened));
@@ -41,5 +41,5 @@ pub(super) fn decode(
     if state.is_some() {
         stamp.coverage = Coverage::Part { cleared: vec!["amount_lost".into()] };
     }
-    stamp.fact(item.psp_reference.clone(), stamp.observe_under(item.original_reference.clone(), dispute))
+    Ok(stamp.fact(item.psp_reference.clone(), stamp.observe_under(item.original_reference.clone(), dispute)))
 }

@@ -24,7 +24,6 @@ pub(super) struct Item {
     #[serde(default, deserialize_with = "json::unless_blank")]
     pub merchant_reference: Option<Text>,
     pub merchant_account_code: Option<Id>,
-    #[serde(default, deserialize_with = "json::lenient")]
     pub payment_method: Option<Text>,
     success: Value,
     amount: Option<Money>,
@@ -63,9 +62,21 @@ impl Item {
         self.amount.as_ref()?.currency.clone()
     }
 
-    /// A field of `additionalData`, if it can be read.
-    pub fn data<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        T::deserialize(self.additional_data.as_ref()?.get(name)?).ok()
+    /// A field of `additionalData`.
+    pub fn data<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, DecodeError> {
+        let Some(value) = self.additional_data.as_ref().and_then(|data| data.get(name)) else { return Ok(None) };
+        json::unless_blank(value).map_err(|_| {
+            let mut error =
+                DecodeError::invalid("NotificationRequestItem.additionalData", format_args!("{name} cannot be read"));
+            // It may have a dot in it.
+            error.path.push(name.into());
+            error
+        })
+    }
+
+    /// The first of these fields that it has.
+    pub fn first_data<T: DeserializeOwned>(&self, names: &[&str]) -> Result<Option<T>, DecodeError> {
+        names.iter().find_map(|name| self.data(name).transpose()).transpose()
     }
 
     pub fn data_names(&self) -> impl Iterator<Item = &String> {

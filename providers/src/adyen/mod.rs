@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Mode, Node, Options,
-    Secret, SignatureError, Signed, json,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode,
+    Node, Options, Secret, SignatureError, Signed, json,
 };
 
 const ITEM: &str = "/NotificationRequestItem";
@@ -83,6 +83,10 @@ impl Dialect for Adyen {
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         decode::event(input)
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        Dispensable::all("paymentMethod additionalData.*").collect()
     }
 
     fn object_pointer(&self, _: &Input) -> String {

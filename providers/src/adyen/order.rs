@@ -6,9 +6,10 @@ use hookfold_machines::{
     kind::Checkout,
     lifecycle::CheckoutState,
 };
+use serde_json::Value;
 
-use super::{item::Item, tables::has_no_separate_capture};
-use crate::{Capture, checkout::Mode, stamp::Stamp};
+use super::{item::Item, tables::has_no_separate_capture, unquoted};
+use crate::{Capture, DecodeError, checkout::Mode, stamp::Stamp};
 
 /// Far more than a buyer pays with.
 const MAX_PARTS: usize = 100;
@@ -25,13 +26,13 @@ struct Part {
     method: Option<String>,
 }
 
-pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<Capture>) -> Vec<Fact> {
-    let parts = approved_parts(item);
+pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<Capture>) -> Result<Vec<Fact>, DecodeError> {
+    let parts = approved_parts(item)?;
     if item.success() == Some(false) {
         // A gift card gets its money back with no event of its own.
         let undone = Vec::from_iter(parts.iter().map(|part| stamp.remark(&part.payment_id, Remark::Abandoned)));
         let expired = Checkout::new(Some(CheckoutState::Expired), Some(&item.event_code));
-        return [order(item, expired, stamp)].into_iter().chain(undone).collect();
+        return Ok([order(item, expired, stamp)].into_iter().chain(undone).collect());
     }
     // Adyen closes an order once its parts are authorised.
     let is_instant = |part: &Part| part.method.as_deref().is_some_and(has_no_separate_capture);
@@ -41,7 +42,7 @@ pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<Capture>) -> Vec
     let checkout = Checkout::new(item.success().and(Some(state)), Some(&item.event_code))
         .payment_id(parts.last().map(|part| part.payment_id.clone()))
         .capture((setting.is_none() && !are_all_instant).then_some(evidence::Capture::Unknown));
-    vec![order(item, checkout, stamp)]
+    Ok(vec![order(item, checkout, stamp)])
 }
 
 /// Whether decoding reads this field of `additionalData`.
@@ -49,17 +50,17 @@ pub(super) fn reads(name: &str) -> bool {
     name.starts_with("order-") && ["-pspReference", "-success", "-paymentMethod"].iter().any(|end| name.ends_with(end))
 }
 
-fn approved_parts(item: &Item) -> Vec<Part> {
+fn approved_parts(item: &Item) -> Result<Vec<Part>, DecodeError> {
     let mut parts = Vec::<Part>::new();
     for number in 1..=MAX_PARTS {
         let field = |name: &str| format!("order-{number}-{name}");
-        let Some(payment_id) = item.data::<Id>(&field("pspReference")) else { break };
-        let is_refused = item.data::<String>(&field("success")).is_some_and(|success| success == "false");
+        let Some(payment_id) = item.data::<Id>(&field("pspReference"))? else { break };
+        let is_refused = item.data::<Value>(&field("success"))?.is_some_and(|success| unquoted(&success) == "false");
         if !is_refused && parts.iter().all(|part| part.payment_id != payment_id) {
-            parts.push(Part { payment_id, method: item.data(&field("paymentMethod")) });
+            parts.push(Part { payment_id, method: item.data(&field("paymentMethod"))? });
         }
     }
-    parts
+    Ok(parts)
 }
 
 fn order(item: &Item, checkout: Checkout, mut stamp: Stamp) -> Fact {

@@ -20,9 +20,9 @@ pub(super) fn authorisation(item: &Item, mut stamp: Stamp, setting: Option<Captu
     let shopper = ["shopperReference", "tokenization.shopperReference", "recurring.shopperReference"];
     let payment = payment(item, input)
         .amount(item.amount())
-        .customer_id(shopper.into_iter().find_map(|name| item.data(name)))
+        .customer_id(item.first_data(&shopper)?)
         .failure_code(item.failure_reason().cloned())
-        .capture(capture_with(item, setting));
+        .capture(capture_with(item, setting)?);
     stamp.common.reference.clone_from(&item.merchant_reference);
     stamp.common.created_at = Some(item.event_date);
     stamp.common.metadata = item.metadata()?;
@@ -30,11 +30,11 @@ pub(super) fn authorisation(item: &Item, mut stamp: Stamp, setting: Option<Captu
 }
 
 /// What to expect of an authorisation. `None` if a capture will have an event.
-fn capture_with(item: &Item, setting: Option<Capture>) -> Option<evidence::Capture> {
+fn capture_with(item: &Item, setting: Option<Capture>) -> Result<Option<evidence::Capture>, DecodeError> {
     let is_instant = item.payment_method.as_ref().is_some_and(|method| has_no_separate_capture(method.as_str()));
-    let is_delayed = item.data::<Quoted>("captureDelayHours").is_some_and(|Quoted(hours)| hours > Amount::ZERO);
+    let is_delayed = item.data::<Quoted>("captureDelayHours")?.is_some_and(|Quoted(hours)| hours > Amount::ZERO);
     let is_taken = is_instant || setting == Some(Capture::Immediate) && !is_delayed;
-    if is_taken && item.success() == Some(true) {
+    Ok(if is_taken && item.success() == Some(true) {
         Some(evidence::Capture::Assumed)
     } else if setting == Some(Capture::Manual) && !is_delayed {
         None
@@ -42,11 +42,11 @@ fn capture_with(item: &Item, setting: Option<Capture>) -> Option<evidence::Captu
         Some(evidence::Capture::Unknown)
     } else {
         Some(evidence::Capture::Unreported)
-    }
+    })
 }
 
 /// An operation that changes the payment's own object.
-pub(super) fn modification(item: &Item, operation: Operation, stamp: &Stamp) -> Vec<Fact> {
+pub(super) fn modification(item: &Item, operation: Operation, stamp: &Stamp) -> Result<Vec<Fact>, DecodeError> {
     let input = match operation {
         Operation::Wait => Some(PaymentInput::Pending),
         Operation::Adjustment => Some(PaymentInput::Authorized),
@@ -61,11 +61,11 @@ pub(super) fn modification(item: &Item, operation: Operation, stamp: &Stamp) -> 
     if operation == Operation::Wait {
         own.occasion = Occasion::Implied;
     }
-    vec![stamp.fact(item.payment_id().clone(), own), supplement(item, item.amount(), stamp)]
+    Ok(vec![stamp.fact(item.payment_id().clone(), own), supplement(item, item.amount(), stamp)?])
 }
 
 /// Each capture has a reference of its own, so it is a charge.
-pub(super) fn capture(item: &Item, operation: Operation, stamp: &Stamp) -> Vec<Fact> {
+pub(super) fn capture(item: &Item, operation: Operation, stamp: &Stamp) -> Result<Vec<Fact>, DecodeError> {
     let (input, reversal) = match operation {
         Operation::CaptureFailure => (PaymentInput::Failed, Some(Reversal::CaptureFailed)),
         _ => (PaymentInput::Captured, None),
@@ -76,7 +76,14 @@ pub(super) fn capture(item: &Item, operation: Operation, stamp: &Stamp) -> Vec<F
         .capture(Some(evidence::Capture::Operation))
         .reversal(reversal);
     let charge = stamp.observe(capture).as_charge_of(item.original_reference.clone());
-    vec![stamp.fact(item.psp_reference.clone(), charge), supplement(item, None, stamp)]
+    Ok(vec![stamp.fact(item.psp_reference.clone(), charge), supplement(item, None, stamp)?])
+}
+
+/// It takes no money, and shows only that there was an authorisation.
+pub(super) fn capture_of_zero(item: &Item, stamp: &Stamp) -> Result<Vec<Fact>, DecodeError> {
+    let mut own = stamp.observe(payment(item, Some(PaymentInput::Authorized)));
+    own.occasion = Occasion::Implied;
+    Ok(vec![stamp.fact(item.payment_id().clone(), own), supplement(item, None, stamp)?])
 }
 
 pub(super) fn refused_capture(item: &Item, stamp: &Stamp) -> Vec<Fact> {
@@ -106,9 +113,9 @@ fn payment(item: &Item, input: Option<PaymentInput>) -> Payment {
 }
 
 /// For when the authorisation's own event is lost, or there was none.
-fn supplement(item: &Item, amount: Option<Amount>, stamp: &Stamp) -> Fact {
-    let reference = item.data("originalMerchantReference").or(item.merchant_reference.clone());
-    stamp.fact(item.payment_id().clone(), Statement::supplement(Payment::new(None, None).amount(amount), reference))
+fn supplement(item: &Item, amount: Option<Amount>, stamp: &Stamp) -> Result<Fact, DecodeError> {
+    let reference = item.data("originalMerchantReference")?.or(item.merchant_reference.clone());
+    Ok(stamp.fact(item.payment_id().clone(), Statement::supplement(Payment::new(None, None).amount(amount), reference)))
 }
 
 fn refund_in(item: &Item, state: Option<RefundState>) -> Refund {

@@ -48,7 +48,7 @@ pub(crate) const EVENTS: EventTypes<Operation> = EventTypes(&[
         "",
         "CAPTURE",
         Operation::Capture,
-        "Payment `captured`. Captures add up. A refused one ends an assumed capture",
+        "Payment `captured`. Captures add up, and one of zero takes nothing. A refused one ends an assumed capture",
     ),
     read("", "CAPTURE_FAILED", Operation::CaptureFailure, "Takes that capture back. With none left, `failed`"),
     read(

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 
 use hookfold_machines::{
-    Amount, Common, Currency, Id, InvalidValue, Kind, Occasion, Text, Time,
-    kind::{Column, ColumnType, Link},
+    Common, Gap, Id, InvalidValue, Kind, Occasion, Text,
+    kind::{Column, ColumnType, ColumnValue, Link},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{
-    AllowList, DecodeError, Event, Ignored, Input, Meaning, Misconfigured, Named, Options, generic, json, money,
+    AllowList, DecodeError, Event, Ignored, Input, Meaning, Misconfigured, Named, Options,
+    fields::Fields,
+    generic, json,
+    pointer::{
+        Node,
+        value::{self, Units},
+    },
     stamp::Stamp,
 };
 
@@ -110,28 +116,13 @@ pub(super) fn allow_list(options: &Options) -> AllowList {
 }
 
 /// Ids and statuses may be numbers or flags.
-fn text_at(body: &Value, pointer: &str) -> Option<String> {
-    match body.pointer(pointer)? {
-        Value::String(text) => Some(text.clone()),
-        other => (other.is_number() || other.is_boolean()).then(|| other.to_string()),
-    }
-}
-
-/// Past 2^53, a number with a point may not be what was written.
-fn is_rounded(value: &Value) -> bool {
-    value.is_f64() && value.as_f64().is_some_and(|number| number >= 2_f64.powi(53))
-}
-
-/// A number too large for seconds is milliseconds.
-fn time_of(value: &Value) -> Result<Time, InvalidValue> {
-    let millis =
-        value.as_i64().filter(|number| *number > 253_402_300_799).and_then(chrono::DateTime::from_timestamp_millis);
-    millis.map_or_else(|| value.clone().try_into(), Time::try_from)
+fn text_at(body: &Node, pointer: &str) -> Option<String> {
+    Some(body.find(pointer)?.text()?.into())
 }
 
 pub(super) fn event_id(input: &Input) -> Option<Id> {
     let pointer = input.options.event.as_ref()?.id.as_ref()?;
-    Id::new(&text_at(&input.parse().ok()?, pointer)?).ok()
+    Id::new(&text_at(&Node::new(input.body), pointer)?).ok()
 }
 
 pub(super) fn header_type(input: &Input) -> Option<Text> {
@@ -139,26 +130,31 @@ pub(super) fn header_type(input: &Input) -> Option<Text> {
 }
 
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
-    let (body, event) = (input.parse::<Value>()?, input.options.event.clone().unwrap_or_default());
-    let kind = event.kind.and_then(|pointer| Text::new(&text_at(&body, &pointer)?).ok()).or_else(|| header_type(input));
-    let at = event.time.as_ref().and_then(|pointer| body.pointer(pointer)).map(time_of);
-    let event_type = kind.as_ref().map_or("", Text::as_str);
+    input.parse::<Fields>()?;
+    let body = Node::new(input.body);
+    let event = input.options.event.clone().unwrap_or_default();
+    let stated = |pointer: Option<&String>| body.find(pointer?).filter(|value| !value.is_blank());
 
+    let kind = event.kind.and_then(|pointer| Text::new(&text_at(&body, &pointer)?).ok()).or_else(|| header_type(input));
+    let at = stated(event.time.as_ref()).and_then(value::time);
+    let event_type = kind.as_ref().map_or("", Text::as_str);
     let entity = input.options.entities.iter().find(|entity| entity.takes(event_type));
-    let livemode = entity.and_then(|entity| body.pointer(entity.fields.get("livemode")?)?.as_bool());
+    let livemode = entity.and_then(|entity| value::boolean(stated(entity.fields.get("livemode"))?));
+
+    let read = |entity: &EntityMapping| {
+        let at = at.ok_or_else(|| DecodeError::invalid("event.time", InvalidValue::Time))?;
+        let sequence = stated(event.sequence.as_ref()).map(value::integer).transpose();
+        let gaps = Vec::from_iter(sequence.is_err().then(|| Gap::unfit("event.sequence")));
+        let occasion = entity.occasion(event_type);
+        let stamp = Stamp { sequence: sequence.unwrap_or_default(), occasion, ..Stamp::part(at, Common::default()) };
+        entity.meaning(&body, event_type, stamp, gaps, input.options)
+    };
     let meaning = match entity {
         None => Ok(Meaning::UNTRACKED),
         Some(_) if input.options.excludes(livemode) => Ok(Meaning::Ignored(Ignored::OtherMode)),
-        Some(entity) => {
-            at.unwrap_or(Err(InvalidValue::Time)).map_err(|it| DecodeError::invalid("event.time", it)).and_then(|at| {
-                let sequence = event.sequence.and_then(|pointer| text_at(&body, &pointer)?.parse().ok());
-                let occasion = entity.occasion(event_type);
-                let stamp = Stamp { sequence, occasion, ..Stamp::part(at, Common::default()) };
-                entity.meaning(&body, event_type, stamp, input.options)
-            })
-        }
+        Some(entity) => read(entity),
     };
-    Ok(Event { livemode, ..Event::of(kind, at.and_then(Result::ok), meaning) })
+    Ok(Event { livemode, ..Event::of(kind, at, meaning) })
 }
 
 impl EntityMapping {
@@ -191,7 +187,14 @@ impl EntityMapping {
         if is_edit && self.status.is_some() { Occasion::Update } else { Occasion::Step }
     }
 
-    fn meaning(&self, body: &Value, event_type: &str, stamp: Stamp, options: &Options) -> Result<Meaning, DecodeError> {
+    fn meaning(
+        &self,
+        body: &Node,
+        event_type: &str,
+        stamp: Stamp,
+        mut gaps: Vec<Gap>,
+        options: &Options,
+    ) -> Result<Meaning, DecodeError> {
         let required = |pointer: &str| text_at(body, pointer).ok_or_else(|| DecodeError::missing(pointer));
         let status = self.status.as_deref().map_or(Ok(event_type.into()), required)?;
         let in_other_case =
@@ -199,31 +202,38 @@ impl EntityMapping {
         let state = self.statuses.get(&status).or_else(in_other_case).map_or("", String::as_str);
         let mut data =
             Map::from_iter([("id".into(), required(&self.id)?.into()), ("provider_status".into(), status.into())]);
-        for (column, pointer) in &self.fields {
-            if let Some(value) = body.pointer(pointer) {
-                let value =
-                    self.convert(column, value, body).map_err(|invalid| DecodeError::invalid(pointer, invalid))?;
-                data.insert(column.clone(), value);
+        for (name, pointer) in &self.fields {
+            let column = self.kind.description().column(name);
+            match body.find(pointer).map(|value| self.convert(column, value, body)) {
+                Some(Ok(value)) => _ = data.insert(name.clone(), json!(value)),
+                Some(Err(_)) if column.is_some_and(Column::is_added) => gaps.push(Gap::unfit(name)),
+                Some(Err(invalid)) => return Err(DecodeError::invalid(pointer, invalid)),
+                None => {}
             }
         }
-        generic::facts(self.kind, state, &Value::Object(data).to_string(), stamp, options)
+
+        // The fee was scaled by this event's currency, whatever an earlier event has said of the fee's.
+        let lacks = |name| data.get(name).is_none_or(Value::is_null);
+        if self.major_units && self.kind == Kind::Payment && !lacks("fee") && lacks("fee_currency") {
+            data.insert("fee_currency".into(), data.get("currency").cloned().unwrap_or_default());
+        }
+
+        let mut meaning = generic::facts(self.kind, state, &Value::Object(data).to_string(), stamp, options)?;
+        if let Some(own) = meaning.own_observation() {
+            own.gaps = gaps;
+        }
+        Ok(meaning)
     }
 
-    /// To the form that the generic format has for the column.
-    fn convert(&self, column: &str, value: &Value, body: &Value) -> Result<Value, InvalidValue> {
-        let Some(text) = text_at(value, "").filter(|_| !value.is_boolean()) else { return Ok(value.clone()) };
-        if text.is_empty() {
-            return Ok(Value::Null);
+    /// The one field that is no column is a dispute's `inquiry`.
+    fn convert(&self, column: Option<&Column>, value: &Node, body: &Node) -> Result<Option<ColumnValue>, InvalidValue> {
+        if value.is_blank() {
+            return Ok(None);
         }
-        Ok(match self.kind.description().column(column).map(|column| column.column_type) {
-            Some(ColumnType::Money) if self.major_units => {
-                let currency = self.fields.get("currency").and_then(|pointer| text_at(body, pointer));
-                money::from_major_units(&text, &Currency::try_from(currency.unwrap_or_default())?)?.get().into()
-            }
-            Some(ColumnType::Money | ColumnType::Count) if is_rounded(value) => return Err(InvalidValue::Amount),
-            Some(ColumnType::Money | ColumnType::Count) => Amount::from_decimal(&text)?.get().into(),
-            Some(ColumnType::Time) => time_of(value)?.to_string().into(),
-            _ => text.into(),
-        })
+        let field = |name| body.find(self.fields.get(name)?).filter(|value| !value.is_blank());
+        let of_fee = field("fee_currency").filter(|_| column.is_some_and(|column| column.name == "fee"));
+        let currency = of_fee.or(field("currency")).and_then(|currency| value::currency(currency).ok());
+        let units = if self.major_units { Units::Major(currency.as_ref()) } else { Units::Minor };
+        value::convert(value, column.map_or(ColumnType::Boolean, |column| column.column_type), units)
     }
 }

@@ -81,6 +81,10 @@ impl Dialect for Custom {
         mapping::decode(input)
     }
 
+    fn has_connected_accounts(&self) -> bool {
+        true
+    }
+
     fn object_pointer(&self, _: &Input) -> String {
         String::new()
     }

@@ -48,7 +48,7 @@ struct DisputeFields {
 
 #[derive(Deserialize)]
 struct InvoiceFields {
-    lines: Vec<Line>,
+    lines: Option<Vec<Line>>,
 }
 
 pub(super) fn event_id(body: &str) -> Result<Id, DecodeError> {
@@ -128,7 +128,7 @@ pub(crate) fn facts(
     let stamp = Stamp { common, coverage: Coverage::Part { cleared }, ..stamp };
     let parent = kind.description().parent().and(names.payment_id).map(Parent::Payment);
     let observation =
-        stamp.observe(image).of(parent).with_lines(if kind == Kind::Invoice { lines_in(json) } else { None });
+        stamp.observe(image).of(parent).with_lines(if kind == Kind::Invoice { lines_in(json)? } else { None });
     let links = stamp.common.reference.as_ref().map(|reference| Fact::links_from(&observation, reference, stamp.at));
     Ok(Meaning::Facts([stamp.fact(names.id, observation)].into_iter().chain(links.unwrap_or_default()).collect()))
 }
@@ -163,10 +163,12 @@ fn read_mode(checkout: &mut Values) {
     checkout.set(Checkout::MODE, mode.and_then(Mode::text));
 }
 
-/// A sender may have used the name for something else before it was read.
-fn lines_in(json: &str) -> Option<Lines> {
-    let InvoiceFields { lines } = json::parse(json, "data").ok()?;
-    lines.iter().all(|line| line.amount.is_some()).then(|| Lines::all(lines))
+fn lines_in(json: &str) -> Result<Option<Lines>, DecodeError> {
+    let InvoiceFields { lines } = json::parse(json, "data")?;
+    if lines.iter().flatten().any(|line| line.amount.is_none()) {
+        return Err(DecodeError::invalid("data.lines", "each needs an amount"));
+    }
+    Ok(lines.map(Lines::all))
 }
 
 /// Fills the columns that follow from the others, unless the sender gave them.

@@ -4,11 +4,11 @@ mod decode;
 
 use std::sync::LazyLock;
 
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::{Id, Kind, Lines};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Mode, Node, SignatureError,
-    Signed, signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode, Node,
+    SignatureError, Signed, signature::Encoding,
 };
 
 pub(crate) use decode::{facts, fields_of};
@@ -53,6 +53,18 @@ impl Dialect for Generic {
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         decode::event(input.body, input.options)
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        // A sender may have used the name for something else before it was read.
+        let added =
+            Kind::ALL.iter().flat_map(|kind| kind.description().own_columns()).filter(|column| column.is_added());
+        let columns = added.flat_map(|column| Dispensable::all(column.name));
+        columns.chain(Dispensable::behind(Lines::FIELD, Lines::FIELD)).collect()
+    }
+
+    fn has_connected_accounts(&self) -> bool {
+        true
     }
 
     fn object_pointer(&self, _: &Input) -> String {

@@ -10,7 +10,7 @@ use super::{
     payout,
     tables::{Action, EVENTS},
 };
-use crate::{DecodeError, Event, Input, Lookup, Meaning, Options, audit::Handling, json, stamp::Stamp};
+use crate::{DecodeError, Event, Input, Lookup, Meaning, Options, audit::Handling, stamp::Stamp};
 
 pub(super) const KEPT: &str = "
     id created_at resource_type action links payment refund subscription organisation customer payment_request_payment
@@ -33,7 +33,6 @@ pub(super) struct Links {
     pub payment: Option<Id>,
     pub refund: Option<Id>,
     pub subscription: Option<Id>,
-    #[serde(default, deserialize_with = "json::lenient")]
     pub payout: Option<Id>,
     pub organisation: Option<Id>,
     customer: Option<Id>,
@@ -72,13 +71,7 @@ impl Envelope {
 
     fn own_meaning(&self, action: Action, options: &Options) -> Result<Meaning, DecodeError> {
         let links = &self.links;
-        let reference = match action {
-            // Release 0.1.0 ignored these, so an unfit reference must not make them dead letters.
-            Action::Payout(_) | Action::LateFailureSettled => {
-                options.reference_in(self.resource_metadata.as_ref()).unwrap_or_default()
-            }
-            _ => options.reference_in(self.resource_metadata.as_ref())?,
-        };
+        let reference = options.reference_in(self.resource_metadata.as_ref())?;
         let is_new = self.action.as_str() == "created";
         let common = Common {
             account: links.organisation.clone(),

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError,
-    Signed, api::Routes, json, signature::Encoding,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Node,
+    SignatureError, Signed, api::Routes, json, signature::Encoding,
 };
 
 const SIGNATURE: &str = "Webhook-Signature";
@@ -56,6 +56,14 @@ impl Dialect for GoCardless {
             Some(fetched) => Ok(Event::of(fetched.kind(), Some(fetched.at), api::decode(input, &fetched))),
             None => decode::event(input),
         }
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        Dispensable::all("links.payout arrival_date reference").collect()
+    }
+
+    fn has_connected_accounts(&self) -> bool {
+        true
     }
 
     fn object_pointer(&self, _: &Input) -> String {

@@ -9,7 +9,7 @@ use hookfold_machines::{
 use serde::Deserialize;
 
 use super::{decode::Links, tables::PAYOUT};
-use crate::{DecodeError, Input, date, json, stamp::Stamp};
+use crate::{DecodeError, Input, date, stamp::Stamp};
 
 pub(super) const KEPT: &str = "payout arrival_date";
 
@@ -21,9 +21,7 @@ pub(super) const RESOURCE: &str = "payouts";
 /// What only a fetched payout has.
 #[derive(Deserialize)]
 struct Transfer {
-    #[serde(default, deserialize_with = "json::lenient")]
     arrival_date: Option<NaiveDate>,
-    #[serde(default, deserialize_with = "json::lenient")]
     reference: Option<Text>,
 }
 

@@ -1,7 +1,7 @@
 //! An adjustment is a refund, a step of a dispute, or a credit, which moves no money.
 
 use hookfold_machines::{
-    Common, Currency, Id, Statement, Text,
+    Common, Currency, Id, Share, Statement, Text,
     evidence::Reversal,
     kind::{Dispute, Payment, Refund},
     lifecycle::DisputeState,
@@ -35,25 +35,27 @@ pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
     let adjustment: Adjustment = json::parse(data, "data")?;
     let Adjustment { action, status, transaction_id, currency_code: currency, .. } = adjustment;
     let amount = adjustment.totals.and_then(|totals| Some(totals.total?.0));
-    let dispute = |state: Option<DisputeState>| {
+    let dispute = |state: Option<DisputeState>, share: fn(Id) -> Share| {
         let dispute = Dispute::new(state, Some(&status))
             .currency(currency.clone())
             .amount(amount)
             .amount_lost(if state == Some(DisputeState::Lost) { amount } else { None })
             .reversal(Some(Reversal::Reopened));
         // A reversal is a second adjustment that names only the transaction, so that is the dispute's id.
-        stamp.fact(transaction_id.clone(), stamp.observe_under(Some(transaction_id.clone()), dispute))
+        let mut dispute = stamp.observe_under(Some(transaction_id.clone()), dispute);
+        dispute.share = Some(share(adjustment.id.clone()));
+        stamp.fact(transaction_id.clone(), dispute)
     };
     let own = match action.as_str() {
         "refund" => {
             let refund =
                 Refund::new(REFUND.get(status.as_str()), Some(&status)).currency(currency.clone()).amount(amount);
-            stamp.fact(adjustment.id, stamp.observe_under(Some(transaction_id.clone()), refund))
+            stamp.fact(adjustment.id.clone(), stamp.observe_under(Some(transaction_id.clone()), refund))
         }
-        "chargeback" => dispute(CHARGEBACK.get(status.as_str())),
-        "chargeback_reverse" => dispute(CHARGEBACK_REVERSE.get(status.as_str())),
-        "chargeback_warning" => dispute(WARNING.get(status.as_str())),
-        "chargeback_warning_reverse" => dispute(WARNING_REVERSE.get(status.as_str())),
+        "chargeback" => dispute(CHARGEBACK.get(status.as_str()), Share::Chargeback),
+        "chargeback_reverse" => dispute(CHARGEBACK_REVERSE.get(status.as_str()), Share::Reversal),
+        "chargeback_warning" => dispute(WARNING.get(status.as_str()), Share::Chargeback),
+        "chargeback_warning_reverse" => dispute(WARNING_REVERSE.get(status.as_str()), Share::Reversal),
         "credit" | "credit_reverse" => return Ok(Meaning::UNTRACKED),
         _ => {
             let stamp = Stamp { sequence: stamp.sequence, ..Stamp::part(stamp.at, Common::default()) };

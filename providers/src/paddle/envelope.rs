@@ -64,7 +64,7 @@ fn meaning(
         Entity::Transaction => transaction::decode,
         Entity::Adjustment => adjustment::decode,
         Entity::Subscription => subscription::decode,
-        Entity::Payout => return Ok(payout::decode(data, Stamp::whole(at, occasion, Common::default()))),
+        Entity::Payout => return payout::decode(data, Stamp::whole(at, occasion, Common::default())),
     };
     let Object { created_at, updated_at, custom_data } = json::parse(data, "data")?;
     let reference = options.reference_in(custom_data.as_ref())?;

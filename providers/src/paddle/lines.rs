@@ -5,36 +5,32 @@ use std::collections::HashMap;
 use chrono::{DateTime, Months, TimeDelta, Utc};
 use hookfold_machines::{Amount, Id, Line, Lines, Text, Time};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::value::RawValue;
 
 use super::envelope::Period;
-use crate::{json, money::QuotedSigned};
+use crate::money::QuotedSigned;
 
 pub(super) const KEPT: &str = "
     line_items id price_id quantity totals subtotal discount tax proration rate billing_period items price product_id
     billing_cycle interval frequency trial_period";
 
 #[derive(Deserialize)]
-pub(super) struct Price<'a> {
-    #[serde(default, deserialize_with = "json::lenient")]
+pub(super) struct Price {
     id: Option<Id>,
-    #[serde(default, deserialize_with = "json::lenient")]
     product_id: Option<Id>,
-    #[serde(borrow)]
-    pub billing_cycle: Option<&'a RawValue>,
+    pub billing_cycle: Option<Cycle>,
     trial_period: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct Cycle {
-    interval: Text,
-    frequency: u32,
+pub(super) struct Cycle {
+    interval: Option<Text>,
+    frequency: Option<u32>,
 }
 
 #[derive(Deserialize)]
-struct LineItem {
+pub(super) struct LineItem {
     id: Option<Id>,
-    price_id: Id,
+    price_id: Option<Id>,
     /// Negative in a credit, as the totals are.
     quantity: Option<i64>,
     totals: Totals,
@@ -63,34 +59,33 @@ pub(super) struct Bill<'a> {
 }
 
 impl Bill<'_> {
-    /// Unreadable lines are incomplete, so that those of an earlier event do not pass for them.
-    pub fn lines<'a>(&self, line_items: &RawValue, prices: impl Iterator<Item = &'a Price<'a>>) -> Lines {
+    /// If one's price is not listed, they are incomplete, so that those of an earlier event do not pass for them.
+    pub fn lines<'a>(&self, items: &[LineItem], prices: impl Iterator<Item = &'a Price>) -> Lines {
         let prices: HashMap<_, _> = prices.filter_map(|price| Some((price.id.as_ref()?, price))).collect();
-        let read = |item: LineItem| prices.get(&item.price_id).map(|price| self.line(item, price));
-        let items = serde_json::from_str::<Vec<LineItem>>(line_items.get()).ok();
-        match items.and_then(|items| items.into_iter().map(read).collect()) {
+        let read = |item: &LineItem| Some(self.line(item, prices.get(item.price_id.as_ref()?)?));
+        match items.iter().map(read).collect() {
             Some(lines) => Lines::all(self.with_credits_first(lines)),
             None => Lines::some(Vec::new()),
         }
     }
 
-    fn line(&self, item: LineItem, price: &Price) -> Line {
+    fn line(&self, item: &LineItem, price: &Price) -> Line {
         let mut line = Line { recurring: Some(false), ..Line::default() };
         if price.billing_cycle.is_some() && !self.bills_no_period(price) {
-            let period = if self.is_at_full_price(&item) && self.begins_period(price) {
+            let period = if self.is_at_full_price(item) && self.begins_period(price) {
                 Some(self.period)
             } else {
                 line.proration = item.proration.is_some();
-                item.proration.map(|proration| proration.billing_period)
+                item.proration.as_ref().map(|proration| proration.billing_period)
             };
             // Without one, it is a change that is charged in full. That does not tell the subscription's new price.
             line.recurring = Some(period.is_some());
             line.period_start = period.and_then(|period| period.starts_at);
             line.period_end = period.and_then(|period| period.ends_at);
         }
-        line.id = item.id;
+        line.id = item.id.clone();
         line.product_id = price.product_id.clone();
-        line.price_id = Some(item.price_id);
+        line.price_id = item.price_id.clone();
         line.quantity = item.quantity.and_then(|quantity| Amount::try_from(quantity.checked_abs()?).ok());
         line.amount = Some(item.totals.subtotal.0);
         line.discount = item.totals.discount.map(|discount| discount.0);
@@ -122,7 +117,7 @@ impl Bill<'_> {
     }
 
     fn is_one_cycle_from_now(&self, price: &Price) -> Option<bool> {
-        let cycle: Cycle = serde_json::from_str(price.billing_cycle?.get()).ok()?;
+        let cycle = price.billing_cycle.as_ref()?;
         let (start, end) = (self.period.starts_at?.get(), self.period.ends_at?.get());
         let starts_now = (self.created_at?.get() - start).abs() < TimeDelta::hours(1);
         Some(starts_now && (cycle.after(start)? - end).abs() < TimeDelta::seconds(1))
@@ -143,11 +138,12 @@ impl Bill<'_> {
 
 impl Cycle {
     fn after(&self, start: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        match self.interval.as_str() {
-            "day" => start.checked_add_signed(TimeDelta::try_days(self.frequency.into())?),
-            "week" => start.checked_add_signed(TimeDelta::try_weeks(self.frequency.into())?),
-            "month" => start.checked_add_months(Months::new(self.frequency)),
-            "year" => start.checked_add_months(Months::new(self.frequency.checked_mul(12)?)),
+        let frequency = self.frequency?;
+        match self.interval.as_ref()?.as_str() {
+            "day" => start.checked_add_signed(TimeDelta::try_days(frequency.into())?),
+            "week" => start.checked_add_signed(TimeDelta::try_weeks(frequency.into())?),
+            "month" => start.checked_add_months(Months::new(frequency)),
+            "year" => start.checked_add_months(Months::new(frequency.checked_mul(12)?)),
             _ => None,
         }
     }

@@ -9,11 +9,11 @@ mod subscription;
 pub(crate) mod tables;
 mod transaction;
 
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::{Id, Kind, Lines};
 use http::StatusCode;
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, SignatureError, Signed,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, SignatureError, Signed,
     api::Routes,
     signature::{Encoding, values_of},
 };
@@ -55,6 +55,16 @@ impl Dialect for Paddle {
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         envelope::decode(input)
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        let parts = "details.totals.subtotal details.totals.discount details.totals.fee \
+            details.totals.tax details.totals.total data.amount remittance_reference";
+        let lines = Dispensable::behind(Lines::FIELD, "line_items price.id price.product_id price.billing_cycle");
+        Dispensable::all(parts)
+            .chain(lines)
+            .chain(Dispensable::behind("amount_paid", "details.totals.balance"))
+            .collect()
     }
 
     fn object_pointer(&self, input: &Input) -> String {

@@ -67,7 +67,8 @@ pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
         Line { price_id: price.id, quantity, unit_amount: unit_price.map(|it| it.amount.0), interval, interval_count }
     };
     let items = items.into_iter().filter(|item| item.recurring != Some(false)).map(as_billed).collect();
-    let cancellation = subscription.scheduled_change.filter(|change| change.action.as_str() == "cancel");
+    let scheduled = |action| subscription.scheduled_change.as_ref().filter(|change| change.action.as_str() == action);
+    let cancellation = scheduled("cancel");
     let columns = kind::Subscription::new(SUBSCRIPTION.get(status.as_str()), Some(&status))
         .customer_id(subscription.customer_id)
         .currency(currency)
@@ -75,6 +76,7 @@ pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
         .trial_end(trial_end)
         .cancel_at_period_end(Some(cancellation.is_some()))
         .cancel_at(cancellation.and_then(|change| change.effective_at))
+        .pause_at(scheduled("pause").and_then(|change| change.effective_at))
         .ended_at(subscription.canceled_at);
     let mut facts = vec![stamp.fact(id.clone(), stamp.observe(recurring::with_items(columns, items, "data.items")?))];
     if let Some(transaction_id) = subscription.transaction_id {

@@ -6,11 +6,10 @@ use hookfold_machines::{
     lifecycle::{InvoiceState, PaymentInput},
 };
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::{
     envelope::Period,
-    lines::{Bill, Price},
+    lines::{Bill, LineItem, Price},
     tables::{ATTEMPT, CHECKOUT, INVOICE, TRANSACTION},
 };
 use crate::{
@@ -27,7 +26,7 @@ pub(super) const KEPT: &str = "
     billing_cycle";
 
 #[derive(Deserialize)]
-struct Transaction<'a> {
+struct Transaction {
     id: Id,
     status: Text,
     origin: Option<Text>,
@@ -35,20 +34,17 @@ struct Transaction<'a> {
     customer_id: Option<Id>,
     subscription_id: Option<Id>,
     currency_code: Option<Currency>,
-    #[serde(borrow)]
-    details: Option<Details<'a>>,
+    details: Option<Details>,
     /// Newest first.
     payments: Option<Vec<Attempt>>,
     billing_period: Option<Period>,
-    #[serde(borrow)]
-    items: Option<Vec<Item<'a>>>,
+    items: Option<Vec<Item>>,
 }
 
 #[derive(Deserialize)]
-struct Details<'a> {
+struct Details {
     totals: Option<Totals>,
-    #[serde(borrow)]
-    line_items: Option<&'a RawValue>,
+    line_items: Option<Vec<LineItem>>,
 }
 
 #[derive(Deserialize)]
@@ -56,17 +52,11 @@ struct Totals {
     /// What is due once the customer's credit is used.
     grand_total: Option<Quoted>,
     /// What is left of that.
-    #[serde(default, deserialize_with = "json::lenient")]
     balance: Option<Quoted>,
-    #[serde(default, deserialize_with = "json::lenient")]
     subtotal: Option<QuotedSigned>,
-    #[serde(default, deserialize_with = "json::lenient")]
     discount: Option<QuotedSigned>,
-    #[serde(default, deserialize_with = "json::lenient")]
     tax: Option<QuotedSigned>,
-    #[serde(default, deserialize_with = "json::lenient")]
     total: Option<QuotedSigned>,
-    #[serde(default, deserialize_with = "json::lenient")]
     fee: Option<QuotedSigned>,
 }
 
@@ -79,9 +69,8 @@ struct Attempt {
 }
 
 #[derive(Deserialize)]
-struct Item<'a> {
-    #[serde(borrow)]
-    price: Option<Price<'a>>,
+struct Item {
+    price: Option<Price>,
 }
 
 pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
@@ -92,7 +81,7 @@ pub(super) fn decode(data: &str, stamp: Stamp) -> Result<Meaning, DecodeError> {
     Ok(Meaning::Facts(observations.map(|observation| stamp.fact(transaction.id.clone(), observation)).collect()))
 }
 
-impl Transaction<'_> {
+impl Transaction {
     fn payment(&self) -> Payment {
         let latest = self.attempts().iter().rev().max_by_key(|attempt| attempt.created_at);
         let input = match (TRANSACTION.get(self.status.as_str()), latest) {
@@ -119,7 +108,8 @@ impl Transaction<'_> {
         let amount_paid = match state {
             Some(InvoiceState::Paid) => self.amount(),
             Some(InvoiceState::Open) => self.part_paid().or(Some(Amount::ZERO)),
-            _ => Some(Amount::ZERO),
+            Some(_) => Some(Amount::ZERO),
+            None => None,
         };
         Invoice::new(state, Some(&self.status))
             .customer_id(self.customer_id.clone())
@@ -142,7 +132,7 @@ impl Transaction<'_> {
 
     fn lines(&self, created_at: Option<Time>) -> Option<Lines> {
         let bill = Bill { origin: self.origin(), period: self.billing_period.unwrap_or_default(), created_at };
-        Some(bill.lines(self.details.as_ref()?.line_items?, self.prices()))
+        Some(bill.lines(self.details.as_ref()?.line_items.as_ref()?, self.prices()))
     }
 
     /// Every event lists all attempts so far. A card that is declined while the buyer enters it is no failed renewal.
@@ -180,7 +170,7 @@ impl Transaction<'_> {
         self.origin.as_ref().map_or("", Text::as_str)
     }
 
-    fn prices(&self) -> impl Iterator<Item = &Price<'_>> {
+    fn prices(&self) -> impl Iterator<Item = &Price> {
         self.items.iter().flatten().filter_map(|item| item.price.as_ref())
     }
 

@@ -1,3 +1,4 @@
+use chrono::NaiveDateTime;
 use hookfold_machines::{
     Coverage, Fact, Id, Text, Time,
     evidence::{DisputeStage, Loss, Reversal},
@@ -25,8 +26,26 @@ struct Dispute {
     reason: Option<Text>,
     dispute_life_cycle_stage: Option<Text>,
     dispute_outcome: Option<Outcome>,
-    #[serde(default, deserialize_with = "json::lenient")]
-    seller_response_due_date: Option<Time>,
+    seller_response_due_date: Option<DueDate>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum DueDate {
+    Zoned(Time),
+    /// Some events leave out the `Z`.
+    Utc(NaiveDateTime),
+}
+
+impl DueDate {
+    fn time(self) -> Result<Time, DecodeError> {
+        match self {
+            Self::Zoned(time) => Ok(time),
+            Self::Utc(time) => {
+                time.and_utc().try_into().map_err(|it| DecodeError::invalid("resource.seller_response_due_date", it))
+            }
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -64,15 +83,15 @@ pub(super) fn decode(resource: &Resource) -> Result<Vec<Fact>, DecodeError> {
         Some(_) => Some(DisputeStage::Chargeback),
         None => None,
     };
-    let (currency, amount) = Money::read(dispute.dispute_amount.as_ref())?;
-    let (currency_refunded, refunded) = Money::read(outcome.amount_refunded.as_ref())?;
+    let (currency, amount) = Money::read(dispute.dispute_amount.as_ref());
+    let (currency_refunded, refunded) = Money::read(outcome.amount_refunded.as_ref());
     let is_comparable = currency.is_none() || currency == currency_refunded;
     let columns = kind::Dispute::new(state, resource.status.as_ref())
         .currency(currency)
         .amount(amount)
         .amount_lost(if is_lost && is_comparable { refunded } else { None })
         .reason(dispute.reason)
-        .respond_by(dispute.seller_response_due_date)
+        .respond_by(dispute.seller_response_due_date.map(DueDate::time).transpose()?)
         .dispute_stage(stage)
         .loss(Some(Loss::WithSettlements))
         // Either side can appeal.

@@ -1,8 +1,8 @@
 //! The event, and what resources of all kinds and both generations share.
 
-use hookfold_machines::{Amount, Common, Coverage, Currency, Id, Occasion, Text, Time};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use hookfold_machines::{Amount, Common, Coverage, Currency, Id, InvalidValue, Occasion, Text, Time};
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::{Value, value::RawValue};
 
 use super::{
     billing, dispute, order, payment,
@@ -19,7 +19,6 @@ struct Envelope<'a> {
     #[serde(rename = "id")]
     _id: Id,
     event_type: Text,
-    #[serde(default, deserialize_with = "json::lenient")]
     create_time: Option<Time>,
     #[serde(borrow)]
     resource: Option<&'a RawValue>,
@@ -30,14 +29,11 @@ struct Envelope<'a> {
 struct Head {
     status: Option<Text>,
     state: Option<Text>,
-    #[serde(deserialize_with = "json::lenient")]
     create_time: Option<Time>,
-    #[serde(deserialize_with = "json::lenient")]
     update_time: Option<Time>,
     #[serde(deserialize_with = "json::unless_blank")]
     custom_id: Option<Text>,
-    /// On an old invoice, this is an amount.
-    #[serde(deserialize_with = "json::lenient")]
+    #[serde(deserialize_with = "unless_object")]
     custom: Option<Text>,
     #[serde(deserialize_with = "json::unless_blank")]
     invoice_id: Option<Text>,
@@ -45,8 +41,19 @@ struct Head {
     invoice_number: Option<Text>,
 }
 
+/// On an old invoice, `custom` is an amount.
+fn unless_object<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Text>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::Object(_) => Ok(None),
+        Value::Number(number) => Text::new(&number.to_string()).map(Some).map_err(D::Error::custom),
+        other => json::unless_blank(other).map_err(D::Error::custom),
+    }
+}
+
 pub(super) struct Resource<'a> {
     pub event_type: &'a str,
+    /// Where it is in the body.
+    pub place: &'static str,
     json: &'a str,
     pub status: Option<Text>,
     pub updated_at: Option<Time>,
@@ -55,14 +62,14 @@ pub(super) struct Resource<'a> {
 
 impl<'a> Resource<'a> {
     pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, DecodeError> {
-        json::parse(self.json, "resource")
+        json::parse(self.json, self.place)
     }
 
     /// A payment inside an order, at its own time.
-    pub fn inner<'b>(&self, json: &'b str) -> Result<Resource<'b>, DecodeError> {
-        let head: Head = json::parse(json, "resource.purchase_units.payments")?;
+    pub fn inner<'b>(&self, json: &'b str, place: &'static str) -> Result<Resource<'b>, DecodeError> {
+        let head: Head = json::parse(json, place)?;
         let at = head.update_time.or(head.create_time).unwrap_or(self.stamp.at);
-        let mut inner = head.into_resource("", json, at, Occasion::Implied);
+        let mut inner = Resource { place, ..head.into_resource("", json, at, Occasion::Implied) };
         inner.stamp.coverage = Coverage::Part { cleared: Vec::new() };
         Ok(inner)
     }
@@ -75,18 +82,29 @@ impl<'a> Resource<'a> {
 
 impl Head {
     fn into_resource<'a>(self, event_type: &'a str, json: &'a str, at: Time, occasion: Occasion) -> Resource<'a> {
-        let custom = self.custom.filter(|custom| !custom.as_str().is_empty());
-        let reference = self.custom_id.or(custom).or(self.invoice_id).or(self.invoice_number);
+        let reference = self.custom_id.or(self.custom).or(self.invoice_id).or(self.invoice_number);
         let common = Common { reference, created_at: self.create_time, ..Common::default() };
         let stamp = Stamp::whole(at, occasion, common);
-        Resource { event_type, json, status: self.status.or(self.state), updated_at: self.update_time, stamp }
+        Resource {
+            event_type,
+            place: "resource",
+            json,
+            status: self.status.or(self.state),
+            updated_at: self.update_time,
+            stamp,
+        }
     }
 }
 
 const DISPUTE: &str = "CUSTOMER.DISPUTE.";
 
 pub(super) fn is_dispute(input: &Input) -> bool {
-    input.parse().is_ok_and(|event: Envelope| event.event_type.as_str().starts_with(DISPUTE))
+    #[derive(Deserialize)]
+    struct Typed {
+        event_type: Text,
+    }
+
+    input.parse().is_ok_and(|event: Typed| event.event_type.as_str().starts_with(DISPUTE))
 }
 
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
@@ -125,29 +143,37 @@ fn meaning(envelope: &Envelope, shape: Shape) -> Result<Meaning, DecodeError> {
     facts.map(Meaning::Facts)
 }
 
-/// In major units. The first generation has other names.
 #[derive(Deserialize)]
+#[serde(try_from = "WrittenMoney")]
 pub(super) struct Money {
-    #[serde(alias = "total")]
-    value: String,
-    #[serde(alias = "currency")]
-    currency_code: Currency,
+    /// In minor units.
+    pub amount: i64,
+    pub currency: Currency,
+}
+
+/// In major units. The first generation has the second name of each pair, and some objects have both.
+#[derive(Deserialize)]
+struct WrittenMoney {
+    value: Option<String>,
+    total: Option<String>,
+    currency_code: Option<Currency>,
+    currency: Option<Currency>,
+}
+
+impl TryFrom<WrittenMoney> for Money {
+    type Error = InvalidValue;
+
+    fn try_from(written: WrittenMoney) -> Result<Self, InvalidValue> {
+        let currency = written.currency_code.or(written.currency).ok_or(InvalidValue::Currency)?;
+        let amount = money::from_major_units(&written.value.or(written.total).unwrap_or_default(), &currency)?;
+        Ok(Self { amount, currency })
+    }
 }
 
 impl Money {
-    /// `None` if it is negative, or no exact amount.
-    pub fn as_fee(&self) -> Option<(i64, Currency)> {
-        let amount = money::from_major_units(&self.value, &self.currency_code).ok()?;
-        Some((amount.get(), self.currency_code.clone()))
-    }
-
     /// Without its sign, which a refund sometimes has.
-    pub fn read(money: Option<&Self>) -> Result<(Option<Currency>, Option<Amount>), DecodeError> {
-        let Some(Self { value, currency_code }) = money else { return Ok((None, None)) };
-        let amount = money::from_major_units(value.strip_prefix('-').unwrap_or(value), currency_code);
-        Ok((
-            Some(currency_code.clone()),
-            Some(amount.map_err(|invalid| DecodeError::invalid("the resource's amount", invalid))?),
-        ))
+    pub fn read(money: Option<&Self>) -> (Option<Currency>, Option<Amount>) {
+        let amount = money.and_then(|money| money.amount.checked_abs()?.try_into().ok());
+        (money.map(|money| money.currency.clone()), amount)
     }
 }

@@ -12,8 +12,8 @@ use hookfold_machines::{Id, Kind};
 use http::HeaderMap;
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Options, Secret, SignatureError,
-    Signed, json,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Options, Secret,
+    SignatureError, Signed, json,
 };
 
 /// What retention spares, besides the fields that each decoder lists.
@@ -59,6 +59,13 @@ impl Dialect for PayPal {
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         envelope::decode(input)
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        let parts = "create_time start_time update_time status_update_time seller_response_due_date \
+            next_billing_time next_billing_date payer cycle_executions failed_payments_count last_payment number detail \
+            reason_code billing_agreement_id final_capture supplementary_data transaction_fee seller_receivable_breakdown";
+        Dispensable::all(parts).collect()
     }
 
     fn object_pointer(&self, _: &Input) -> String {

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use hookfold_machines::{
-    Amount, Coverage, Currency, Fact, Id, Occasion, Statement, Text,
+    Amount, Coverage, Currency, Fact, Id, Occasion, Standing, Statement, Text,
+    evidence::Reversal,
     kind::{Checkout, Payment},
-    lifecycle::CheckoutState,
+    lifecycle::{CheckoutState, PaymentInput},
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -13,11 +14,14 @@ use serde_json::value::RawValue;
 use super::{
     envelope::{Money, Resource},
     payment,
-    tables::{ORDER, Shape},
+    tables::{ORDER, PAYMENT, Shape},
 };
 use crate::{DecodeError, checkout::Mode, json};
 
 pub(super) const KEPT: &str = "id order_id payer payer_id purchase_units reference_id custom_id invoice_id amount payments captures authorizations";
+
+const AUTHORIZATIONS: &str = "resource.purchase_units.payments.authorizations";
+const CAPTURES: &str = "resource.purchase_units.payments.captures";
 
 #[derive(Deserialize)]
 struct Order<'a> {
@@ -70,15 +74,17 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
     let state = match ORDER.get(&resource.status_name()) {
         _ if shape == Shape::FailedOrder => Some(CheckoutState::Failed),
         Some(CheckoutState::Completed) if is_paid => Some(CheckoutState::Paid),
+        Some(CheckoutState::Completed) if inside.is_denied() => Some(CheckoutState::Failed),
         state => state,
     };
-    let (currency, amount) = total_of(units)?;
+    let (currency, amount) = total_of(units);
     let checkout = Checkout::new(state, resource.status.as_ref())
         .customer_id(payer_id)
         .payment_id(inside.paid_with.or(inside.latest))
         .currency(currency)
         .amount(amount)
-        .mode(Mode::Payment.text());
+        .mode(Mode::Payment.text())
+        .reversal(is_paid.then_some(Reversal::Reopened));
 
     let mut stamp = resource.stamp.clone();
     stamp.coverage = Coverage::Part { cleared: Vec::new() };
@@ -93,36 +99,53 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
     if state == Some(CheckoutState::Failed) && shape == Shape::Order {
         stamp.occasion = Occasion::Implied;
     }
-    Ok([stamp.fact(id, stamp.observe(checkout))].into_iter().chain(inside.facts).collect())
+    // Each unit is captured by itself, and may fail by itself.
+    let due = (units.len() > 1).then_some(Statement::Due { amount, parts: units.len() });
+    let says = [stamp.observe(checkout).into()].into_iter().chain(due).chain(inside.tenders);
+    Ok(says.map(|says| stamp.fact(id.clone(), says)).chain(inside.facts).collect())
 }
 
 /// The payments inside an order.
 #[derive(Default)]
 struct Inside {
     facts: Vec<Fact>,
+    tenders: Vec<Statement>,
     seen: HashSet<Id>,
+    denied: usize,
     paid_units: usize,
     paid_with: Option<Id>,
     latest: Option<Id>,
 }
 
 impl Inside {
+    fn is_denied(&self) -> bool {
+        self.denied > 0 && self.denied == self.seen.len()
+    }
+
     fn read(&mut self, unit: &Unit, order: &Resource, payer_id: Option<&Id>) -> Result<(), DecodeError> {
         let authorizations = unit.payments.authorizations.iter().map(|json| (json, Shape::Authorization));
         let mut is_paid = false;
         for (json, shape) in authorizations.chain(unit.payments.captures.iter().map(|json| (json, Shape::Capture))) {
-            let copy = order.inner(json.get())?;
+            let copy = order.inner(json.get(), if shape == Shape::Capture { CAPTURES } else { AUTHORIZATIONS })?;
             let facts = payment::decode(&copy, shape)?;
             // Two facts of one event about one object would have no order.
             let Some(id) = facts.first().map(|fact| fact.id.clone()).filter(|id| self.seen.insert(id.clone())) else {
                 continue;
             };
-            if shape == Shape::Capture
-                && matches!(&*copy.status_name(), "COMPLETED" | "PARTIALLY_REFUNDED" | "REFUNDED")
-            {
+            let standing =
+                PAYMENT.get(&copy.status_name()).and_then(payment::standing_of).filter(|_| shape == Shape::Capture);
+            if standing == Some(Standing::Taken) {
                 is_paid = true;
                 self.paid_with = Some(id.clone());
             }
+            let amount =
+                facts.first().and_then(Fact::observation).and_then(|it| it.now.values.get(Payment::AMOUNT)).copied();
+            self.tenders.extend(standing.map(|standing| Statement::Tender {
+                payment_id: id.clone(),
+                amount,
+                standing,
+            }));
+            self.denied += usize::from(PAYMENT.get(&copy.status_name()) == Some(PaymentInput::Failed));
             let buyer = Payment::new(None, None).customer_id(payer_id.cloned());
             self.facts.extend(facts);
             self.facts.push(copy.stamp.fact(id.clone(), Statement::supplement(buyer, unit.reference())));
@@ -141,10 +164,10 @@ impl Unit<'_> {
 }
 
 /// The amount is unknown unless every unit has one, in the same currency.
-fn total_of(units: &[Unit]) -> Result<(Option<Currency>, Option<Amount>), DecodeError> {
-    let parts: Vec<_> = units.iter().map(|unit| Money::read(unit.amount.as_ref())).collect::<Result<_, _>>()?;
-    let Some((currency, _)) = parts.first().cloned() else { return Ok((None, None)) };
+fn total_of(units: &[Unit]) -> (Option<Currency>, Option<Amount>) {
+    let parts = Vec::from_iter(units.iter().map(|unit| Money::read(unit.amount.as_ref())));
+    let Some((currency, _)) = parts.first().cloned() else { return (None, None) };
     let amounts = parts.iter().map(|(other, amount)| amount.filter(|_| *other == currency).map(i128::from));
     let total = amounts.sum::<Option<i128>>().and_then(|sum| Amount::try_from(sum).ok());
-    Ok((currency, total))
+    (currency, total)
 }

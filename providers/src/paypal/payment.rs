@@ -1,8 +1,8 @@
 //! Authorizations, captures and sales, each a payment by its own id; and their refunds.
 
 use hookfold_machines::{
-    Common, Currency, Fact, Id, Occasion, Statement, Text,
-    evidence::{Remark, Repayment, Reversal},
+    Common, Currency, Fact, Id, Occasion, Standing, Statement, Text,
+    evidence::{Capture, Remark, Repayment, Reversal},
     kind::{self, Checkout},
     lifecycle::{CheckoutState, PaymentInput, PaymentState, SubscriptionState},
 };
@@ -12,7 +12,7 @@ use super::{
     envelope::{Money, Resource},
     tables::{PAYMENT, REFUND, Shape},
 };
-use crate::{DecodeError, checkout::Mode, json, stamp::Stamp};
+use crate::{DecodeError, checkout::Mode, stamp::Stamp};
 
 pub(super) const KEPT: &str = "
     id amount reason_code capture_id sale_id billing_agreement_id final_capture links rel href supplementary_data
@@ -25,22 +25,16 @@ struct Transaction {
     id: Id,
     amount: Option<Money>,
     status_details: Option<StatusDetails>,
-    #[serde(default, deserialize_with = "json::lenient")]
     reason_code: Option<Text>,
-    #[serde(default, deserialize_with = "json::lenient")]
     billing_agreement_id: Option<Id>,
-    #[serde(default, deserialize_with = "json::lenient")]
     final_capture: Option<bool>,
     capture_id: Option<Id>,
     sale_id: Option<Id>,
-    #[serde(default, deserialize_with = "json::lenient")]
     supplementary_data: Option<Supplementary>,
     #[serde(default)]
     links: Vec<Link>,
     /// In the first generation.
-    #[serde(default, deserialize_with = "json::lenient")]
     transaction_fee: Option<Money>,
-    #[serde(default, deserialize_with = "json::lenient")]
     seller_receivable_breakdown: Option<Breakdown>,
 }
 
@@ -58,7 +52,7 @@ struct StatusDetails {
 
 #[derive(Deserialize)]
 struct Supplementary {
-    related_ids: RelatedIds,
+    related_ids: Option<RelatedIds>,
 }
 
 #[derive(Deserialize)]
@@ -82,14 +76,14 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
     let is_paid = input.map(PaymentState::from).is_some_and(PaymentState::is_paid);
     // A reference transaction's agreement is no subscription.
     let subscription_id = payment.billing_agreement_id.clone().filter(|id| !id.as_str().starts_with("B-"));
-    let (currency, amount) = Money::read(payment.amount.as_ref())?;
+    let (currency, amount) = Money::read(payment.amount.as_ref());
     let reason = payment.status_details.as_ref().and_then(|details| details.reason.clone());
     // A buyer's complaint puts a completed capture on hold. A copy inside an order may only be behind.
     let is_on_hold = input == Some(PaymentInput::Pending) && stamp.occasion != Occasion::Implied;
     // Each capture is a payment of its own, so its fee is the whole.
     let (fee, fee_currency) = payment.fee().filter(|_| is_paid).unzip();
     let columns = kind::Payment::new(input, resource.status.as_ref())
-        .currency(currency.clone())
+        .currency(currency)
         .amount(amount)
         .subscription_id(subscription_id.clone())
         .failure_code(reason.or(payment.reason_code.clone()))
@@ -109,30 +103,48 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
         facts.extend(subscription_id.map(|id| renewal(id, stamp)));
     }
 
-    let state = match input {
-        _ if is_paid => Some(CheckoutState::Paid),
-        Some(PaymentInput::Pending | PaymentInput::Authorized) => Some(CheckoutState::Completed),
-        // The merchant can try to capture again.
-        _ => None,
-    };
-    if let (Some(order_id), Some(state)) = (payment.order_id(), state)
+    if let (Some(order_id), Some(input)) = (payment.order_id(), input)
         && stamp.occasion != Occasion::Implied
     {
-        let mut of_order = Stamp::part(stamp.at, Common::default());
-        of_order.occasion = match input {
-            Some(PaymentInput::ShowsCapture) => Occasion::Step,
-            _ if is_paid => Occasion::Update,
-            _ => Occasion::Implied,
-        };
-        let checkout = Checkout::new(Some(state), None).payment_id(Some(payment.id)).mode(Mode::Payment.text());
-        facts.push(of_order.fact(order_id.clone(), of_order.observe(checkout)));
-
-        // The order's own event knows these better.
-        let is_whole = shape == Shape::Authorization || payment.final_capture != Some(false);
-        let checkout = Checkout::new(None, None).currency(currency).amount(if is_whole { amount } else { None });
-        facts.push(of_order.fact(order_id, Statement::supplement(checkout, stamp.common.reference.clone())));
+        facts.extend(of_order(order_id, &payment, input, shape, stamp));
     }
     Ok(facts)
+}
+
+/// What a payment tells of its order.
+fn of_order(order_id: Id, payment: &Transaction, input: PaymentInput, shape: Shape, told: &Stamp) -> Vec<Fact> {
+    let (state, occasion) = match input {
+        PaymentInput::ShowsCapture => (CheckoutState::Paid, Occasion::Step),
+        _ if PaymentState::from(input).is_paid() => (CheckoutState::Paid, Occasion::Update),
+        PaymentInput::Pending | PaymentInput::Authorized => (CheckoutState::Completed, Occasion::Implied),
+        PaymentInput::Failed => (CheckoutState::Failed, Occasion::Implied),
+        _ => return Vec::new(),
+    };
+    let stamp = Stamp { occasion, ..Stamp::part(told.at, Common::default()) };
+    let checkout = Checkout::new(Some(state), None)
+        .payment_id(Some(payment.id.clone()))
+        .mode(Mode::Payment.text())
+        .capture(Some(Capture::Operation))
+        // After a refusal, the merchant can try to capture again.
+        .reversal(Some(Reversal::Reopened));
+
+    // The order's own event knows these better.
+    let (currency, amount) = Money::read(payment.amount.as_ref());
+    let is_whole = shape == Shape::Authorization || payment.final_capture != Some(false);
+    let details = Checkout::new(None, None).currency(currency).amount(amount.filter(|_| is_whole));
+
+    let mut says = vec![stamp.observe(checkout).into(), Statement::supplement(details, told.common.reference.clone())];
+    let standing = standing_of(input).filter(|_| shape == Shape::Capture);
+    says.extend(standing.map(|standing| Statement::Tender { payment_id: payment.id.clone(), amount, standing }));
+    says.into_iter().map(|says| stamp.fact(order_id.clone(), says)).collect()
+}
+
+pub(super) fn standing_of(capture: PaymentInput) -> Option<Standing> {
+    match PaymentState::from(capture) {
+        PaymentState::Pending => Some(Standing::Pending),
+        PaymentState::Failed => Some(Standing::Denied),
+        state => state.is_paid().then_some(Standing::Taken),
+    }
 }
 
 /// No event of the subscription says that its trial is over, or that a failed payment was made good.
@@ -152,7 +164,7 @@ pub(super) fn refund(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
         return decode(resource, Shape::Capture);
     }
     let refund: Transaction = resource.parse()?;
-    let (currency, amount) = Money::read(refund.amount.as_ref())?;
+    let (currency, amount) = Money::read(refund.amount.as_ref());
     let columns = kind::Refund::new(REFUND.get(&status), resource.status.as_ref())
         .currency(currency)
         .amount(amount)
@@ -177,11 +189,11 @@ impl Transaction {
     fn fee(&self) -> Option<(i64, Currency)> {
         let breakdown = self.seller_receivable_breakdown.as_ref();
         let charged = breakdown.and_then(|it| it.paypal_fee_in_receivable_currency.as_ref().or(it.paypal_fee.as_ref()));
-        charged.or(self.transaction_fee.as_ref())?.as_fee()
+        charged.or(self.transaction_fee.as_ref()).map(|fee| (fee.amount, fee.currency.clone()))
     }
 
     fn related(&self) -> Option<&RelatedIds> {
-        self.supplementary_data.as_ref().map(|data| &data.related_ids)
+        self.supplementary_data.as_ref()?.related_ids.as_ref()
     }
 
     fn order_id(&self) -> Option<Id> {

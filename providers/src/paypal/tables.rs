@@ -161,7 +161,7 @@ pub(crate) const ORDER: Statuses<CheckoutState> = Statuses {
         (
             "APPROVED SAVED PENDING_APPROVAL PARTIALLY_COMPLETED COMPLETED",
             CheckoutState::Completed,
-            "Only a completed capture makes it `paid`",
+            "Only a completed capture of each unit makes it `paid`. If all are denied, it is `failed` until another is tried",
         ),
         ("VOIDED FAILED", CheckoutState::Failed, ""),
     ],

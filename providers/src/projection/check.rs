@@ -2,11 +2,8 @@
 
 use hookfold_machines::kind::{ColumnType, Declaration, DeclaredColumn};
 
-use super::{
-    definition::{Field, FieldType, ProjectionDefinition, Rows},
-    pointer::check_pointer,
-};
-use crate::{Misconfigured, Provider};
+use super::definition::{Field, FieldType, ProjectionDefinition, Rows};
+use crate::{Misconfigured, Provider, check_pointer};
 
 const MAX_FIELDS: usize = 100;
 /// For each of `sources`, `types`, `removed_by` and `statuses`.

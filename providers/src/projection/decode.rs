@@ -1,8 +1,8 @@
 //! The facts that an event gives to projections, and the parts of its body that those come from.
 
 use hookfold_machines::{
-    Common, Coverage, Fact, Id, Image, Kind, Observation, Occasion, Text, Time,
-    kind::{Column, Values},
+    Common, Coverage, Fact, Gap, GapCause, Id, Image, InvalidValue, Kind, Observation, Occasion, Text, Time,
+    kind::{Column, ColumnValue, Values},
 };
 use serde_json::{Map, Value};
 
@@ -10,10 +10,17 @@ use super::{
     Projection,
     check::{CUSTOMER_ID, EVENT_TYPE, OBJECT_ID},
     definition::{FieldType, ProjectionDefinition, Rows},
-    pointer::Node,
-    value::{self, Reading},
 };
-use crate::{Context, Event, Ignored, Input, Meaning, Options, Provider, json};
+use crate::{
+    Context, Event, Ignored, Input, Meaning, Options, Provider, json,
+    pointer::{
+        Node,
+        value::{self, Units},
+    },
+};
+
+/// Of a text or of JSON, without an index.
+const MAX_VALUE_BYTES: usize = 64 << 10;
 
 /// An event as the log has it.
 pub struct Received<'a> {
@@ -22,6 +29,8 @@ pub struct Received<'a> {
     pub at: Time,
     pub body: &'a [u8],
     pub context: &'a Context,
+    /// For a payload that is reduced: the definitions whose fields were kept.
+    pub reduced_for: Option<&'a [&'a ProjectionDefinition]>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -150,28 +159,38 @@ impl<'n, 'a> Parts<'n, 'a> {
             Rows::Latest => Id::new(&self.now(definition.id())?.text()?).ok()?,
             Rows::Events => self.received.id.clone(),
         };
-        let own_time = definition.time.as_deref().and_then(|pointer| value::time(self.now(pointer)?));
+        let stated_time = definition.time.as_deref().and_then(|pointer| self.now(pointer)).filter(|it| !it.is_blank());
+        let own_time = stated_time.and_then(value::time);
         let at = own_time.or(self.occurred_at);
 
         let mut values = Values::empty(*kind);
         let mut cleared = Vec::new();
-        let mut unfit = Vec::new();
+        let mut gaps = Vec::new();
         for (column, pointer) in columns_of(definition, *kind) {
-            let reading = match self.now(pointer) {
-                Some(value) => value::read_into(&mut values, column, value),
+            match self.now(pointer).map(|value| read(value, column)) {
+                Some(Ok(value @ Some(_))) => values.set_named(column.name, value),
+                Some(Ok(None)) => cleared.push(column.name.into()),
+                Some(Err(_)) => {
+                    cleared.push(column.name.into());
+                    gaps.push(Gap::unfit(column.name));
+                }
                 // It had a value, and has none now, as when a key of `metadata` is deleted.
-                None if self.previous_at(pointer).is_some() => Reading::Cleared,
-                None => continue,
-            };
-            if reading != Reading::Stated {
-                cleared.push(column.name.into());
-            }
-            if reading == Reading::Unfit {
-                unfit.push(column.name.into());
+                None if self.previous_at(pointer).is_some() => cleared.push(column.name.into()),
+                None if self.may_have_lost(pointer) => gaps.push(Gap::new(GapCause::Reduced, column.name)),
+                None => {}
             }
         }
+        for (name, pointer) in [("state", &definition.status), ("time", &definition.time)] {
+            if pointer.as_deref().is_some_and(|pointer| self.now(pointer).is_none() && self.may_have_lost(pointer)) {
+                gaps.push(Gap::new(GapCause::Reduced, name));
+            }
+        }
+        // With no time at all, it is undated.
+        if stated_time.is_some() && own_time.is_none() && at.is_some() {
+            gaps.push(Gap::unfit("time"));
+        }
         if definition.rows == Rows::Events && !definition.fields.contains_key(EVENT_TYPE) {
-            values.set_named(EVENT_TYPE, Text::new(self.event_type).ok()?);
+            values.set_named(EVENT_TYPE, Some(ColumnValue::Text(Text::new(self.event_type).ok()?)));
         }
 
         let before = self.previous.map(|_| self.image_before(definition, *kind));
@@ -179,9 +198,16 @@ impl<'n, 'a> Parts<'n, 'a> {
         let coverage = Coverage::Part { cleared };
         let mut observation =
             Observation::new(self.occasion(definition), coverage, self.common.clone(), image).after(before);
-        observation.unfit = unfit;
+        observation.gaps = gaps;
         observation.is_undated = at.is_none() && definition.rows == Rows::Latest;
         Some(Fact { id, at: at.unwrap_or(self.received.at), sequence: self.sequence, says: observation.into() })
+    }
+
+    /// Whether the payload was reduced while nothing pointed there.
+    fn may_have_lost(&self, pointer: &str) -> bool {
+        let kept_it =
+            |definition: &&ProjectionDefinition| definition.takes_type(self.event_type) && definition.reads(pointer);
+        self.received.reduced_for.is_some_and(|definitions| !definitions.iter().any(kept_it))
     }
 
     fn now(&self, pointer: &str) -> Option<&'n Node<'a>> {
@@ -200,7 +226,7 @@ impl<'n, 'a> Parts<'n, 'a> {
             let merged =
                 self.now(pointer).zip(self.previous_at(pointer)).and_then(|(now, old)| overlay(now, old, pointer));
             if let Some(json) = merged.as_deref().or(before(pointer).map(Node::json)) {
-                value::read_into(&mut values, column, &Node::new(json));
+                values.set_named(column.name, read(&Node::new(json), column).unwrap_or_default());
             }
         }
         self.image(definition, values, before)
@@ -244,6 +270,13 @@ impl<'n, 'a> Parts<'n, 'a> {
             Occasion::Update
         }
     }
+}
+
+fn read(value: &Node, column: &Column) -> Result<Option<ColumnValue>, InvalidValue> {
+    if value.json().len() > MAX_VALUE_BYTES {
+        return Err(InvalidValue::Text);
+    }
+    value::convert(value, column.column_type, Units::Minor)
 }
 
 /// Of an object, the previous values hold only the fields that have changed. `None` unless both are objects.

@@ -92,6 +92,10 @@ impl ProjectionDefinition {
         self.types.is_empty() || matches(&self.types, event_type) || self.is_removed_by(event_type)
     }
 
+    pub fn keeps_every_event(&self) -> bool {
+        self.rows == Rows::Events
+    }
+
     /// Whether it asks for the objects of this list of a provider's API.
     pub fn takes_list(&self, list: &str) -> bool {
         self.types.iter().any(|name| name.strip_prefix("fetched.") == Some(list))
@@ -111,6 +115,13 @@ impl ProjectionDefinition {
     pub fn gives_states_of(&self, other: &Self) -> bool {
         let deciding = |definition: &Self| Self { fields: BTreeMap::new(), customer_id: None, ..definition.clone() };
         deciding(self).gives_rows_of(&deciding(other))
+    }
+
+    /// Whether it points there, or at something around it.
+    pub(super) fn reads(&self, pointer: &str) -> bool {
+        let own = self.own_pointers().map(|(_, pointer)| pointer);
+        let mut all = own.chain(self.fields.values().map(|field| field.at.as_str()));
+        all.any(|outer| pointer.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
     }
 
     pub(super) fn is_removed_by(&self, event_type: &str) -> bool {

@@ -3,17 +3,15 @@
 mod check;
 mod decode;
 mod definition;
-mod pointer;
+
 mod presets;
-mod value;
 
 use hookfold_machines::Kind;
 
 pub(crate) use decode::{Layout, Needs};
 pub use decode::{Projected, Received};
 pub use definition::ProjectionDefinition;
-pub(crate) use pointer::Node;
-pub use pointer::check_pointer;
+
 pub use presets::Preset;
 
 use crate::Misconfigured;

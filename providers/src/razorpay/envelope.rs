@@ -35,19 +35,13 @@ struct Head {
     status: Text,
     created_at: Option<Time>,
     current_start: Option<Time>,
-    #[serde(default, deserialize_with = "json::lenient")]
     updated_at: Option<Time>,
-    #[serde(default, deserialize_with = "json::lenient")]
     cancelled_at: Option<Time>,
-    #[serde(default, deserialize_with = "json::lenient")]
     expired_at: Option<Time>,
     #[serde(default, deserialize_with = "json::unless_blank")]
     order_id: Option<Text>,
-    #[serde(default, deserialize_with = "json::lenient")]
     reference_id: Option<Text>,
-    #[serde(default, deserialize_with = "json::lenient")]
     receipt: Option<Text>,
-    #[serde(default, deserialize_with = "json::lenient")]
     invoice_number: Option<Text>,
     #[serde(default, deserialize_with = "json::unless_blank")]
     notes: Option<Metadata>,
@@ -119,7 +113,7 @@ impl<'a> Envelope<'a> {
             Subject::Invoice => self.with_payment(&own()?, options, billing::invoice),
             Subject::Settlement => {
                 let wrapped = self.payload.get(name).map(|wrapped| wrapped.get());
-                return Ok(settlement::decode(wrapped, self.created_at, self.account_id.clone(), options));
+                return settlement::decode(wrapped, self.created_at, self.account_id.clone(), options);
             }
         };
         facts.map(Meaning::Facts)

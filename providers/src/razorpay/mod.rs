@@ -10,8 +10,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Node, SignatureError, Signed,
-    signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Node,
+    SignatureError, Signed, signature::Encoding,
 };
 
 const SIGNATURE: &str = "X-Razorpay-Signature";
@@ -42,6 +42,12 @@ impl Dialect for Razorpay {
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         envelope::decode(input)
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        let parts = "updated_at cancelled_at expired_at reference_id receipt invoice_number fee base_currency utr \
+            settlement.entity.amount settlement.entity.currency settlement.entity.created_at";
+        Dispensable::all(parts).collect()
     }
 
     fn object_pointer(&self, input: &Input) -> String {

@@ -36,9 +36,7 @@ struct Payment {
     #[serde(default, deserialize_with = "json::unless_blank")]
     error_reason: Option<Text>,
     /// With the tax on it.
-    #[serde(default, deserialize_with = "json::lenient")]
     fee: Option<i64>,
-    #[serde(default, deserialize_with = "json::lenient")]
     base_currency: Option<Currency>,
 }
 

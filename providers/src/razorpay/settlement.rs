@@ -4,7 +4,7 @@ use hookfold_machines::{Common, Currency, Id, Occasion, Text, Time, kind::Payout
 use serde::Deserialize;
 
 use super::tables::SETTLEMENT;
-use crate::{Ignored, Meaning, Options, json, stamp::Stamp};
+use crate::{DecodeError, Ignored, Meaning, Options, json, stamp::Stamp};
 
 pub(super) const KEPT: &str = "settlement entity id status amount currency utr";
 
@@ -14,34 +14,32 @@ struct Wrapped {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
 struct Settlement {
-    #[serde(deserialize_with = "json::lenient")]
     id: Option<Id>,
-    #[serde(deserialize_with = "json::lenient")]
     status: Option<Text>,
-    #[serde(deserialize_with = "json::lenient")]
     amount: Option<i64>,
     /// No documented settlement has one. It depends on the account's country, so the source says it.
-    #[serde(deserialize_with = "json::lenient")]
     currency: Option<Currency>,
-    #[serde(deserialize_with = "json::lenient")]
     utr: Option<Text>,
-    #[serde(deserialize_with = "json::lenient")]
     created_at: Option<Time>,
 }
 
 /// `wrapped` is missing from an event that release 0.1.0 reduced.
-pub(super) fn decode(wrapped: Option<&str>, sent_at: Option<Time>, account: Option<Id>, options: &Options) -> Meaning {
-    let wrapped = wrapped.and_then(|json| json::parse::<Wrapped>(json, "payload.settlement").ok());
+pub(super) fn decode(
+    wrapped: Option<&str>,
+    sent_at: Option<Time>,
+    account: Option<Id>,
+    options: &Options,
+) -> Result<Meaning, DecodeError> {
+    let wrapped = wrapped.map(|json| json::parse::<Wrapped>(json, "payload.settlement")).transpose()?;
     let Settlement { id, status, amount, currency, utr, created_at } = wrapped.map(|it| it.entity).unwrap_or_default();
-    let Some(id) = id else { return Meaning::WITHOUT_ID };
-    let Some(at) = sent_at.or(created_at) else { return Meaning::Ignored(Ignored::ThinEvent) };
+    let Some(id) = id else { return Ok(Meaning::WITHOUT_ID) };
+    let Some(at) = sent_at.or(created_at) else { return Ok(Meaning::Ignored(Ignored::ThinEvent)) };
 
     let payout = Payout::new(status.as_ref().and_then(|status| SETTLEMENT.get(status.as_str())), status.as_ref())
         .currency(currency.or_else(|| options.settlement_currency.clone()))
         .amount(amount)
         .bank_reference(utr);
     let stamp = Stamp::whole(at, Occasion::Step, Common { account, created_at, ..Common::default() });
-    stamp.only(id, stamp.observe(payout))
+    Ok(stamp.only(id, stamp.observe(payout)))
 }

@@ -81,7 +81,9 @@ pub(super) fn invoice(object: &Object) -> Result<Observation, DecodeError> {
             .transpose()
             .map_err(|it| DecodeError::invalid("data.object.invoice.payment_requests", it))
     };
-    let amount_due = total(|it| &it.computed_amount_money)?;
+    let are_all_priced =
+        requests.iter().all(|it| it.computed_amount_money.as_ref().is_some_and(|money| money.amount.is_some()));
+    let amount_due = total(|it| &it.computed_amount_money)?.filter(|_| are_all_priced);
     let amount_paid = total(|it| &it.total_completed_amount_money)?;
     let roundings = requests.iter().filter_map(|it| it.rounding_adjustment_included_money.as_ref());
     let rounding: i128 = roundings.map(|rounding| i128::from(rounding.amount)).sum();

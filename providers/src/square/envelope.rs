@@ -103,15 +103,15 @@ impl<'a> Envelope<'a> {
             Subject::Payment => return payment::decode(&mut self.object(common)?).map(Meaning::Facts),
             Subject::Order => return Ok(Meaning::Facts(order::decode(&self.object(common)?))),
             Subject::Payout => {
-                let data = self.data.map_or("", RawValue::get);
-                return Ok(payout::decode(self.kind.as_str(), data, self.created_at, common.account));
+                let data = self.data.map_or("{}", RawValue::get);
+                return payout::decode(self.kind.as_str(), data, self.created_at, common.account);
             }
             Subject::DeletedInvoice => {
                 let stamp = Stamp::part(self.created_at, common);
                 let says = stamp.observe(Invoice::new(Some(InvoiceState::Deleted), None));
                 return Ok(stamp.only(self.data()?.id.ok_or_else(|| DecodeError::missing("data.id"))?, says));
             }
-            Subject::Refund => payment::refund,
+            Subject::Refund => return payment::refund(&self.object(common)?).map(Meaning::Facts),
             Subject::Dispute => payment::dispute,
             Subject::Subscription => billing::subscription,
             Subject::Invoice => billing::invoice,

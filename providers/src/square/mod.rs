@@ -10,8 +10,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Misconfigured, Node, Options,
-    SignatureError, Signed, json, signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Misconfigured,
+    Node, Options, SignatureError, Signed, json, signature::Encoding,
 };
 
 const SIGNATURE: &str = "X-Square-HmacSha256-Signature";
@@ -53,6 +53,12 @@ impl Dialect for Square {
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         envelope::decode(input)
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        let parts = "application_details processing_fee source_type arrival_date end_to_end_id payout.amount_money \
+            payout.version payout.created_at payout.updated_at";
+        Dispensable::all(parts).collect()
     }
 
     fn object_pointer(&self, input: &Input) -> String {

@@ -1,7 +1,7 @@
 //! An order is a checkout. Its own events hold only its id and state, and its payments tell the rest.
 
 use hookfold_machines::{
-    Common, Coverage, Fact, Id, Occasion, Statement, Text, kind::Checkout, lifecycle::CheckoutState,
+    Common, Coverage, Fact, Id, Occasion, Standing, Statement, Text, kind::Checkout, lifecycle::CheckoutState,
 };
 use serde::Deserialize;
 
@@ -21,13 +21,12 @@ struct Payment {
     /// Without the tip.
     amount_money: Option<Money>,
     customer_id: Option<Id>,
-    #[serde(default, deserialize_with = "json::lenient")]
     application_details: Option<Application>,
 }
 
 #[derive(Deserialize)]
 struct Application {
-    square_product: Text,
+    square_product: Option<Text>,
 }
 
 pub(super) fn decode(order: &Object) -> Vec<Fact> {
@@ -48,21 +47,26 @@ pub(super) fn decode(order: &Object) -> Vec<Fact> {
 pub(super) fn paid_by(payment: &Object) -> Result<Vec<Fact>, DecodeError> {
     let Payment { order_id, amount_money, customer_id, application_details } = payment.parse()?;
     let Some(order_id) = order_id else { return Ok(Vec::new()) };
-    // Online, Square completes a payment only with the whole of its order. In person or on an invoice it may be a part.
-    let product = application_details.map(|application| application.square_product);
+    // Online, Square completes all the payments of an order together. In person or on an invoice, more may follow.
+    let product = application_details.and_then(|application| application.square_product);
     let is_online =
         product.as_ref().is_some_and(|product| matches!(product.as_str(), "ECOMMERCE_API" | "ONLINE_STORE"));
 
     let Money { amount, currency } = amount_money.unwrap_or_default();
+    let amount = amount.filter(|_| is_online || product.is_none());
     let details = Checkout::new(None, None)
         .customer_id(customer_id)
         .payment_id(Some(payment.id.clone()))
         .currency(currency)
-        .amount(if is_online || product.is_none() { amount } else { None });
+        .amount(amount);
     let mut stamp =
         Stamp::part(payment.stamp.at, Common { account: payment.stamp.common.account.clone(), ..Common::default() });
     let mut facts =
         vec![stamp.fact(order_id.clone(), Statement::supplement(details, payment.stamp.common.reference.clone()))];
+    facts.push(stamp.fact(
+        order_id.clone(),
+        Statement::Tender { payment_id: payment.id.clone(), amount, standing: Standing::Taken },
+    ));
     if is_online {
         if payment.stamp.occasion == Occasion::Update {
             stamp.occasion = Occasion::Update;

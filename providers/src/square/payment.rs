@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use hookfold_machines::{
-    Amount, Currency, Fact, Id, Observation, Occasion, Text, Time, evidence::DisputeStage, kind,
+    Amount, Currency, Fact, Id, Observation, Occasion, Statement, Text, Time, evidence::DisputeStage, kind,
     lifecycle::PaymentInput,
 };
 use serde::Deserialize;
@@ -19,7 +19,7 @@ const SLOWEST_DEBIT: TimeDelta = TimeDelta::days(14);
 
 pub(super) const KEPT: &str = "
     amount_money total_money refunded_money customer_id card_details card_payment_timeline captured_at errors code
-    payment_id unlinked disputed_payment due_at processing_fee";
+    payment_id unlinked disputed_payment due_at processing_fee source_type";
 
 #[derive(Deserialize)]
 struct Payment {
@@ -29,8 +29,8 @@ struct Payment {
     refunded_money: Option<Money>,
     customer_id: Option<Id>,
     card_details: Option<Card>,
-    #[serde(default, deserialize_with = "json::lenient")]
     processing_fee: Option<Vec<Fee>>,
+    source_type: Option<Text>,
 }
 
 /// The first fee, or an adjustment of it.
@@ -80,7 +80,14 @@ pub(super) fn decode(object: &mut Object) -> Result<Vec<Fact>, DecodeError> {
         stamp.occasion = Occasion::Step;
     }
     let failure_code = card.errors.into_iter().find_map(|failure| failure.code);
-    let (fee, fee_currency) = payment.processing_fee.as_deref().and_then(sum_of).unzip();
+    // Square only records these, and charges nothing.
+    let is_free = input == Some(PaymentInput::ShowsCapture)
+        && payment.source_type.is_some_and(|source| matches!(source.as_str(), "CASH" | "EXTERNAL"));
+    let (fee, fee_currency) = match payment.processing_fee.as_deref().unwrap_or_default() {
+        [] if is_free => currency.clone().map(|currency| (0, currency)),
+        fees => sum_of(fees),
+    }
+    .unzip();
     let payment = kind::Payment::new(input, Some(&object.status))
         .currency(currency)
         .amount(amount)
@@ -110,15 +117,19 @@ struct Refund {
     amount_money: Option<Money>,
     payment_id: Option<Id>,
     unlinked: Option<bool>,
+    /// Square makes one for each refund.
+    #[serde(default, deserialize_with = "json::unless_blank")]
+    order_id: Option<Id>,
 }
 
-pub(super) fn refund(object: &Object) -> Result<Observation, DecodeError> {
+pub(super) fn refund(object: &Object) -> Result<Vec<Fact>, DecodeError> {
     let refund: Refund = object.parse()?;
     let state = REFUND.get(object.status.as_str());
     let Money { amount, currency } = refund.amount_money.unwrap_or_default();
     let payment_id = if refund.unlinked == Some(true) { None } else { refund.payment_id };
-    let refund = kind::Refund::new(state, Some(&object.status)).currency(currency).amount(amount);
-    Ok(object.stamp.observe_under(payment_id, refund))
+    let columns = kind::Refund::new(state, Some(&object.status)).currency(currency).amount(amount);
+    let own = object.stamp.fact(object.id.clone(), object.stamp.observe_under(payment_id, columns));
+    Ok([own].into_iter().chain(refund.order_id.map(|id| object.stamp.fact(id, Statement::Return))).collect())
 }
 
 #[derive(Deserialize)]

@@ -5,43 +5,31 @@ use hookfold_machines::{Common, Currency, Id, Occasion, Text, Time, kind};
 use serde::Deserialize;
 
 use super::tables::PAYOUT;
-use crate::{Meaning, date, json, stamp::Stamp};
+use crate::{DecodeError, Meaning, date, json, stamp::Stamp};
 
 pub(super) const KEPT: &str = "
     payout id status version created_at updated_at amount_money currency currency_code arrival_date end_to_end_id";
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
 struct Data {
-    #[serde(deserialize_with = "json::lenient")]
     id: Option<Id>,
-    #[serde(deserialize_with = "json::lenient")]
     object: Option<Wrapper>,
 }
 
 #[derive(Deserialize)]
 struct Wrapper {
-    payout: Payout,
+    payout: Option<Payout>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
 struct Payout {
-    #[serde(deserialize_with = "json::lenient")]
     id: Option<Id>,
-    #[serde(deserialize_with = "json::lenient")]
     status: Option<Text>,
-    #[serde(deserialize_with = "json::lenient")]
     version: Option<i64>,
-    #[serde(deserialize_with = "json::lenient")]
     created_at: Option<Time>,
-    #[serde(deserialize_with = "json::lenient")]
     updated_at: Option<Time>,
-    #[serde(deserialize_with = "json::lenient")]
     amount_money: Option<Money>,
-    #[serde(deserialize_with = "json::lenient")]
     arrival_date: Option<NaiveDate>,
-    #[serde(deserialize_with = "json::lenient")]
     end_to_end_id: Option<Text>,
 }
 
@@ -55,11 +43,11 @@ struct Money {
 }
 
 /// `sent_at` is the event's time.
-pub(super) fn decode(event_type: &str, data: &str, sent_at: Time, account: Option<Id>) -> Meaning {
-    let data: Data = json::parse(data, "data").unwrap_or_default();
+pub(super) fn decode(event_type: &str, data: &str, sent_at: Time, account: Option<Id>) -> Result<Meaning, DecodeError> {
+    let data: Data = json::parse(data, "data")?;
     // Of an event that release 0.1.0 reduced, only the id and the type are left.
-    let payout = data.object.map(|object| object.payout).unwrap_or_default();
-    let Some(id) = payout.id.or(data.id) else { return Meaning::WITHOUT_ID };
+    let payout = data.object.and_then(|object| object.payout).unwrap_or_default();
+    let Some(id) = payout.id.or(data.id) else { return Ok(Meaning::WITHOUT_ID) };
     let status = payout.status.or_else(|| Text::new(&event_type.strip_prefix("payout.")?.to_ascii_uppercase()).ok());
 
     let Money { amount, currency, currency_code } = payout.amount_money.unwrap_or_default();
@@ -71,5 +59,5 @@ pub(super) fn decode(event_type: &str, data: &str, sent_at: Time, account: Optio
     let common = Common { account, created_at: payout.created_at, ..Common::default() };
     let at = payout.updated_at.unwrap_or(sent_at);
     let stamp = Stamp { sequence: payout.version, ..Stamp::whole(at, Occasion::Step, common) };
-    stamp.only(id, stamp.observe(columns))
+    Ok(stamp.only(id, stamp.observe(columns)))
 }

@@ -21,7 +21,7 @@ pub(crate) enum Subject {
 pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
     read("payment.", "created updated", Subject::Payment, "Payment, and the checkout of its order"),
     unknown("payment.", Subject::Payment),
-    read("refund.", "created updated", Subject::Refund, "Refund"),
+    read("refund.", "created updated", Subject::Refund, "Refund. Its own order is no checkout"),
     unknown("refund.", Subject::Refund),
     read(
         "dispute.",

@@ -5,7 +5,7 @@ use super::{
     object::{Context, Link, Object, parent},
     tables::DISPUTE,
 };
-use crate::{DecodeError, Ignored, Meaning, json};
+use crate::{DecodeError, Ignored, Meaning};
 
 pub(super) const KEPT: &str = "
     id created status currency reason amount charge payment_intent evidence_details due_by evidence_due_by
@@ -28,7 +28,6 @@ struct Dispute {
     reason: Option<Text>,
     evidence_details: Option<EvidenceDetails>,
     evidence_due_by: Option<Time>,
-    #[serde(default, deserialize_with = "json::lenient")]
     balance_transactions: Option<Vec<BalanceTransaction>>,
     #[serde(default)]
     payment_intent: Link,

@@ -10,7 +10,7 @@ use super::{
     api, checkout, dispute, invoice, lines, object::Context, payment, payout, refund, subscription, tables::EVENTS,
 };
 use crate::{
-    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, api::Fetched, audit::Handling, fields::Fields, json,
+    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, api::Fetched, audit::Handling, fields::Fields,
 };
 
 pub(super) const KEPT: &str = "
@@ -36,9 +36,7 @@ struct Envelope<'a> {
     #[serde(borrow)]
     data: Option<Data<'a>>,
     /// These two are for thin events.
-    #[serde(default, deserialize_with = "json::lenient")]
     related_object: Option<Related>,
-    #[serde(default, deserialize_with = "json::lenient")]
     context: Option<Id>,
 }
 

@@ -1,6 +1,8 @@
 //! Invoices, and the InvoicePayments that link them to payments from basil on.
 
-use hookfold_machines::{Amount, Currency, Id, Image, Metadata, Statement, Text, Time, kind, lifecycle::InvoiceState};
+use hookfold_machines::{
+    Amount, Currency, Id, Image, Lines, Metadata, Statement, Text, Time, kind, lifecycle::InvoiceState,
+};
 use serde::Deserialize;
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     object::{Context, Link, List, Object},
     tables::INVOICE,
 };
-use crate::{DecodeError, Meaning, json};
+use crate::{DecodeError, Meaning};
 
 pub(super) const KEPT: &str = "
     id created status paid forgiven currency amount_due amount_paid customer invoice charge payment_intent
@@ -21,13 +23,15 @@ const LINES: &str = "lines";
 
 pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
     let invoice: Invoice = event.parse()?;
-    let lines = event.object.get(LINES).and_then(|list| lines::of_invoice(list.get()));
+    let lines = event.object.get(LINES).map(|list| lines::of_invoice(list.get())).transpose()?;
     // A draft's lines can still change, so its pages might not fit together.
     let is_draft = invoice.status.as_ref().is_some_and(|status| matches!(status.as_str(), "draft" | "deleted"));
     if !is_draft && lines.as_ref().is_some_and(|lines| lines.has_more) {
         event.ask_for(INVOICE_LINES, &invoice.id);
     }
-    let says = event.observe(&invoice)?.with_lines(lines);
+    let mut says = event.observe(&invoice)?;
+    says.now.values.set(kind::Invoice::SUBTOTAL, invoice.subtotal(lines.as_ref(), event));
+    let says = says.with_lines(lines);
     let mut facts = vec![event.fact(invoice.id.clone(), says)];
 
     // No payment names its subscription.
@@ -100,21 +104,15 @@ struct Invoice {
     metadata: Option<Metadata>,
     created: Option<Time>,
     date: Option<Time>,
-    #[serde(default, deserialize_with = "json::lenient")]
     subtotal: Option<i64>,
-    #[serde(default, deserialize_with = "json::lenient")]
     total: Option<i64>,
+    amount_shipping: Option<i64>,
     /// Missing before mid-2020.
-    #[serde(default, deserialize_with = "json::lenient")]
     total_discount_amounts: Option<Vec<Part>>,
     /// The total tax has had these three forms, in this order.
-    #[serde(default, deserialize_with = "json::lenient")]
     tax: Option<i64>,
-    #[serde(default, deserialize_with = "json::lenient")]
     total_tax_amounts: Option<Vec<Part>>,
-    #[serde(default, deserialize_with = "json::lenient")]
     total_taxes: Option<Vec<Part>>,
-    #[serde(default, deserialize_with = "json::lenient")]
     customer_address: Option<Address>,
 }
 
@@ -145,7 +143,7 @@ impl Invoice {
     }
 
     fn taxes(&self) -> &[Part] {
-        self.total_taxes.as_deref().or(self.total_tax_amounts.as_deref()).unwrap_or_default()
+        Part::either(&self.total_taxes, &self.total_tax_amounts).unwrap_or_default()
     }
 
     /// An invoice with no tax has a null or an empty list. But so has one that release 0.1.0 reduced, without its lines.
@@ -160,8 +158,27 @@ impl Invoice {
         if let Some(discounts) = &self.total_discount_amounts {
             return Part::sum(discounts);
         }
-        let added_tax = self.tax(context)?.checked_sub(Part::sum_included(self.taxes())?)?;
-        self.subtotal?.checked_add(added_tax)?.checked_sub(self.total?)
+        self.subtotal?.checked_add(self.added_tax(context)?)?.checked_sub(self.total?)
+    }
+
+    fn added_tax(&self, context: &Context) -> Option<i64> {
+        self.tax(context)?.checked_sub(Part::sum_included(self.taxes())?)
+    }
+
+    /// Before all discounts. Stripe's own is after those on single items, which its list of discounts has too.
+    fn subtotal(&self, lines: Option<&Lines>, context: &Context) -> Option<i64> {
+        let stated = self.subtotal?;
+        let discount = self.total_discount_amounts.as_deref().and_then(Part::sum).unwrap_or(0).max(0);
+        let gross = match lines.filter(|lines| !lines.has_more && !lines.listed.is_empty()) {
+            Some(lines) => lines.listed.iter().try_fold(0_i64, |sum, line| sum.checked_add(line.amount?)),
+            None => self.total.and_then(|total| {
+                total
+                    .checked_add(discount)?
+                    .checked_sub(self.added_tax(context).unwrap_or(0))?
+                    .checked_sub(self.amount_shipping.unwrap_or(0))
+            }),
+        };
+        Some(gross.map_or(stated, |gross| gross.clamp(stated, stated.saturating_add(discount))))
     }
 
     fn payment_ids(&self) -> Vec<Id> {
@@ -195,7 +212,6 @@ impl Object for Invoice {
             .paid_at(self.status_transitions.as_ref().and_then(|times| times.paid_at))
             .period_start(self.period_start)
             .period_end(self.period_end)
-            .subtotal(self.subtotal)
             .discount(self.discount(context))
             .tax(self.tax(context))
             .total(self.total)

@@ -11,20 +11,20 @@ pub(super) const KEPT: &str = "
     taxes inclusive tax_behavior price plan product recurring usage_type subscription pricing price_details parent
     subscription_item_details invoice_item_details";
 
-/// The lines that an invoice lists. Unreadable ones leave its lines unknown, and the rest of it readable.
-pub(super) fn of_invoice(list: &str) -> Option<Lines> {
-    lines_in::<InvoiceLine>(list).ok()
+pub(super) fn of_invoice(list: &str) -> Result<Lines, DecodeError> {
+    lines_in::<InvoiceLine>(list, "data.object.lines")
 }
 
 /// `kind` is that of the page's owner.
 pub(super) fn page(body: &str, kind: Kind, listing: Listing, at: Time) -> Result<Meaning, DecodeError> {
-    let lines = if kind == Kind::Invoice { lines_in::<InvoiceLine>(body)? } else { lines_in::<SessionLine>(body)? };
+    let lines =
+        if kind == Kind::Invoice { lines_in::<InvoiceLine>(body, "")? } else { lines_in::<SessionLine>(body, "")? };
     let says = Statement::Page { kind, after: listing.after, lines };
     Ok(Meaning::Facts(vec![Fact { id: listing.owner, at, sequence: None, says }]))
 }
 
-fn lines_in<T: DeserializeOwned + Into<Line>>(list: &str) -> Result<Lines, DecodeError> {
-    let List::<T> { data, has_more, total_count } = json::parse(list, "")?;
+fn lines_in<T: DeserializeOwned + Into<Line>>(list: &str, place: &str) -> Result<Lines, DecodeError> {
+    let List::<T> { data, has_more, total_count } = json::parse(list, place)?;
     // The oldest versions have no `has_more`.
     let lacks_some = has_more || total_count.is_some_and(|count| count > data.len());
     let listed = data.into_iter().map(Into::into).collect();
@@ -40,8 +40,8 @@ struct InvoiceLine {
     discountable: Option<bool>,
     /// Missing before mid-2020.
     discount_amounts: Option<Vec<Part>>,
-    /// `tax_amounts` until basil, and missing before 2019.
-    #[serde(alias = "tax_amounts")]
+    /// From 2019 until basil. Older versions get `taxes` too.
+    tax_amounts: Option<Vec<Part>>,
     taxes: Option<Vec<Part>>,
     /// Basil replaced these five with `parent` and `pricing`.
     #[serde(rename = "type")]
@@ -110,6 +110,11 @@ struct PriceDetails {
 }
 
 impl Part {
+    /// Of two names for one list, the one that has something in it.
+    pub fn either<'a>(new: &'a Option<Vec<Self>>, old: &'a Option<Vec<Self>>) -> Option<&'a [Self]> {
+        new.as_deref().filter(|parts| !parts.is_empty()).or(old.as_deref()).or(new.as_deref())
+    }
+
     /// `None` if it overflows.
     pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Option<i64> {
         parts.into_iter().try_fold(0_i64, |sum, part| sum.checked_add(part.amount))
@@ -154,9 +159,10 @@ impl From<InvoiceLine> for Line {
                 .or((it.discountable == Some(false)).then_some(0)),
             ..Self::default()
         };
+        let taxes = Part::either(&it.taxes, &it.tax_amounts);
         // An empty list may stand beside a `tax_percent` on the invoice, so it leaves the line its share.
-        line.tax = it.taxes.as_ref().filter(|taxes| !taxes.is_empty()).and_then(Part::sum);
-        line.tax_included = it.taxes.as_deref().and_then(Part::sum_included);
+        line.tax = taxes.filter(|taxes| !taxes.is_empty()).and_then(Part::sum);
+        line.tax_included = taxes.and_then(Part::sum_included);
         line.period_start = it.period.as_ref().and_then(|period| period.start);
         line.period_end = it.period.as_ref().and_then(|period| period.end);
         line.proration = it.proration.or_else(|| details?.proration).unwrap_or(false);

@@ -13,11 +13,11 @@ mod refund;
 mod subscription;
 pub(crate) mod tables;
 
-use hookfold_machines::{Currency, Id, Kind};
+use hookfold_machines::{Currency, Id, Kind, Lines};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Mode, Node, SignatureError,
-    Signed,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode, Node,
+    SignatureError, Signed,
     api::Routes,
     signature::{Encoding, values_of},
 };
@@ -75,6 +75,20 @@ impl Dialect for Stripe {
             Some(fetched) => envelope::decode_fetched(input, &fetched),
             None => envelope::decode(input),
         }
+    }
+
+    fn dispensable(&self) -> Vec<Dispensable> {
+        let parts = "related_object context subtotal total customer_address balance_transactions \
+            trace_id total_count charges amount_shipping";
+        let taxes = Dispensable::behind("tax", "tax total_tax_amounts total_taxes");
+        let lines = Dispensable::behind(Lines::FIELD, "object.lines");
+        let discounts = Dispensable::behind("discount subtotal", "total_discount_amounts");
+        let fees = Dispensable::behind("fee", "fee_details");
+        Dispensable::all(parts).chain(taxes).chain(lines).chain(discounts).chain(fees).collect()
+    }
+
+    fn has_connected_accounts(&self) -> bool {
+        true
     }
 
     fn object_pointer(&self, input: &Input) -> String {

@@ -135,7 +135,6 @@ pub(super) struct List<T> {
     pub data: Vec<T>,
     #[serde(default)]
     pub has_more: bool,
-    #[serde(default, deserialize_with = "crate::json::lenient")]
     pub total_count: Option<usize>,
 }
 

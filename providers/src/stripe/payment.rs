@@ -19,27 +19,45 @@ use crate::{DecodeError, Meaning};
 
 pub(super) const KEPT: &str = "
     id created status paid captured refunded currency code failure_code last_payment_error amount amount_received
-    amount_captured amount_refunded customer invoice payment_intent refunds source_transfer";
+    amount_captured amount_refunded customer invoice payment_intent refunds source_transfer charges";
 
 pub(super) fn intent(event: &Context) -> Result<Meaning, DecodeError> {
     let intent: Intent = event.parse()?;
-    let fact = event.fact(intent.id.clone(), event.observe(&intent)?);
-    Ok(Meaning::Facts([fact].into_iter().chain(invoice_link(event, &intent.invoice, intent.id)).collect()))
+    let mut facts = vec![event.fact(intent.id.clone(), event.observe(&intent)?)];
+    // By id, since two facts of one event about one object would have no order.
+    let charges =
+        BTreeMap::from_iter(intent.charges.iter().flat_map(|list| &list.data).map(|charge| (&charge.id, charge)));
+    for charge in charges.values() {
+        facts.push(event.fact(charge.id.clone(), event.observe_copy(*charge)?.as_charge_of(Some(intent.id.clone()))));
+    }
+    facts.extend(refunds_within(event, charges.into_values(), Some(&intent.id))?);
+    facts.extend(invoice_link(event, &intent.invoice, intent.id));
+    Ok(Meaning::Facts(facts))
 }
 
 pub(super) fn charge(event: &Context) -> Result<Meaning, DecodeError> {
     let charge: Charge = event.parse()?;
     let payment_id = charge.payment_intent.id();
     let mut facts = vec![event.fact(charge.id.clone(), event.observe(&charge)?.as_charge_of(payment_id.clone()))];
-
-    // By id, since two facts of one event about one object would have no order.
-    let refunds = charge.refunds.iter().flat_map(Refunds::all).filter_map(|it| Some((it.id.clone()?, it)));
-    for (id, refund) in refunds.collect::<BTreeMap<_, _>>() {
-        let of = parent(payment_id.clone(), Some(charge.id.clone()));
-        facts.push(event.fact(id, event.observe_copy(refund)?.of(of)));
-    }
+    facts.extend(refunds_within(event, [&charge], payment_id.as_ref())?);
     facts.extend(invoice_link(event, &charge.invoice, payment_id.unwrap_or(charge.id)));
     Ok(Meaning::Facts(facts))
+}
+
+fn refunds_within<'a>(
+    event: &Context,
+    charges: impl IntoIterator<Item = &'a Charge>,
+    payment_id: Option<&Id>,
+) -> Result<Vec<Fact>, DecodeError> {
+    let mut by_id = BTreeMap::new();
+    for charge in charges {
+        for refund in charge.refunds.iter().flat_map(Refunds::all) {
+            let Some(id) = &refund.id else { continue };
+            let of = parent(payment_id.cloned(), Some(charge.id.clone()));
+            by_id.insert(id, event.fact(id.clone(), event.observe_copy(refund)?.of(of)));
+        }
+    }
+    Ok(by_id.into_values().collect())
 }
 
 /// Only before basil does a payment name its invoice.
@@ -55,6 +73,8 @@ struct Intent {
     amount: Option<Amount>,
     amount_received: Option<Amount>,
     last_payment_error: Option<PaymentError>,
+    /// Before November 2022.
+    charges: Option<List<Charge>>,
     #[serde(default)]
     customer: Link,
     #[serde(default)]

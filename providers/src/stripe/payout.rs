@@ -11,11 +11,11 @@ use super::{
     object::{Context, Link, Object},
     tables::{BALANCE_TRANSACTION, PAYOUT},
 };
-use crate::{DecodeError, Meaning, json};
+use crate::{DecodeError, Meaning};
 
 pub(super) const KEPT: &str = "
     id created status currency amount arrival_date failure_code automatic reconciliation_status trace_id value
-    type reporting_category fee net";
+    type reporting_category fee net fee_details";
 
 /// Elsewhere, a field of this name holds a card.
 pub(super) const KEPT_OF_ENTRY: &str = "/source";
@@ -47,7 +47,6 @@ struct Payout {
     automatic: Option<bool>,
     /// Missing before 2023.
     reconciliation_status: Option<Text>,
-    #[serde(default, deserialize_with = "json::lenient")]
     trace_id: Option<Trace>,
     metadata: Option<Metadata>,
     created: Option<Time>,
@@ -99,12 +98,26 @@ struct BalanceTransaction {
     amount: i64,
     fee: i64,
     net: i64,
+    fee_details: Option<Vec<FeeDetail>>,
     #[serde(default)]
     source: Link,
     created: Option<Time>,
 }
 
+#[derive(Deserialize)]
+struct FeeDetail {
+    #[serde(rename = "type")]
+    kind: Text,
+    amount: i64,
+}
+
 impl BalanceTransaction {
+    /// Stripe counts it in `fee`, and hands it to a tax office in the merchant's name.
+    fn withheld_tax(&self) -> Option<i64> {
+        let withheld = self.fee_details.iter().flatten().filter(|detail| detail.kind.as_str() == "withheld_tax");
+        withheld.map(|detail| detail.amount).reduce(i64::saturating_add)
+    }
+
     fn category(&self) -> EntryCategory {
         match (self.kind.as_str(), self.reporting_category.as_ref().map_or("", Text::as_str)) {
             (_, "dispute" | "dispute_reversal") => EntryCategory::Dispute,
@@ -131,7 +144,8 @@ impl Object for BalanceTransaction {
             .provider_type(Some(self.kind.clone()))
             .currency(Some(self.currency.clone()))
             .gross(Some(self.amount))
-            .fee(Some(self.fee))
+            .fee(self.fee.checked_sub(self.withheld_tax().unwrap_or(0)))
+            .withheld_tax(self.withheld_tax())
             .net(Some(self.net))
             .charge_id(self.source_if(EntryCategory::Payment))
             .refund_id(self.source_if(EntryCategory::Refund))

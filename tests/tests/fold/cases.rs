@@ -36,11 +36,8 @@ fn every_case_is_right_in_every_order() {
 fn check(name: &str, expected: &Value, rows: &[Value]) {
     let row = rows.iter().find(|row| row["table"] == expected["table"] && row["id"] == expected["id"]);
     for (column, wanted) in expected["columns"].as_object().unwrap() {
-        let got = row.map(|row| row.get(column).cloned().unwrap_or(json!("no column")));
-        let is_right = match wanted["not"].as_array() {
-            Some(wrong) => got.is_none_or(|got| !wrong.contains(&got)),
-            None => got.as_ref() == Some(wanted),
-        };
+        let got = row.map_or(json!("no row"), |row| row.get(column).expect(column).clone());
+        let is_right = wanted["not"].as_array().map_or(got == *wanted, |wrong| !wrong.contains(&got));
         assert!(is_right, "{name}: {column} should be {wanted} in {}", json!(row));
     }
 }

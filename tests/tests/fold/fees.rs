@@ -214,7 +214,7 @@ fn paddles_lines_are_unknown_if_they_are_unreadable_or_were_reduced_away() {
     later["details"]["line_items"][0]["totals"] = "?".into();
     let events = [paddle::event("transaction.billed", 0, whole.clone()), paddle::event("transaction.paid", 1, later)];
     let run = fold("paddle", &events);
-    assert_row(&run, Kind::Invoice, json!({"state": "paid", "lines_complete": false}));
+    assert_row(&run, Kind::Invoice, json!({"state": "paid", "lines_complete": false, "in_doubt": true}));
     assert_eq!(entity(&run, Kind::Invoice).lines().count(), 0);
 
     let reduced = with(whole, json!({"details": {"totals": {"subtotal": "1000", "tax": "100", "total": "1100"}}}));
@@ -432,7 +432,7 @@ fn no_new_field_makes_an_event_unreadable() {
             "line_items totals/subtotal totals/discount totals/tax totals/total totals/fee",
         ),
         ("paddle", upgrade, "/data/items/0/price", "id product_id billing_cycle trial_period"),
-        ("paddle", paddle_payout("payout.paid", "paid", 0), "", "data"),
+        ("paddle", paddle_payout("payout.paid", "paid", 0), "/data", "amount remittance_reference"),
         (
             "paypal",
             paypal("PAYMENT.CAPTURE.COMPLETED", 0, fees),
@@ -440,11 +440,16 @@ fn no_new_field_makes_an_event_unreadable() {
             "transaction_fee seller_receivable_breakdown",
         ),
         ("square", square("payment.updated", 0, of_square), "/data/object/payment", "processing_fee"),
-        ("square", square_payout("PAID", 0, json!({"amount": 1, "currency": "USD"})), "", "data"),
+        (
+            "square",
+            square_payout("PAID", 0, json!({"amount": 1, "currency": "USD"})),
+            "/data/object/payout",
+            "amount_money",
+        ),
         ("razorpay", razorpay("payment.captured", 0, of_razorpay), "/payload/payment/entity", "fee base_currency"),
-        ("razorpay", settlement(), "/payload", "settlement"),
+        ("razorpay", settlement(), "/payload/settlement/entity", "amount"),
         ("gocardless", settled("payments.paid_out", "PM1", 0)["events"][0].clone(), "/links", "payout"),
-        ("gocardless", settled("payouts.paid", "PO1", 0)["events"][0].clone(), "", "links/payout resource_metadata"),
+        ("gocardless", settled("payouts.paid", "PO1", 0)["events"][0].clone(), "", "resource_metadata"),
     ];
     for (provider, event, object, fields) in cases {
         for event in fields.split(' ').flat_map(|field| spoiled(&event, &format!("{object}/{field}"))) {

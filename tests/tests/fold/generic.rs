@@ -145,3 +145,15 @@ fn the_envelope_takes_either_id_and_needs_a_time() {
     event["type"] = "customer.created".into();
     assert_eq!(decode("generic", [&event])[0].ignored, Some(Ignored::UntrackedObject));
 }
+
+#[test]
+fn a_refund_is_known_to_be_partial_only_as_far_as_the_sender_has_said_so() {
+    let partial = "1 payment.partially_refunded amount=900 amount_refunded=200";
+    check(&format!("{partial}\n=> payments x state=partially_refunded amount_captured=null"));
+    check(&format!(
+        "{partial}
+         2 refund.succeeded id=r payment_id=x amount=700
+         => payments x amount_refunded=900 in_doubt=true doubt=unknown_amount
+         => refunds r"
+    ));
+}

@@ -85,11 +85,19 @@ fn lines_that_are_cut_short_or_unreadable_say_so_and_leave_the_invoice_readable(
     let cases = [
         (json!({"data": [{"amount": 1}], "has_more": true}), json!(false)),
         (json!({"data": [{"amount": 1}], "total_count": 2}), json!(false)),
-        (json!({"data": [{"amount": "one"}], "has_more": false}), Value::Null),
+        (json!({"data": [{"amount": "one"}], "has_more": false}), json!(false)),
     ];
     for (lines, is_complete) in cases {
         assert_eq!(totals(&stripe_invoice(json!({"lines": lines})))[4], is_complete, "{lines}");
     }
+}
+
+#[test]
+fn an_unreadable_list_of_discounts_is_no_discount_of_zero() {
+    let invoice = stripe_invoice(
+        json!({"subtotal": 3000, "total": 3000, "tax": 0, "total_discount_amounts": [{"amount": "ten"}]}),
+    );
+    assert_eq!(totals(&invoice), json!([null, null, 0, 3000, null]));
 }
 
 #[test]
@@ -98,7 +106,7 @@ fn a_generic_invoice_keeps_its_lines_until_an_event_lists_others() {
     let events = [
         event("draft", 0, json!({"id": "in_1", "lines": [{"amount": 5}]})),
         event("open", 1, json!({"id": "in_1", "discount": 30, "lines": [{"amount": "100"}, {"amount": 200.0}]})),
-        event("paid", 2, json!({"id": "in_1", "lines": "something of the sender's own"})),
+        event("paid", 2, json!({"id": "in_1"})),
     ];
     for seed in 0..6 {
         let invoice = invoice_of("generic", &Vec::from_iter(shuffled(&events, seed).into_iter().cloned())).unwrap();

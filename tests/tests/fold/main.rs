@@ -13,6 +13,7 @@ mod limit;
 mod meaning;
 mod other_histories;
 mod own_machines;
+mod parts;
 mod payments;
 mod projections;
 mod providers;

@@ -161,7 +161,10 @@ fn a_whole_number_may_be_written_in_any_ordinary_way() {
 
 #[test]
 fn a_field_that_has_since_become_a_column_kills_no_old_event() {
-    check("generic", "0 payment.pending subscription_id=42\n=> payments x subscription_id=null");
+    check(
+        "generic",
+        "0 payment.pending subscription_id=42\n=> payments x subscription_id=null in_doubt=true doubt=unfit_value",
+    );
     check("generic", "0 checkout.paid mode=live\n=> checkouts x mode=null");
 }
 

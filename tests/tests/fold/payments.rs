@@ -37,7 +37,9 @@ fn evidence_of_a_capture_outruns_a_lagging_intent() {
         "{lagging}\n 2 charge.dispute.created status=lost\n => payments pi state=captured\n => disputes dp"
     ));
     // The captured amount is unknown, so the refund is not known to be full.
-    check(&format!("{lagging}\n 2 refund.created\n => payments pi state=partially_refunded\n => refunds re"));
+    check(&format!(
+        "{lagging}\n 2 refund.created\n => payments pi state=partially_refunded in_doubt=true\n => refunds re"
+    ));
 }
 
 #[test]

@@ -5,8 +5,9 @@ use hookfold_providers::{Meaning, Options, Preset, Projection, ProjectionDefinit
 use hookfold_tests::{
     events::{START, generic},
     providers::gocardless,
-    scenario::orders,
+    scenario::{orders, shuffled},
 };
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
 use crate::run::{Decoded, Run};
@@ -26,7 +27,8 @@ pub fn project(provider: &str, body: &Value, projection: &Projection) -> Decoded
     let event = provider.read(piece.body, &piece.context, &options);
     assert!(!matches!(event.meaning, Meaning::Unreadable(_)), "{body}");
     let at = Time::try_from(json!(START)).unwrap();
-    let received = Received { source: "shop", id: &piece.id, at, body: piece.body, context: &piece.context };
+    let received =
+        Received { source: "shop", id: &piece.id, at, body: piece.body, context: &piece.context, reduced_for: None };
     let facts = provider.project(&received, &event, &options, std::slice::from_ref(projection)).facts;
     Decoded { id: piece.id, facts, ignored: None }
 }
@@ -269,5 +271,37 @@ fn a_bad_definition_names_its_key_and_the_fix() {
         let definition: ProjectionDefinition = toml::from_str(&toml).unwrap();
         let fault = Projection::new(name, definition).unwrap_err();
         assert!(fault.key == key && fault.advice.contains(advice), "{toml}: {fault}");
+    }
+}
+
+#[test]
+fn a_row_of_thousands_of_events_has_the_latest_of_each_value_in_any_order() {
+    const COLUMNS: [(&str, u32); 3] = [("often", 2), ("seldom", 300), ("hardly", 2000)];
+    let fields = COLUMNS.map(|(name, _)| format!("fields.{name} = {{ at = '/{name}', type = 'integer' }}\n"));
+    let meters =
+        projection("meters", &format!("types = ['meter.read']\nremoved_by = ['meter.removed']\n{}", fields.concat()));
+    for seed in 0..3 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let mut latest = json!({});
+        let mut events = Vec::new();
+        for second in 0..3000 {
+            let mut data = json!({"id": "a"});
+            let is_removal = second < 2000 && rng.random_ratio(1, 1500);
+            for (name, one_in) in COLUMNS {
+                if is_removal {
+                    latest[name] = Value::Null;
+                } else if rng.random_ratio(1, one_in) {
+                    data[name] = json!(rng.random_ratio(4, 5).then_some(second));
+                    latest[name] = data[name].clone();
+                }
+            }
+            let event = generic(if is_removal { "meter.removed" } else { "meter.read" }, second, data);
+            events.push(project("generic", &event, &meters));
+        }
+        let names = COLUMNS.map(|(name, _)| name);
+        let mut run = Run::default();
+        run.apply_batch(shuffled(&events, seed));
+        assert_eq!(columns(&run.rows()[0], &names), columns(&latest, &names), "seed {seed}");
+        assert_eq!(run.rows(), Run::at_once(&events).rows(), "seed {seed}");
     }
 }

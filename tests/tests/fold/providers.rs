@@ -22,7 +22,8 @@ fn every_arrival_order_gives_the_same_right_rows_and_ships_at_most_once() {
         }
         for (_, payment) in in_order.entities.iter().filter(|(key, _)| key.kind == Kind::Payment) {
             let captures = payment.movements().filter(|it| it.kind == MovementKind::Capture).map(|it| it.amount);
-            assert_eq!(payment.row.to_columns()["amount_captured"], captures.sum::<i64>(), "{}", scenario.name);
+            let known = payment.row.to_columns()["amount_captured"].as_i64();
+            assert_eq!(known.unwrap_or(0), captures.sum::<i64>(), "{}", scenario.name);
         }
     }
 }

@@ -73,12 +73,17 @@ fn check(sample: &Value, event: &Decoded) {
     let row = rows.iter().find(|row| row["table"] == format!("{entity}s") && row["id"] == sample["entity_id"]);
     let row = row.unwrap_or_else(|| panic!("{sample}: {rows:?}"));
 
+    // A capture of zero takes nothing, and does not tell what was authorised.
+    if kind == "CAPTURE" && sample["amount_minor"] == 0 {
+        return assert_eq!([&row["state"], &row["amount_captured"]], [&json!("authorized"), &json!(0)], "{sample}");
+    }
     let states: HashMap<_, _> = STATES.split_whitespace().filter_map(|it| it.split_once('=')).collect();
     let keys = [kind.into(), format!("{kind}:{status}"), format!("{entity}/{}", status.to_lowercase())];
     let expected = json!({
         "state": keys.iter().find_map(|key| states.get(key.as_str())).unwrap_or_else(|| panic!("{sample}")),
-        "in_doubt": false,
-        "currency": sample["currency"],
+        // PayPal's own example is dated in month 19.
+    "in_doubt": sample["file"] == "hookdeck--BILLING.SUBSCRIPTION.ACTIVATED.json",
+    "currency": sample["currency"],
         if entity == "invoice" { "amount_due" } else { "amount" }: sample["amount_minor"].as_i64().map(i64::abs),
     });
     for (column, value) in expected.as_object().unwrap().iter().filter(|(_, value)| !value.is_null()) {

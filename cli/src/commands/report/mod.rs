@@ -5,7 +5,7 @@ mod period;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use hookfold_projections::{Report, ReportScope, ReportTable};
+use hookfold_projections::{Report, ReportScope, ReportTable, Uncounted};
 
 use crate::{
     config::Config,
@@ -76,7 +76,9 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let database = args.copy.as_deref().map_or_else(|| config.database(), |target| config.database_at(target))?;
     database.check_schema().await.with_context(|| format!("cannot read the schema {}", database.schema()))?;
 
+    let uncounted = database.uncounted(args.source.as_deref()).await?;
     let mut is_empty = true;
+    let mut has_unknown = false;
     for name in args.name.map_or(vec![Name::Money, Name::Mrr, Name::Payouts, Name::Recovery], |name| vec![name]) {
         let table = database.report(args.report(name), &scope).await?;
         let title = name.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
@@ -90,14 +92,9 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         }
         is_empty &= table.rows.is_empty();
         tell_of_gaps(&table);
-        if matches!(name, Name::Money | Name::Movements) {
-            let left_out = database.rows_without_payment(args.source.as_deref()).await?;
-            if left_out > 0 {
-                remark!("{left_out} refund(s) or dispute(s) have no payment_id, and are not counted.");
-            }
-        }
+        has_unknown |= tell_of_unknown(name, &uncounted);
     }
-    if is_empty {
+    if is_empty && !has_unknown {
         remark!("Nothing to report. Check the period, the source and the account. Rows in test mode are not counted.");
     }
     let in_doubt = database.live_rows_in_doubt(args.source.as_deref()).await?;
@@ -131,6 +128,29 @@ impl Args {
             Name::Movements => Report::Movements,
         }
     }
+}
+
+/// False if the report lacks no row.
+fn tell_of_unknown(name: Name, uncounted: &Uncounted) -> bool {
+    let counts = match name {
+        Name::Money | Name::Movements => vec![
+            (uncounted.payments, "captured payment(s)"),
+            (uncounted.refunds, "refund(s)"),
+            (uncounted.disputes, "lost dispute(s)"),
+        ],
+        Name::Mrr => vec![(uncounted.subscriptions, "running subscription(s)")],
+        Name::Payouts | Name::Recovery => Vec::new(),
+    };
+    let unknown = Vec::from_iter(
+        counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")),
+    );
+    if !unknown.is_empty() {
+        remark!(
+            "The amounts of {} are unknown, so no figure counts them. An API key, where the provider has one, fetches them.",
+            unknown.join(" and ")
+        );
+    }
+    !unknown.is_empty()
 }
 
 fn tell_of_gaps(table: &ReportTable) {

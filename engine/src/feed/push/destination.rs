@@ -8,10 +8,14 @@ use hookfold_log::TRACEPARENT;
 use hookfold_projections::{self as projections, ChangeRow, Database};
 use hookfold_providers::StandardSigner;
 use opentelemetry::{KeyValue, global, metrics::Counter, trace::SpanKind};
-use reqwest::{Client, Url, header::CONTENT_TYPE};
+use reqwest::{Client, Response, StatusCode, Url, header::CONTENT_TYPE};
 use serde::Deserialize;
-use tokio::sync::Semaphore;
+use tokio::{
+    sync::{Semaphore, watch},
+    time::sleep,
+};
 
+use super::trouble::Trouble;
 use crate::{
     error::Error,
     feed::{
@@ -21,6 +25,9 @@ use crate::{
     },
     runtime::http::{self, RequestError},
 };
+
+/// The most that `Retry-After` can ask for.
+const LONGEST_PAUSE: Duration = Duration::from_hours(24);
 
 /// How to reach a service. What it is sent is in the log.
 #[derive(Clone)]
@@ -69,11 +76,12 @@ pub(super) struct Courier {
     database: Database,
     client: Client,
     slots: Semaphore,
+    trouble: watch::Sender<Trouble>,
     attempts: Counter<u64>,
 }
 
 impl Courier {
-    pub fn new(destination: &Destination, database: &Database) -> Result<Self, Error> {
+    pub fn new(destination: &Destination, database: &Database, trouble: watch::Sender<Trouble>) -> Result<Self, Error> {
         let meter = global::meter("hookfold");
         let attempts = meter.u64_counter("hookfold.push.attempts");
         let courier = Self {
@@ -81,6 +89,7 @@ impl Courier {
             database: database.clone(),
             client: http::client(destination.timeout)?,
             slots: Semaphore::new(destination.concurrency),
+            trouble,
             attempts: attempts.with_description("Requests to destinations, by result").build(),
         };
         courier.count("failed", 0);
@@ -93,18 +102,17 @@ impl Courier {
     }
 
     /// Tries until the change is taken, or gives the cause of the last failure. The outer error is our own.
-    /// `retrying` is told the cause of each failure that another attempt follows.
-    pub async fn deliver(
-        &self,
-        change: ChangeRow,
-        retrying: impl Fn(&RequestError),
-    ) -> Result<Result<(), RequestError>, Error> {
+    pub async fn deliver(&self, change: ChangeRow) -> Result<Result<(), RequestError>, Error> {
+        self.trouble.send_modify(|trouble| trouble.begin(change.cursor(), change.recorded_at));
         let Destination { name, first_retry, max_attempts, .. } = &self.destination;
         let id = CloudEvent::from(change.clone()).id;
         let backoff = ExponentialBuilder::new().with_min_delay(*first_retry).with_max_delay(Duration::from_hours(1));
         let sent = (|| self.attempt(change.clone()))
             .retry(backoff.with_jitter().with_max_times(max_attempts.saturating_sub(1)))
-            .when(|failure| matches!(failure, Failure::Request(_)))
+            .when(|failure| match failure {
+                Failure::Request(cause) => !matches!(cause, RequestError::Refused(StatusCode::GONE)),
+                Failure::Database(_) => false,
+            })
             .notify(|failure, retry_in| {
                 if let Failure::Request(cause) = failure {
                     tracing::warn!(
@@ -114,7 +122,7 @@ impl Courier {
                         ?retry_in,
                         "push failed"
                     );
-                    retrying(cause);
+                    self.trouble.send_modify(|trouble| trouble.fail(change.cursor(), cause.to_string()));
                 }
             });
         match sent.await {
@@ -127,10 +135,32 @@ impl Courier {
     /// What is included is read each time, so that a retry never sends what has been erased since.
     async fn attempt(&self, change: ChangeRow) -> Result<(), Failure> {
         let _slot = self.slots.acquire().await;
+        self.wait_until_welcome().await;
         let mut event = CloudEvent::from(change);
         let added = add_current(&self.database, slice::from_mut(&mut event), &self.destination.include).await;
         added.map_err(Failure::Database)?;
         self.post(&event).await.map_err(Failure::Request)
+    }
+
+    async fn wait_until_welcome(&self) {
+        loop {
+            self.trouble.subscribe().wait_for(|trouble| !trouble.is_gone).await.ok();
+            let paused_until = self.trouble.borrow().paused_until;
+            let Some(pause) = paused_until.and_then(|until| (until - Utc::now()).to_std().ok()) else { return };
+            sleep(pause).await;
+        }
+    }
+
+    /// As Standard Webhooks asks, these hold for the whole destination.
+    fn heed(&self, answer: &Response) {
+        let pause = http::retry_after(answer.headers()).filter(|_| !answer.status().is_success());
+        if let Some(pause) = pause {
+            let until = Utc::now() + pause.min(LONGEST_PAUSE);
+            self.trouble.send_modify(|trouble| trouble.paused_until = trouble.paused_until.max(Some(until)));
+        }
+        if answer.status() == StatusCode::GONE {
+            self.trouble.send_modify(|trouble| trouble.is_gone = true);
+        }
     }
 
     async fn post(&self, event: &CloudEvent) -> Result<(), RequestError> {
@@ -147,7 +177,8 @@ impl Courier {
                 request = request.header(TRACEPARENT, traceparent);
             }
         }
-        let status = http::status_of(request.body(body)).await;
+        let answer = request.body(body).send().await.inspect(|answer| self.heed(answer));
+        let status = answer.map(|answer| answer.status()).map_err(RequestError::from);
         if let (Some(span), Ok(status)) = (&span, &status) {
             span.note_http_status(status.as_u16());
         }

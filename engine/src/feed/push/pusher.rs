@@ -136,16 +136,20 @@ impl<'a> Session<'a> {
                 }
             }
         }
+        // Only a letter can be retried.
+        let is_gone = saved.trouble.is_gone && !lanes.letters().is_empty();
+        let trouble = watch::Sender::new(saved.trouble);
+        trouble.send_modify(|trouble| trouble.is_gone = is_gone);
         let mut session = Self {
             pusher,
             name,
-            courier: Arc::new(Courier::new(destination, &outbox.database)?),
+            courier: Arc::new(Courier::new(destination, &outbox.database, trouble.clone())?),
             position,
             follower,
             lanes,
             deliveries: JoinSet::new(),
             needs_mirroring: true,
-            trouble: watch::Sender::new(saved.trouble),
+            trouble,
         };
         for entity in session.lanes.live() {
             session.send_head(entity, None);
@@ -167,16 +171,14 @@ impl<'a> Session<'a> {
         let database = self.pusher.outbox.database.clone();
         let courier = self.courier.clone();
         let name = self.name.to_owned();
-        let trouble = self.trouble.clone();
+
         self.deliveries.spawn(async move {
             let change = match at_hand {
                 Some(change) => change,
                 // Only a database that was swapped under us lacks it. Starting again waits for it.
                 None => database.change(head).await?.ok_or(Error::CursorAhead(head))?,
             };
-            trouble.send_modify(|trouble| trouble.begin(head, change.recorded_at));
-            let retrying = |cause: &_| trouble.send_modify(|trouble| trouble.fail(head, ToString::to_string(cause)));
-            let failure = courier.deliver(change.clone(), retrying).await?.err();
+            let failure = courier.deliver(change.clone()).await?.err();
             Ok((entity, failure.map(|error| DeadLetter::of_push(&name, &change, error.to_string()))))
         });
     }
@@ -199,6 +201,7 @@ impl<'a> Session<'a> {
         }
         for letter in self.pusher.outbox.database.decided_pushes(self.name).await? {
             let Some(entity) = self.lanes.unblock(&letter) else { continue };
+            self.trouble.send_modify(|trouble| trouble.is_gone = false);
             if letter.state == LetterState::Dismissing {
                 self.lanes.advance(&entity);
             }

@@ -15,6 +15,12 @@ pub(crate) struct Trouble {
     changes: BTreeMap<Cursor, Underway>,
     /// Of the last failure that was counted.
     cause: Option<String>,
+    /// By `Retry-After`. Nothing is sent before then.
+    #[serde(default)]
+    pub paused_until: Option<DateTime<Utc>>,
+    /// It has answered 410 Gone. Nothing is sent until a person decides on that dead letter.
+    #[serde(default)]
+    pub is_gone: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,6 +52,9 @@ impl Trouble {
         let is_late = self.changes.values().any(|it| now - it.recorded_at > WORRYING_WAIT);
         let failures = self.changes.values().map(|it| it.failures).max().unwrap_or(0);
         match &self.cause {
+            _ if self.is_gone => {
+                Some("it answered 410 Gone, so nothing more is sent; mend its url, and retry its dead letter".into())
+            }
             Some(cause) if failures >= WORRYING_FAILURES || failures > 0 && is_late => {
                 Some(format!("{cause}; check the service, and its url and secrets"))
             }

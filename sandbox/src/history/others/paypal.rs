@@ -80,6 +80,9 @@ fn order(story: &mut Story, amount: i64, reference: &str) {
             _ => &["COMPLETED"],
         };
         captures.push(capture(story, amount, steps, &of_order));
+        if steps.ends_with(&["DECLINED"]) {
+            state = "failed";
+        }
     }
     let paid: Vec<_> = captures.iter().filter(|it| it.captured > 0).map(|it| &it.id).collect();
     let row = json!({

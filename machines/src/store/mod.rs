@@ -1,14 +1,16 @@
 //! The facts of one source, kept in aggregates, and what each new event changes.
 
+mod resolve;
+mod upkeep;
+
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use crate::{
-    Doubt, Entity, Entry, Fact, Id, Key, Kind, Occasion, Rejection, Resolution, Text, Unresolvable, Update,
+    Entity, Entry, Fact, Id, Key, Kind, Rejection, Update,
     aggregate::{self, Aggregate, Delta, Fold, Place},
-    kind::Payment,
     lifecycle::Stage,
 };
 
@@ -82,13 +84,21 @@ impl FactStore {
     pub fn place(&mut self, event_id: &Id, facts: &[Fact]) -> bool {
         let is_left_out = facts.iter().all(|fact| self.leaves_out(fact));
         let is_overtaken = self.is_overtaken(facts);
+        let foreseen = Vec::from_iter(facts.iter().map(|fact| self.will_be_current(fact)));
         facts.iter().for_each(|fact| self.load(Entry { event_id: event_id.clone(), fact: fact.clone() }));
-        for key in facts.iter().map(Fact::key) {
-            if let Some(aggregate) = self.aggregate_of.get(&key).and_then(|number| self.aggregates.get_mut(number)) {
+
+        let mut is_any_current = facts.iter().all(Fact::is_link);
+        for (fact, foreseen) in facts.iter().zip(foreseen) {
+            let key = fact.key();
+            let Some(aggregate) = self.aggregate_with_mut(&key) else { continue };
+            aggregate.take_in();
+            // To put a late fact in its place would cost a pass.
+            is_any_current |= foreseen.unwrap_or_else(|| {
                 aggregate.order(&key);
-            }
+                aggregate.fold().object(&key).is_some_and(|object| object.is_current(event_id))
+            });
         }
-        !is_left_out && (is_overtaken || !self.is_any_current(event_id, facts))
+        !is_left_out && (is_overtaken || !is_any_current)
     }
 
     /// As [`FactStore::fold`], and it goes on from what is folded already.
@@ -112,35 +122,6 @@ impl FactStore {
             rejections.extend(fold.rejections());
         }
         (entities, rejections)
-    }
-
-    /// Whether it holds the aggregate of `key`.
-    pub fn knows(&self, key: &Key) -> bool {
-        self.aggregate_of.contains_key(key)
-    }
-
-    /// Every object in the aggregates of these objects.
-    pub fn relatives(&self, keys: impl Iterator<Item = Key>) -> impl Iterator<Item = &Key> {
-        self.aggregates_of(keys).flat_map(|aggregate| &aggregate.keys)
-    }
-
-    /// Forgets all but the aggregates with at least `least` facts, and as many of those as fit in `room` facts.
-    /// Each is whole, so it need not be loaded again.
-    pub fn keep_long(&mut self, least: usize, room: &mut usize) {
-        let mut forgotten = Vec::new();
-        for (&number, aggregate) in self.aggregates.iter().rev() {
-            let size = aggregate.entries().len();
-            if (least.max(1)..=*room).contains(&size) {
-                *room -= size;
-            } else {
-                forgotten.push(number);
-            }
-        }
-        for aggregate in forgotten.iter().filter_map(|number| self.aggregates.remove(number)) {
-            for key in &aggregate.keys {
-                self.aggregate_of.remove(key);
-            }
-        }
     }
 
     /// What to ask the provider about: the newest fact of each object behind a row of `fact`'s aggregate that is in
@@ -185,49 +166,15 @@ impl FactStore {
         self.aggregate_with(key).map(|aggregate| aggregate.events_behind_doubt(key)).unwrap_or_default()
     }
 
-    /// What a person's word on an entity would be in the log. Without a `state`, it accepts the row as it is.
-    /// It is tried on this store, and refused unless it does what was asked.
-    pub fn resolve(mut self, key: &Key, state: Option<&str>, note: Text) -> Result<Resolution, Unresolvable> {
-        let aggregate = self.aggregate_with(key).ok_or(Unresolvable::NoRow)?;
-        let fold = aggregate.fold_afresh();
-        let row = &fold.entities().get(key).ok_or(Unresolvable::NoRow)?.row;
-        if state.is_some() && !key.kind.description().has_states() {
-            return Err(Unresolvable::NoStates(key.kind));
-        }
-        if state.is_some_and(|state| !key.kind.states().contains(&state)) {
-            return Err(Unresolvable::NoSuchState { kind: key.kind });
-        }
-        let new_state = state.filter(|state| row.state != Some(state));
-        if new_state.is_none() && !row.in_doubt {
-            return Err(Unresolvable::NotInDoubt);
-        }
+    fn aggregate_with_mut(&mut self, key: &Key) -> Option<&mut Aggregate> {
+        self.aggregates.get_mut(self.aggregate_of.get(key)?).map(Box::as_mut)
+    }
 
-        let observations = || aggregate.entries().map(|entry| &entry.fact).filter(|fact| !fact.is_link());
-        let followed = observations().filter(|fact| key.kind == Kind::Payment || fact.key() == *key);
-        // Two resolutions must not tie, or the lifecycle would order them.
-        let is_resolution = |fact: &Fact| fact.observation().is_some_and(|it| it.occasion == Occasion::Resolved);
-        let after = |fact: &Fact| if is_resolution(fact) { fact.at.next() } else { fact.at };
-        let resolution = Resolution {
-            kind: key.kind,
-            id: key.id.clone(),
-            note,
-            state: new_state.map(Into::into),
-            at: followed.map(after).max().unwrap_or(row.updated_at),
-            sequence: observations().filter(|fact| fact.key() == *key).filter_map(|fact| fact.sequence).max(),
-            provider_status: row.provider_status.clone(),
-            amount: row.values.get(Payment::AMOUNT).copied(),
-        };
-
-        self.seek(u64::MAX);
-        let trial = Id::from_sha256([0; 32]);
-        resolution.facts().into_iter().for_each(|fact| self.load(Entry { event_id: trial.clone(), fact }));
-        let (entities, _) = self.fold();
-        let row = &entities.get(key).ok_or(Unresolvable::NoRow)?.row;
-        match (row.doubt, row.state) {
-            (Some(doubt @ Doubt::TooManyEvents), _) => Err(Unresolvable::StaysInDoubt(doubt)),
-            (_, Some(reached)) if state.is_some_and(|state| state != reached) => Err(Unresolvable::AmountsSay(reached)),
-            (Some(doubt), _) => Err(Unresolvable::StaysInDoubt(doubt)),
-            (None, _) => Ok(resolution),
+    fn will_be_current(&self, fact: &Fact) -> Option<bool> {
+        let key = fact.key();
+        match fact.observation() {
+            Some(_) => self.aggregate_with(&key)?.fold().object(&key)?.will_be_current(fact),
+            None => Some(false),
         }
     }
 
@@ -238,7 +185,7 @@ impl FactStore {
     /// The aggregate of `fact`, folded. `None` if it is past the limit, where an answer would be left out too.
     fn settled_within_limit(&mut self, fact: &Fact) -> Option<&Aggregate> {
         let aggregate = self.aggregates.get_mut(self.aggregate_of.get(&fact.key())?)?;
-        if aggregate.is_past_limit() {
+        if aggregate.is_past_limit() || aggregate.is_parked {
             return None;
         }
         aggregate.settle();

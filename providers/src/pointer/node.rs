@@ -48,18 +48,22 @@ impl<'a> Node<'a> {
         !self.json.starts_with(['{', '['])
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.is_null() || self.json == "\"\""
+    }
+
     /// All that is within a null is null.
     pub fn at(&self, pointer: &str) -> Option<&Self> {
-        let mut node = self;
-        for step in pointer.split('/').skip(1) {
-            if node.is_null() {
-                break;
-            }
-            let name =
-                if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { Cow::from(step) };
-            node = &node.children().iter().rfind(|(known, _)| *known == name)?.1;
-        }
-        Some(node)
+        steps_of(pointer).try_fold(self, |node, name| if node.is_null() { Some(node) } else { node.child(&name) })
+    }
+
+    /// As [`Node::at`], but there is nothing within a null.
+    pub fn find(&self, pointer: &str) -> Option<&Self> {
+        steps_of(pointer).try_fold(self, |node, name| node.child(&name))
+    }
+
+    fn child(&self, name: &str) -> Option<&Self> {
+        self.children().iter().rfind(|(known, _)| known == name).map(|(_, child)| child)
     }
 
     /// A string, or a number or a flag as it is written.
@@ -82,4 +86,9 @@ impl<'a> Node<'a> {
             fields.iter().map(|(name, value)| (name, Self::new(value.get()))).collect()
         })
     }
+}
+
+fn steps_of(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let steps = pointer.split('/').skip(1);
+    steps.map(|step| if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { step.into() })
 }

@@ -1,0 +1,122 @@
+//! Reads the rest of an event when a part that it can do without is unreadable.
+//!
+//! Invariant: decoders pass over no error. Only here is one got round, and then the row says so.
+
+use hookfold_machines::{Coverage, Gap, Kind, Lines, Occasion};
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::{DecodeError, Dialect, Event, Input, Meaning, fields::Fields};
+
+/// With more unreadable parts than this, an event is not what we take it for.
+const MAX_PARTS: usize = 12;
+
+/// A part of a provider's events that is not worth a dead letter.
+#[derive(Clone, Copy)]
+pub(crate) struct Dispensable {
+    /// The end of its path. `*` is any one name.
+    path: &'static str,
+    /// What a decoder would get wrong from its absence.
+    columns: Option<&'static str>,
+}
+
+impl Dispensable {
+    /// `paths` has spaces between them.
+    pub fn all(paths: &'static str) -> impl Iterator<Item = Self> {
+        paths.split_ascii_whitespace().map(|path| Self { path, columns: None })
+    }
+
+    /// Without one of these, `columns` are unknown.
+    pub fn behind(columns: &'static str, paths: &'static str) -> impl Iterator<Item = Self> {
+        Self::all(paths).map(move |part| Self { columns: Some(columns), ..part })
+    }
+
+    /// The start of `path`, up to this part.
+    fn within<'a>(&self, path: &'a [String]) -> Option<&'a [String]> {
+        let names = Vec::from_iter(self.path.split('.'));
+        let is_part = |window: &[String]| window.iter().zip(&names).all(|(name, ours)| *ours == "*" || name == ours);
+        path.get(..path.windows(names.len()).position(is_part)? + names.len())
+    }
+}
+
+pub(crate) fn decode(dialect: &dyn Dialect, input: &Input) -> Result<Event, DecodeError> {
+    let mut rest: Option<Box<RawValue>> = None;
+    let mut unfit = Vec::new();
+    for _ in 0..MAX_PARTS {
+        let body = rest.as_deref().map_or(input.body, RawValue::get);
+        let decoded = dialect.decode(&Input { body, ..*input });
+        let (Err(error) | Ok(Event { meaning: Meaning::Unreadable(error), .. })) = &decoded else {
+            return decoded.map(|event| with_gaps(event, &unfit));
+        };
+        let found = dialect.dispensable().into_iter().filter_map(|part| Some((part, part.within(&error.path)?)));
+        let Some((part, path)) = found.min_by_key(|(_, path)| path.len()) else { return decoded };
+        let Some(cut) = Cut::of(body, path) else { return decoded };
+        if cut.has_lost_a_value {
+            unfit.push((part, path.last().cloned().unwrap_or_default()));
+        }
+        rest = Some(cut.rest);
+    }
+    dialect.decode(input)
+}
+
+/// Any object that the event holds may lack something now.
+fn with_gaps(mut event: Event, unfit: &[(Dispensable, String)]) -> Event {
+    for (index, observation) in event.observations_mut().enumerate() {
+        if index > 0 && (observation.coverage != Coverage::Whole || observation.occasion == Occasion::Copy) {
+            continue;
+        }
+        for (part, field) in unfit {
+            observation.gaps.push(Gap::unfit(field));
+            match part.columns {
+                // Or those of an earlier event would pass for them.
+                Some(Lines::FIELD) if observation.now.kind() == Kind::Invoice => {
+                    observation.lines = Some(Lines::some(Vec::new()))
+                }
+                Some(Lines::FIELD) => observation.now.values.set_named("monthly_amount", None),
+                Some(columns) => columns.split(' ').for_each(|column| observation.now.values.set_named(column, None)),
+                None => {}
+            }
+        }
+    }
+    event
+}
+
+/// JSON without one field. In a list, each item loses it.
+struct Cut {
+    rest: Box<RawValue>,
+    /// Providers write `""` and `[]` for nothing.
+    has_lost_a_value: bool,
+}
+
+impl Cut {
+    /// `None` if there is no such field. A fetched object has no envelope, though errors name one.
+    fn of(body: &str, path: &[String]) -> Option<Self> {
+        (0..path.len()).find_map(|start| Self::within(body, path.get(start..)?))
+    }
+
+    fn within(json: &str, path: &[String]) -> Option<Self> {
+        if json.starts_with('[') {
+            return Self::within_each(serde_json::from_str(json).ok()?, path);
+        }
+        let (name, deeper) = path.split_first()?;
+        let mut fields: Fields = serde_json::from_str(json).ok()?;
+        let value = fields.get(name)?.get();
+        if deeper.is_empty() {
+            fields.remove(name);
+            return Some(Self {
+                rest: to_raw_value(&fields).ok()?,
+                has_lost_a_value: !matches!(value, "\"\"" | "[]" | "null"),
+            });
+        }
+        let inner = Self::within(value, deeper)?;
+        fields.set(name.as_str().into(), &inner.rest);
+        Some(Self { rest: to_raw_value(&fields).ok()?, has_lost_a_value: inner.has_lost_a_value })
+    }
+
+    fn within_each(items: Vec<&RawValue>, path: &[String]) -> Option<Self> {
+        let cut = |item: &&RawValue| item.get().starts_with('{').then(|| Self::within(item.get(), path))?;
+        let cuts = Vec::from_iter(items.iter().map(cut));
+        let has_lost_a_value = cuts.iter().flatten().map(|cut| cut.has_lost_a_value).max()?;
+        let rest = items.iter().zip(&cuts).map(|(item, cut)| cut.as_ref().map_or(*item, |cut| &cut.rest));
+        Some(Self { rest: to_raw_value(&Vec::from_iter(rest)).ok()?, has_lost_a_value })
+    }
+}
