@@ -1,4 +1,4 @@
-//! Money over time, the views on it, and the recipes in the docs.
+//! Money over time, the views on it, and copies.
 
 use hookfold_tests::{
     System,
@@ -50,20 +50,13 @@ async fn the_views_count_live_money_in_the_stated_zone_and_leave_the_past_alone(
 }
 
 #[tokio::test]
-async fn every_recipe_gives_rows_and_movements_add_up_to_their_payments() {
-    let system = System::start("sources.stripe.extra.country = '/currency'").await;
+async fn movements_add_up_to_their_payments() {
+    let system = System::start("").await;
     let (node, mut history) = (system.spawn("serve").await, histories(0..60));
     history.events.iter_mut().for_each(|event| event["livemode"] = true.into());
     node.deliver("stripe", &history.events).await;
-    node.deliver("generic", [&payment("pay_odd", "teleported", 0)]).await;
     system.settle().await;
 
-    let page = include_str!("../../../docs/analysts.md");
-    let recipes: Vec<_> = page.split("```sql").skip(1).map(|block| block.split_once(';').unwrap().0).collect();
-    assert!(recipes.len() > 4);
-    for recipe in recipes {
-        assert!(!system.query(recipe).await.is_empty(), "{recipe}");
-    }
     let unbalanced = "
         select id from hookfold.payments p left join hookfold.movements m on (m.source, payment_id) = (p.source, id)
         group by p.source, id

@@ -14,6 +14,7 @@ use hookfold_tests::{
     System,
     events::{histories, payment},
     keys::write_certificates,
+    providers::with,
     scenario::check_rows,
     until,
 };
@@ -43,11 +44,16 @@ fn jwt(issuer: &KeyPair, subject: &KeyPair, nats: Value) -> String {
     format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(issuer.sign(signed.as_bytes()).unwrap()))
 }
 
+/// An account's limits in JetStream. -1 is no limit.
+fn storage_of(disk_bytes: i64) -> Value {
+    json!({"disk_storage": disk_bytes, "mem_storage": -1, "streams": -1, "consumer": -1})
+}
+
 /// Writes `user.creds`, and returns the server's configuration that accepts it.
-fn write_credentials(system: &System) -> String {
+fn write_credentials(system: &System, storage: Value) -> String {
     let (operator, own, account, user) =
         (KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_account(), KeyPair::new_user());
-    let limits = json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "wildcards": true, "disk_storage": -1, "mem_storage": -1, "streams": -1, "consumer": -1});
+    let limits = with(json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "wildcards": true}), storage);
     let token = jwt(&account, &user, json!({"type": "user", "version": 2, "subs": -1, "data": -1, "payload": -1}));
     let block = |name, text| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n");
     system.write("user.creds", block("NATS USER JWT", token) + &block("USER NKEY SEED", user.seed().unwrap()));
@@ -83,7 +89,7 @@ async fn nats_takes_a_password_a_token_credentials_or_a_certificate() {
     let cases = [
         ("authorization { user: me, password: 'p@ss' }".into(), "me:p%40ss@", ""),
         ("authorization { token: sesame }".into(), "sesame@", ""),
-        (write_credentials(&system), "", ", credentials_file = 'user.creds'"),
+        (write_credentials(&system, storage_of(-1)), "", ", credentials_file = 'user.creds'"),
         (tls.into(), "", ", ca_file = 'ca.pem', certificate_file = 'own.pem', key_file = 'own.key'"),
     ];
     for (number, (server, in_url, keys)) in cases.into_iter().enumerate() {
@@ -95,6 +101,59 @@ async fn nats_takes_a_password_a_token_credentials_or_a_certificate() {
         configure(&system, &format!("url = 'nats://{in_url}127.0.0.1:{}'{keys}", nats.port), &system.postgres.url());
         takes_an_event(&system, "pay_1").await;
     }
+}
+
+/// Three servers whose one account has these tiers, as managed NATS has them.
+async fn start_with_tiers(tiers: Value) -> (System, Vec<Nats>) {
+    let system = System::start("").await;
+    let account = write_credentials(&system, json!({"tiered_limits": tiers}));
+    let ports = [(); 3].map(|()| free_port().unwrap());
+    let routes = json!(ports.map(|port| format!("nats://127.0.0.1:{port}")));
+    let start = |port: u16| {
+        let cluster =
+            format!("server_name: n{port}\ncluster {{ name: tiers, listen: '127.0.0.1:{port}', routes: {routes} }}");
+        Nats::start_with(
+            &system.folder().join(port.to_string()),
+            free_port().unwrap(),
+            &format!("{cluster}\n{account}"),
+        )
+        .unwrap()
+    };
+    let servers = Vec::from(ports.map(start));
+    let monitors = json!(Vec::from_iter(servers.iter().map(Nats::monitor_url)));
+    let nats = format!(
+        "url = '{}', monitor_urls = {monitors}, credentials_file = 'user.creds', replicas = 3",
+        servers[0].url()
+    );
+    let source = System::source("generic", "generic");
+    system.write("hookfold.toml", format!("nats = {{ {nats} }}\npostgres.url = '{}'\n{source}", system.postgres.url()));
+    system.lose_database().await;
+    until("the cluster has a leader", async || system.output(&["migrate"]).await.status.success()).await;
+    (system, servers)
+}
+
+#[tokio::test]
+async fn an_account_needs_no_tier_for_a_single_replica() {
+    let (system, _servers) = start_with_tiers(json!({"R3": storage_of(-1)})).await;
+    let node = system.spawn_unready("serve");
+    node.deliver_patiently("generic", &payment("pay_1", "captured", 0)).await;
+    system.until_row("pay_1").await;
+}
+
+#[tokio::test]
+async fn a_tier_that_is_two_fifths_full_is_no_concern() {
+    const LIMIT: i64 = 10_000_000;
+    let (system, servers) = start_with_tiers(json!({"R1": storage_of(-1), "R3": storage_of(LIMIT)})).await;
+    let node = system.spawn("serve").await;
+    for number in 0..5 {
+        let event = with(payment(&format!("pay_{number}"), "captured", 0), json!({"padding": "x".repeat(800_000)}));
+        node.deliver_patiently("generic", &event).await;
+    }
+    let user = async_nats::ConnectOptions::with_credentials_file(system.folder().join("user.creds")).await.unwrap();
+    let jetstream = async_nats::jetstream::new(user.connect(servers[0].url()).await.unwrap());
+    let used = async || jetstream.query_account().await.unwrap().tiers["R3"].storage;
+    until("the server has counted every replica", async || used().await > LIMIT.cast_unsigned()).await;
+    system.until_all_is_well().await;
 }
 
 #[tokio::test]

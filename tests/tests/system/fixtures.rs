@@ -62,6 +62,9 @@ async fn every_fixture_opens_and_carries_on() {
 async fn open(fixture: &Path) -> Receiver {
     let Install { mut system, service, settings } = Install::load(fixture).await;
     let mut rows = json_lines(&fs::read_to_string(fixture.join("rows.jsonl")).unwrap());
+    // These releases wrote 0 where the amount was unknown.
+    let is_unknown = |row: &&mut Value| row["state"] == "captured" && row["amount_captured"] == 0;
+    rows.iter_mut().filter(is_unknown).for_each(|row| row["amount_captured"] = Value::Null);
     system.run(&["migrate"]).await;
     check_rows(&rows, &all_rows(&system).await).unwrap();
     system.run(&["rebuild", "--check"]).await;

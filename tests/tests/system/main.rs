@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod amounts;
 mod analysts;
 mod api;
 mod backfill;
@@ -26,6 +27,7 @@ mod examples;
 mod feed;
 mod fixtures;
 mod growth;
+mod harm;
 mod hostile;
 mod incidents;
 mod isolation;
@@ -47,6 +49,7 @@ mod projections;
 mod providers;
 mod push;
 mod rebuild;
+mod recipes;
 mod recovery;
 mod refetch;
 mod released;

@@ -78,13 +78,6 @@ async fn the_manual_s_reports_print_what_it_shows() {
         shown.lines().for_each(|line| assert!(printed.contains(&words(line)), "{line} is not in {printed}"));
     }
 
-    let queries = blocks("sql");
-    let revenue = system.query(queries[1].trim().trim_end_matches(';')).await;
-    assert!(revenue.contains(&json!({"price_id": "seat", "currency": "EUR", "revenue": 35_100})), "{revenue:?}");
-    assert_eq!(system.query(queries[2].trim().trim_end_matches(';')).await.len(), 3);
-    // The example has no invoices after March.
-    assert_eq!(system.query(queries[0].trim().trim_end_matches(';')).await.len(), 2);
-
     let page = node.get("/money?until=2026-03-31").await.text().await.unwrap();
     assert!(page.contains("2026-01-10: 1200.00") && page.contains("2026-02: 244.00"), "{page}");
     assert!(node.get("/invoices/generic/inv_t3").await.text().await.unwrap().contains("-45.00 EUR"));
@@ -154,8 +147,7 @@ async fn money_is_cut_by_account_and_currency_and_a_spreadsheet_gets_text_as_tex
         .await;
     system.settle().await;
     assert_eq!(reported(&system, "recovery", "outstanding").await, [Value::Null]);
-    let remarks = String::from_utf8(system.output(&["report", "money"]).await.stderr).unwrap();
-    assert!(remarks.contains("1 refund(s) or dispute(s) have no payment_id"), "{remarks}");
+    assert_eq!(reported(&system, "money --own-account", "refunded").await, [json!(0.57), json!(0)]);
 
     assert!(system.refusal(&["report", "--csv"]).await.contains("name it"));
     assert!(system.refusal(&["report", "--from", "2026-02", "--to", "2026-01"]).await.contains("swap"));
@@ -303,4 +295,20 @@ async fn a_checkout_s_line_items_are_fetched_if_the_source_asks() {
 
     system.configure("sources.stripe.line_items = true");
     assert!(system.refusal(&["status"]).await.contains("api.key"));
+}
+
+#[tokio::test]
+async fn tax_that_stripe_withholds_is_no_fee() {
+    let mut entry = transaction("txn_1", "charge", "ch_1", 1000, 230);
+    entry["fee_details"] = json!([{"type": "stripe_fee", "amount": 40}, {"type": "withheld_tax", "amount": 190}]);
+    let (system, node, _api) = with_api([("/v1/balance_transactions?payout=po_1", vec![entry])].into(), "").await;
+    let events = [
+        stripe_event("charge.succeeded", 0, charge("ch_1", "pi_1", "eur")),
+        stripe_event("payout.paid", 3, payout(770)),
+    ];
+    node.deliver("stripe", &events).await;
+    system.settle_fetches().await;
+    assert_eq!(reported(&system, "money", "fees").await, [0.4]);
+    assert_eq!(reported(&system, "payouts", "adds_up").await, [true]);
+    assert_eq!(system.value("select withheld_tax from hookfold.balance_entries").await, 190);
 }

@@ -170,7 +170,7 @@ async fn mrr_that_cannot_be_known_is_unknown_and_never_zero_or_churn() {
     let expected = [json!([700, 0, 0]), json!([null, null, 1]), json!([3033, null, 0])];
     assert_eq!(system.column(billed).await, expected);
     let listed = "select json_build_array(mrr, churned_mrr, churned_subscriptions) from hookfold.mrr_by_month order by month limit 2";
-    assert_eq!(system.column(listed).await, [json!([700, 0, 0]), json!([700, 0, 0])]);
+    assert_eq!(system.column(listed).await, [json!([700, 0, 0]), json!([null, null, 0])]);
     let remarks = String::from_utf8(system.output(&["report", "mrr"]).await.stderr).unwrap();
     assert!(remarks.contains("`mrr` is unknown"), "{remarks}");
 }

@@ -33,8 +33,10 @@ async fn a_leader_that_freezes_while_postgres_sends_it_megabytes_is_replaced() {
     let [ingest, active, _standby] = three_nodes(&system).await;
     let heavy =
         |second| generic("payment.pending", second, json!({"id": "pay_1", "metadata": {"a": "x".repeat(500_000)}}));
-    ingest.deliver("generic", &(0..24).map(heavy).collect::<Vec<_>>()).await;
+    ingest.deliver("generic", &(0..14).map(heavy).collect::<Vec<_>>()).await;
     system.settle().await;
+    // So that the engine has to load them again.
+    system.run(&["replay", "--event", heavy(0)["id"].as_str().unwrap()]).await;
     // Unlike a lock on the table, this stops the query only once all of it has been sent.
     let obstacle = system.hold("select pg_advisory_xact_lock(1)").await;
     let gate = "

@@ -127,3 +127,28 @@ async fn a_failing_destination_has_its_own_health_and_leaves_the_engine_ready() 
     bad.answer(|_| Some(()));
     node.counted(r#"hookfold_worker_healthy{worker="push to bad"} 1"#).await;
 }
+
+#[tokio::test]
+async fn a_destination_that_asks_for_a_pause_or_is_gone_gets_no_further_request() {
+    let [busy, gone, failing] = [Receiver::start().await, Receiver::start().await, Receiver::start().await];
+    busy.answer(|_| Some((StatusCode::TOO_MANY_REQUESTS, [("Retry-After", "120")])));
+    gone.answer(|_| Some(StatusCode::GONE));
+    failing.answer(|_| Some(StatusCode::INTERNAL_SERVER_ERROR));
+    let settings = destination("busy", &busy.url, "")
+        + &destination("gone", &gone.url, "")
+        + &destination("failing", &failing.url, "");
+    let system = System::start(&settings).await;
+    let node = system.spawn("serve").await;
+    // The third destination is the clock.
+    let is_retried = async |id: &str| failing.received().iter().filter(|it| it.json()["subject"] == id).count() > 6;
+    for id in ["pay_1", "pay_2"] {
+        node.deliver("generic", [&payment(id, "captured", 0)]).await;
+        until("the failing one is tried again and again", async || is_retried(id).await).await;
+    }
+    assert_eq!([busy.received().len(), gone.received().len()], [1, 1]);
+
+    system.until_concern("410 Gone").await;
+    gone.answer(|_| Some(()));
+    system.run(&["dead-letters", "retry", "--all"]).await;
+    until("it gets both", async || gone.taken().len() == 2).await;
+}

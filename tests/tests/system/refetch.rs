@@ -187,7 +187,7 @@ async fn gocardless_gets_its_amounts_and_paddle_its_adjustments() {
         json!({"table": "payments", "id": "PM1", "state": "partially_refunded", "amount_captured": 1000, "amount_refunded": 300}),
         json!({"table": "refunds", "id": "RF1", "state": "succeeded", "payment_id": "PM1", "amount": 300}),
         json!({"table": "subscriptions", "id": "SB1", "state": "active", "monthly_amount": 200}),
-        json!({"table": "payments", "id": "txn_1", "amount_refunded": 400}),
+        json!({"table": "payments", "id": "txn_1", "amount_refunded": 400, "in_doubt": true}),
         json!({"table": "refunds", "id": "adj_1", "state": "succeeded"}),
     ];
     check_rows(&expected, &system.rows().await).unwrap();
