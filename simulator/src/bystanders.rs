@@ -120,7 +120,7 @@ fn event(kind: &str, at: i64, data: Value) -> Value {
     json!({"id": format!("evt_{id}"), "type": kind, "created": at, "data": data})
 }
 
-fn deliver(
+pub(crate) fn deliver(
     events: Vec<Value>,
     source: &str,
     rig: &Rig,

@@ -22,6 +22,17 @@ pub(crate) enum Fault {
     Retain,
     Erase,
     LargePayment,
+    Make(Mistake),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mistake {
+    RestoreAfterFill,
+    ReplayUnderForeignKey,
+    DropUnderView,
+    DropWhileOwed,
+    MendAfterRetention,
+    RestoreWithoutTable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,13 +75,24 @@ const RARE: [Fault; 7] = [
     Fault::Erase,
     Fault::LargePayment,
 ];
+/// So do these, which are in the second deck and then in every third.
+const MISTAKES: [Mistake; 6] = [
+    Mistake::RestoreAfterFill,
+    Mistake::ReplayUnderForeignKey,
+    Mistake::DropUnderView,
+    Mistake::DropWhileOwed,
+    Mistake::MendAfterRetention,
+    Mistake::RestoreWithoutTable,
+];
 
 pub(crate) fn deal(count: u16, rng: &mut Xoshiro256PlusPlus) -> Vec<Fault> {
     let deck = |number: usize| {
         let mut deck: Vec<_> = TARGETS.into_iter().flat_map(|it| [Fault::Kill(it), Fault::Freeze(it)]).collect();
         deck.extend(COMMON);
-        if number.is_multiple_of(3) {
-            deck.extend(RARE);
+        match number % 3 {
+            0 => deck.extend(RARE),
+            1 => deck.extend(MISTAKES.map(Fault::Make)),
+            _ => {}
         }
         deck.shuffle(rng);
         deck
@@ -97,6 +119,12 @@ impl fmt::Display for Fault {
             Self::Retain => "turn retention on or off",
             Self::Erase => "erase a customer",
             Self::LargePayment => "send a very large payment",
+            Self::Make(Mistake::RestoreAfterFill) => "restore a dump from before the rebuild of one projection",
+            Self::Make(Mistake::ReplayUnderForeignKey) => "replay under a user's foreign key",
+            Self::Make(Mistake::DropUnderView) => "drop a projection that a view needs",
+            Self::Make(Mistake::DropWhileOwed) => "drop a projection whose change is owed",
+            Self::Make(Mistake::MendAfterRetention) => "mend a dead letter that is older than the feed",
+            Self::Make(Mistake::RestoreWithoutTable) => "restore a dump from before a projection",
         })
     }
 }

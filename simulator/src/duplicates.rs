@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use hookfold_machines::Id;
-use hookfold_projections::{ChangeRow, Outcome};
+use hookfold_projections::Outcome;
 
-use crate::{SHOP, output::remark, rig::Observer};
+use crate::{SHOP, output::remark, rig::Observer, subscriber::Received};
 
 /// Where the events of [`SHOP`] are in the log.
 #[derive(Default)]
@@ -28,7 +28,7 @@ struct Effects {
 }
 
 /// What speaks against each of the `acknowledged` events having taken effect once.
-pub(crate) async fn check(observer: &Observer, acknowledged: &[Id], changes: &[ChangeRow]) -> Result<Vec<String>> {
+pub(crate) async fn check(observer: &Observer, acknowledged: &[Id], changes: &[Received]) -> Result<Vec<String>> {
     let mut copies = Copies::default();
     let mut reader = observer.log.read_after_sequence(0).await?;
     for _ in 0..observer.log.last_sequence().await? {
@@ -51,7 +51,7 @@ pub(crate) async fn check(observer: &Observer, acknowledged: &[Id], changes: &[C
             effects.facts.insert(sequence);
         }
     }
-    effects.changes.extend(changes.iter().map(|change| change.version));
+    effects.changes.extend(changes.iter().map(|change| change.data.version));
     Ok(problems(acknowledged.iter().map(Id::as_str), &copies, &effects))
 }
 

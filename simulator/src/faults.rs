@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use hookfold_sandbox::Link;
 use rand::{RngExt, rngs::Xoshiro256PlusPlus};
 use tokio::{sync::watch, time::sleep};
@@ -10,12 +10,14 @@ use tokio::{sync::watch, time::sleep};
 use crate::{
     PEOPLE, SHOP,
     bystanders::Bystanders,
-    deck::Fault,
+    deck::{Fault, Mistake},
+    mistakes::Scene,
     operator::Operator,
     output::remark,
     rig::{OVERRULE, Rig},
     servers::Victim,
     settings::Settings,
+    subscriber::Subscriber,
 };
 
 /// Longer than `/readyz` may stay green through a stall.
@@ -27,10 +29,12 @@ const REPAIRS: [&[&str]; 2] = [&["rebuild"], &["replay", "--source", SHOP]];
 struct Day<'a> {
     rig: &'a mut Rig,
     bystanders: &'a mut Bystanders,
+    subscriber: &'a Subscriber,
     operator: Operator,
     /// The faults that are not healed yet.
     open: VecDeque<(Fault, Victim)>,
     dumps: usize,
+    mistakes: usize,
 }
 
 /// Everything is healed when it returns.
@@ -38,11 +42,13 @@ pub(crate) async fn cause(
     faults: &[Fault],
     rig: &mut Rig,
     bystanders: &mut Bystanders,
+    subscriber: &Subscriber,
     mut rng: Xoshiro256PlusPlus,
     progress: watch::Sender<f64>,
 ) -> Result<()> {
     rig.dump_database(&dump(0)).await?;
-    let mut day = Day { operator: Operator::start(&rig.hookfold), rig, bystanders, open: VecDeque::new(), dumps: 1 };
+    let operator = Operator::start(&rig.hookfold);
+    let mut day = Day { operator, rig, bystanders, subscriber, open: VecDeque::new(), dumps: 1, mistakes: 0 };
     let count = faults.len();
     for (number, &fault) in (1..).zip(faults) {
         let victim = day.rig.victim_of(fault, rng.random_range(0..6)).await;
@@ -108,8 +114,22 @@ impl Day<'_> {
                 self.operator.run(&["erase", "--source", PEOPLE, "--customer", &customer, "--yes"]).await;
             }
             Fault::LargePayment => self.bystanders.send_large_payment(self.rig)?,
+            Fault::Make(mistake) => {
+                Box::pin(self.make(mistake)).await.with_context(|| format!("it did harm to {fault}"))?
+            }
         }
         Ok(())
+    }
+
+    /// Another command, or another fault, could do what the mistake is blamed for.
+    async fn make(&mut self, mistake: Mistake) -> Result<()> {
+        self.heal_all()?;
+        self.rig.overrule().await?;
+        std::mem::replace(&mut self.operator, Operator::start(&self.rig.hookfold)).finish().await?;
+        self.mistakes += 1;
+        Scene { rig: self.rig, subscriber: self.subscriber, id: format!("mistake_{}", self.mistakes) }
+            .play(mistake)
+            .await
     }
 
     /// Every other time, that drops a key.

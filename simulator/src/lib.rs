@@ -6,8 +6,10 @@
 mod bystanders;
 mod database;
 mod deck;
+mod destination;
 mod duplicates;
 mod faults;
+mod mistakes;
 mod monitor;
 mod operator;
 mod others;
@@ -49,6 +51,8 @@ const SHOP: &str = "shop";
 const PEOPLE: &str = "people";
 /// A state machine that only the configuration describes, on the events of [`PEOPLE`].
 const PARCELS: &str = "parcels";
+/// A projection that comes and goes.
+const DRAFTS: &str = "drafts";
 const RETIRING: &str = "retiring";
 const PROBES: &str = "probes";
 
@@ -83,12 +87,13 @@ async fn play(seed: u64, fault_count: u16, hookfold: Hookfold) -> Result<()> {
     let mut bystanders = Bystanders::arrive(&rig, erasures, released.clone()).await?;
     // From here on, the log has every source's definition.
     verdict::settle(&rig).await?;
+    rig.label_parcels().await?;
     let monitor = Monitor::start(&rig).await?;
 
     let mut others = Others::start(&rig, seed, fault_count, &released)?;
     let deliveries = tokio::spawn(provider::deliver(truth.events.clone(), seed, rig.senders(SHOP)?, released));
     let deliveries = AbortOnDropHandle::new(deliveries);
-    faults::cause(&faults, &mut rig, &mut bystanders, rng, progress).await?;
+    faults::cause(&faults, &mut rig, &mut bystanders, &subscriber, rng, progress).await?;
     let (acknowledged, retried) = deliveries.await??;
     others.finish_delivering().await?;
     bystanders.finish_delivering().await?;

@@ -12,6 +12,7 @@ use url::Url;
 
 use crate::{
     deck::WrongFile,
+    destination::Destination,
     program::{Hookfold, run_until_success},
     sender::Sender,
     settings::{Settings, file_named},
@@ -33,6 +34,7 @@ pub(crate) struct Rig {
     /// `None` where this user may not mount one.
     pub disk: Option<Disk>,
     pub postgres: Postgres,
+    pub destination: Destination,
     /// Of the roles, and of the operator's commands.
     pub settings: Settings,
     pub jetstream: jetstream::Context,
@@ -51,6 +53,13 @@ impl Observer {
         // In this order, so that a record which comes and goes in between is not taken to wait.
         let end = self.log.last_sequence().await?;
         Ok((self.database.checkpoint().await?.sequence, end))
+    }
+
+    /// The records that some row may lack.
+    pub async fn lag(&self) -> Result<u64> {
+        let (checkpoint, end) = self.positions().await?;
+        let parked = self.database.parked().await?.into_iter().map(|it| it.parking.first.saturating_sub(1));
+        Ok(end.saturating_sub(parked.fold(checkpoint, u64::min)))
     }
 }
 
@@ -104,7 +113,8 @@ impl Rig {
         }
         let to_postgres = Link::to(postgres.port).await?;
         let linked_url = postgres.url().replace(&format!(":{}/", postgres.port), &format!(":{}/", to_postgres.port));
-        let settings = Settings::new(folder, links.iter().map(|link| link.port), &linked_url)?;
+        let destination = Destination::start().await?;
+        let settings = Settings::new(folder, links.iter().map(|link| link.port), &linked_url, destination.address)?;
         settings.roll_out()?;
         links.push(to_postgres);
 
@@ -117,7 +127,7 @@ impl Rig {
         let start = |role| (1..=2).map(|number| Node::start(role, number, &hookfold)).try_collect();
         let ingests = start("ingest")?;
         let engines = start("engine")?;
-        Ok(Self { ingests, engines, links, nats, disk, postgres, settings, jetstream, hookfold })
+        Ok(Self { ingests, engines, links, nats, disk, postgres, destination, settings, jetstream, hookfold })
     }
 
     pub fn database(&self) -> Result<Database> {

@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    net::SocketAddr,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +12,7 @@ use itertools::Itertools;
 use rcgen::{CertificateParams, KeyPair, PKCS_RSA_SHA256};
 use serde_json::json;
 
-use crate::{PARCELS, PEOPLE, PROBES, RETIRING, SHOP, deck::WrongFile, others, sender::Signer};
+use crate::{DRAFTS, PARCELS, PEOPLE, PROBES, RETIRING, SHOP, deck::WrongFile, others, sender::Signer};
 
 pub(crate) const FILE: &str = "hookfold.toml";
 const CERTIFICATE: &str = "paypal.pem";
@@ -28,6 +29,7 @@ pub(crate) fn file_named(file: WrongFile) -> &'static str {
 pub(crate) struct Settings {
     folder: PathBuf,
     servers: String,
+    destination: SocketAddr,
     secret: String,
     /// It stands in for PayPal's.
     key: KeyPair,
@@ -35,10 +37,19 @@ pub(crate) struct Settings {
     pub has_extra: bool,
     pub has_retiring_source: bool,
     pub has_short_retention: bool,
+    pub has_short_feed: bool,
+    pub has_drafts: bool,
+    /// Of [`PEOPLE`].
+    pub reference_key: String,
 }
 
 impl Settings {
-    pub fn new(folder: &Path, nats_ports: impl Iterator<Item = u16>, postgres_url: &str) -> Result<Self> {
+    pub fn new(
+        folder: &Path,
+        nats_ports: impl Iterator<Item = u16>,
+        postgres_url: &str,
+        destination: SocketAddr,
+    ) -> Result<Self> {
         let key = KeyPair::generate_for(&PKCS_RSA_SHA256)?;
         fs::write(folder.join(CERTIFICATE), CertificateParams::default().self_signed(&key)?.pem())?;
         let nats_url = nats_ports.map(|port| format!("nats://127.0.0.1:{port}")).join(",");
@@ -50,6 +61,10 @@ impl Settings {
             has_extra: true,
             has_retiring_source: true,
             has_short_retention: false,
+            has_short_feed: false,
+            has_drafts: false,
+            reference_key: "order_id".into(),
+            destination,
         })
     }
 
@@ -99,6 +114,23 @@ impl Settings {
         if self.has_short_retention {
             text += "payloads.retention = '1s'\n";
         }
+        if self.has_short_feed {
+            text += "changes.retention = '5s'\n";
+        }
+        if self.has_drafts {
+            text +=
+                &format!("projections.{DRAFTS} = {{ sources = ['{PEOPLE}'], types = ['draft.*'], announce = true }}\n");
+        }
+        text += &format!("sources.{PEOPLE}.reference_key = '{}'\n", self.reference_key);
+        text += &format!(
+            "[destinations.service]
+             url = 'http://{}'
+             secrets = ['whsec_{}']
+             sources = ['{PEOPLE}']
+             include = ['metadata']
+             first_retry = '100ms'\n",
+            self.destination, self.secret
+        );
         text += &parcels("placed = ['packed'], packed = ['shipped']");
         if self.has_retiring_source {
             text += &format!(

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::Result;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use futures_util::StreamExt;
+use hookfold_projections::Cursor;
 use serde::Deserialize;
 use tokio::{
     sync::watch,
@@ -14,18 +15,21 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::rig::Rig;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Received {
     pub id: String,
     pub subject: String,
+    pub cursor: Cursor,
     pub data: Data,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Data {
     pub source: String,
     pub kind: String,
     pub first_reached: Vec<String>,
+    pub correction: bool,
+    pub version: u64,
 }
 
 pub(crate) struct Subscriber {

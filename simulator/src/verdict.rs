@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use hookfold_engine::{CloudEvent, read_projections};
 use hookfold_machines::{Id, Kind};
-use hookfold_projections::{ChangeFilter, ChangeRow, Columns, Listing};
+use hookfold_projections::{ChangeFilter, ChangeRow, Columns, Cursor, Listing};
 use hookfold_sandbox::history::History;
 use itertools::Itertools;
 use serde_json::Value;
@@ -37,9 +37,13 @@ pub(crate) async fn check(
     rebuild_by_the_first_definitions(rig).await?;
     let observer = settle(rig).await?;
     read_projections(&observer.database).await?;
-    let changes = read_outbox(&observer).await?;
-    // What it has not received by then is reported below.
-    timeout(PATIENCE, subscriber.received.wait_for(|received| received.len() >= changes.len())).await.ok();
+    let outbox = read_outbox(&observer).await?;
+    let last = outbox.last().map(ChangeRow::cursor);
+    // What has not come by then is reported below.
+    let is_level = |received: &BTreeMap<u64, Received>| received.values().next_back().map(|it| it.cursor) >= last;
+    timeout(PATIENCE, subscriber.received.wait_for(is_level)).await.ok();
+    let changes = subscriber.received.borrow().values().cloned().collect_vec();
+    let pushes = check_pushes(rig, &changes).await;
     let mut disagreements = undue_corrections(&changes);
     let mut rebuild = rig.hookfold.command(&["rebuild", "--check"]);
     disagreements.extend(failure_of(&mut rebuild, &rig.hookfold.path("check.log")).await?);
@@ -47,7 +51,8 @@ pub(crate) async fn check(
 
     let ids: Vec<_> = truth.events.iter().map(|event| Id::new(text(event, "id"))).try_collect()?;
     let events = duplicates::check(&observer, &ids, &changes).await?;
-    let announced = changes.into_iter().map(|change| CloudEvent::from(change).id).collect_vec();
+    let mut feed = check_outbox(&changes, outbox, observer.database.oldest_cursor().await?);
+    feed.extend(check_feed(&changes, truth));
     let mut rows = read_rows(&observer).await?;
     let erasures = check_erasures(&observer, &rows, bystanders).await?;
     let kept = bystanders.expected_payments();
@@ -58,13 +63,12 @@ pub(crate) async fn check(
     Ok(vec![
         ("every acknowledged event is recorded once", events),
         ("the rows equal the truth", wrong_rows),
-        (
-            "a subscriber heard each change once, and each first-reached state under one id",
-            check_feed(&subscriber.received.borrow(), &announced, truth),
-        ),
+        ("a subscriber heard each change once, and each first-reached state under one id", feed),
+        ("a destination was pushed every change of its source", pushes),
         ("a rebuild agrees, and none had to correct a row", disagreements),
         ("no removed source, changed definition, erasure or retention cost a bystander anything", kept),
         ("nothing is left of an erased customer's name", erasures),
+        ("a user's foreign key cost no row", rig.lost_labels().await?.into_iter().collect()),
     ])
 }
 
@@ -84,10 +88,10 @@ pub(crate) async fn settle(rig: &Rig) -> Result<Observer> {
     let mut least_lag = u64::MAX;
     let mut deadline = Instant::now() + PATIENCE;
     while least_lag > 0 {
-        if let Ok((checkpoint, end)) = observer.positions().await
-            && end.saturating_sub(checkpoint) < least_lag
+        if let Ok(lag) = observer.lag().await
+            && lag < least_lag
         {
-            least_lag = end.saturating_sub(checkpoint);
+            least_lag = lag;
             deadline = Instant::now() + PATIENCE;
         }
         ensure!(Instant::now() < deadline, "the engines are stuck, {least_lag} records behind");
@@ -110,9 +114,16 @@ async fn read_outbox(Observer { database, .. }: &Observer) -> Result<Vec<ChangeR
 }
 
 /// A rebuild during the day would heal a fault, and so hide it. Those of [`PEOPLE`] are due, since its definition changes.
-fn undue_corrections(changes: &[ChangeRow]) -> Vec<String> {
-    let corrections = changes.iter().filter(|change| change.correction && change.source != PEOPLE);
-    corrections.map(|change| format!("{} {} was corrected", change.kind, change.entity_id.as_str())).collect()
+fn undue_corrections(changes: &[Received]) -> Vec<String> {
+    let corrections = changes.iter().filter(|change| change.data.correction && change.data.source != PEOPLE);
+    corrections.map(|change| format!("{} {} was corrected", change.data.kind, change.subject)).collect()
+}
+
+async fn check_pushes(rig: &mut Rig, changes: &[Received]) -> Vec<String> {
+    let owed = || changes.iter().filter(|change| change.data.source == PEOPLE).map(|change| &change.id);
+    timeout(PATIENCE, rig.destination.taken.wait_for(|taken| owed().all(|id| taken.contains(id)))).await.ok();
+    let taken = rig.destination.taken.borrow();
+    owed().filter(|id| !taken.contains(*id)).map(|id| format!("{id} was not pushed")).collect()
 }
 
 fn text<'a>(value: &'a Value, field: &str) -> &'a str {
@@ -176,17 +187,26 @@ async fn check_erasures(observer: &Observer, rows: &Rows, bystanders: &Bystander
     Ok(problems)
 }
 
-fn check_feed(received: &BTreeMap<u64, Received>, announced: &[String], truth: &History) -> Vec<String> {
-    let mut problems = Vec::new();
-    if !received.values().map(|change| &change.id).eq(announced) {
+/// The outbox has been pruned up to `oldest`.
+fn check_outbox(received: &[Received], outbox: Vec<ChangeRow>, oldest: Cursor) -> Vec<String> {
+    let mut problems =
+        Vec::from_iter(received.iter().map(|it| &it.id).duplicates().map(|id| format!("{id} came twice")));
+    let heard = received.iter().filter(|change| change.cursor > oldest).map(|change| change.id.clone()).collect_vec();
+    let announced = outbox.into_iter().map(|change| CloudEvent::from(change).id).collect_vec();
+    if heard != announced {
         problems.push(format!(
             "the outbox has {} changes, and {} were received, or in another order",
             announced.len(),
-            received.len()
+            heard.len()
         ));
     }
+    problems
+}
+
+fn check_feed(received: &[Received], truth: &History) -> Vec<String> {
+    let mut problems = Vec::new();
     let mut ids = BTreeMap::<_, BTreeSet<_>>::new();
-    for Received { id, subject, data } in received.values() {
+    for Received { id, subject, data, .. } in received {
         for state in &data.first_reached {
             ids.entry(format!("{}: {}s {subject} {state}", data.source, data.kind)).or_default().insert(id);
         }
