@@ -26,7 +26,7 @@ scripts/bench rebuild [EVENTS]    each kind of rebuild beside pg_restore; bytes,
 scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
 scripts/bench reports [EVENTS]    each report on money, with the rows of so many events
 scripts/bench burst               ten times the traffic with the engine away; then failover
-scripts/bench isolation           another source's row, through a huge payment, an import or an erasure
+scripts/bench isolation [WORDS]   another source's row and push, through huge rows and commands; or those with WORDS
 scripts/bench aggregate           the engine's CPU as one payment or invoice grows
 scripts/bench projections [RUNS]  the engine's CPU and memory with users' own projections
 scripts/bench subscribers         from POST to subscriber; the cost of waiters and of unread streams
@@ -43,7 +43,7 @@ async fn main() {
         Some("burst") => burst::run().await,
         Some("decode") => decode::run(args.get(1).map(AsRef::as_ref)),
         Some("flood") => speed::flood_only(number(256)).await,
-        Some("isolation") => isolation::run().await,
+        Some("isolation") => isolation::run(args.get(1).map_or("", String::as_str)).await,
         Some("projections") => projections::run(number(3)).await,
         Some("rebuild") => rebuild::run(number(100_000)).await,
         Some("reports") => reports::run(number(1_000_000)).await,

@@ -28,7 +28,9 @@ pub fn percentile(mut times: Vec<Duration>, percent: usize) -> Duration {
 /// Waits until every record of the log is committed, on one connection, however long that takes.
 pub async fn committed(system: &System) {
     let (last, mut db) = (system.last_sequence().await.cast_signed(), system.connect().await);
-    let sql = "select sequence >= $1 from hookfold.checkpoint";
+    let sql = "
+        select sequence >= $1 and not exists (select from hookfold.parked_objects where first <= $1)
+        from hookfold.checkpoint";
     while !sqlx::query_scalar::<_, bool>(sql).bind(last).fetch_one(&mut db).await.unwrap() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
