@@ -94,6 +94,7 @@ impl Scene<'_> {
         self.change_reference_key().await?;
 
         self.rig.lose_database().await?;
+        self.until_at_rest().await?;
         until("the mended order is announced", async || {
             let received = self.subscriber.received.borrow();
             Ok(received.values().rev().any(|it| it.subject == self.id && it.data.first_reached == ["captured"]))
