@@ -38,9 +38,9 @@ pub struct Resolution {
     /// By column, those that go with the state.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) amounts: BTreeMap<String, i64>,
-    /// The id of the resolution that it corrects.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) replaces: Option<Id>,
+    /// The ids of the resolutions that it corrects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) replaces: Vec<Id>,
 }
 
 /// Why a row cannot be resolved as asked.

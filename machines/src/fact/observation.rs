@@ -31,9 +31,9 @@ pub struct Observation {
     /// Its amount and state are those of one share of the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<Share>,
-    /// The resolution that it corrects, which then counts for nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) replaces: Option<Id>,
+    /// The resolutions that it corrects, which then count for nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) replaces: Vec<Id>,
     /// Its time is only that of its arrival.
     #[serde(default, skip_serializing_if = "is_false")]
     pub is_undated: bool,
@@ -129,7 +129,7 @@ impl Observation {
             is_announced_on_request: false,
             gaps: Vec::new(),
             share: None,
-            replaces: None,
+            replaces: Vec::new(),
             is_undated: false,
             lines: None,
         }

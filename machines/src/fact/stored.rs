@@ -73,8 +73,8 @@ struct Rest<V> {
     gaps: Vec<Gap>,
     #[serde(skip_serializing_if = "Option::is_none")]
     share: Option<Share>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    replaces: Option<Id>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    replaces: Vec<Id>,
     #[serde(default, skip_serializing_if = "is_false")]
     is_undated: bool,
     /// With whether more follow.

@@ -105,7 +105,7 @@ impl TrueOrder {
         let first_own = own.map(|item| item.entry.fact.at).chain(self.first_own).min();
         let outranks_placed =
             first_own != self.first_own && self.placed.iter().any(|item| item.is_outranked(first_own));
-        let replaces_any = self.waiting.iter().any(|item| item.observation.replaces.is_some());
+        let replaces_any = self.waiting.iter().any(|item| !item.observation.replaces.is_empty());
         self.first_own = first_own;
         self.waiting.retain(|item| !item.is_outranked(first_own) && !self.replaced.contains(&item.entry.event_id));
 

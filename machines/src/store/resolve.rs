@@ -22,10 +22,10 @@ impl FactStore {
 
         let state = if is_acceptance { None } else { Some(named.or(row.state).ok_or(Unresolvable::NoStateYet)?) };
         let history = History::of(key, &entries);
-        let replaces = state.and_then(|state| history.corrected_by(state));
+        let replaces = state.map(|state| history.corrected_by(state)).unwrap_or_default();
         let mut amounts = BTreeMap::new();
         if let Some(state) = state {
-            let others = entries.iter().filter(|entry| Some(&entry.event_id) != replaces);
+            let others = entries.iter().filter(|entry| !replaces.contains(&entry.event_id));
             let unresolved = Self::from_iter(others.map(|entry| (**entry).clone())).entity(key)?;
             amounts = history.amounts_for(state, &unresolved.row);
             amounts.extend(decision.amounts.clone());
@@ -45,7 +45,7 @@ impl FactStore {
             provider_status: row.provider_status.clone(),
             amount: row.values.get(Payment::AMOUNT).copied(),
             amounts,
-            replaces: replaces.cloned(),
+            replaces,
         };
 
         self.seek(u64::MAX);
@@ -78,13 +78,15 @@ impl<'a> History<'a> {
         Self(observed)
     }
 
-    /// The last resolution, if nothing has happened since, and `state` is no step onwards from it.
-    fn corrected_by(&self, state: &str) -> Option<&'a Id> {
-        let (entry, last) = self.0.last().filter(|(_, last)| last.occasion == Occasion::Resolved)?;
-        let from = last.now.claimed_state()?;
-        let to = last.now.kind().description().lifecycle.claim(state)?.step_from(from, None);
-        let goes_on = to.is_ok_and(|to| to != from && to.usual_order >= from.usual_order);
-        (!goes_on).then_some(&entry.event_id)
+    /// The last resolutions, as far back as nothing else has happened since, and `state` is no step onwards from them.
+    fn corrected_by(&self, state: &str) -> Vec<Id> {
+        let leads_on = |resolved: &Observation| {
+            let Some(from) = resolved.now.claimed_state() else { return true };
+            let to = resolved.now.kind().description().lifecycle.claim(state).map(|claim| claim.step_from(from, None));
+            matches!(to, Some(Ok(to)) if to != from && to.usual_order >= from.usual_order)
+        };
+        let mistaken = self.0.iter().rev().take_while(|(_, it)| it.occasion == Occasion::Resolved && !leads_on(it));
+        mistaken.map(|(entry, _)| entry.event_id.clone()).collect()
     }
 
     /// The amounts that go with `state`, for a row that is not in it.

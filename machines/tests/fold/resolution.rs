@@ -57,6 +57,10 @@ impl Log {
         (row.state.unwrap(), row.doubt)
     }
 
+    fn path(&self) -> Vec<&'static str> {
+        loaded(&self.events).fold().0[&self.key()].transitions().map(|it| it.state).collect()
+    }
+
     fn events_behind_doubt(&self) -> Vec<String> {
         loaded(&self.events).events_behind_doubt(&self.key()).iter().map(|id| id.as_str().into()).collect()
     }
@@ -93,6 +97,17 @@ fn a_mistaken_resolution_can_be_put_right() {
         log.resolve(Some(state)).unwrap();
         assert_eq!(log.row(), (state, None));
     }
+}
+
+#[test]
+fn a_correction_undoes_every_resolution_that_cannot_have_led_to_it() {
+    let mut log = Log::of(Kind::Payment, &[(0, "authorized")]);
+    log.resolve(Some("captured")).unwrap();
+    let amounts = [("amount_refunded".into(), 300)].into();
+    log.decide(Decision { amounts, ..decision(Some("partially_refunded")) }).unwrap();
+    assert_eq!(log.path(), ["authorized", "captured", "partially_refunded"]);
+    log.resolve(Some("canceled")).unwrap();
+    assert_eq!(log.path(), ["authorized", "canceled"]);
 }
 
 #[test]
