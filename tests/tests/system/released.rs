@@ -5,11 +5,12 @@ use std::{cell::Cell, env, path::PathBuf};
 use hookfold_tests::{
     Node, PUSH_SECRET, Receiver, System,
     events::histories,
+    json_lines,
     scenario::{check_rows, shuffled},
     under_test, until,
 };
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::RwLock;
 
@@ -66,7 +67,7 @@ async fn an_upgrade_under_traffic_refuses_no_webhook_and_announces_nothing_twice
     let upgrade = async {
         more_traffic().await;
         system.use_program(under_test());
-        system.run(&["rebuild", "--check"]).await;
+        only_unknown_amounts_differ(&system).await;
         replace(0, "serve").await;
         system.run(&["migrate"]).await;
         until("the old engine stops", async || old_engine.process.exit_status().is_some()).await;
@@ -88,6 +89,18 @@ async fn an_upgrade_under_traffic_refuses_no_webhook_and_announces_nothing_twice
     until("the service has heard each change, and no other", async || ids(&service.taken()) == ids(&feed)).await;
     assert!(system.run(&["rebuild"]).await.contains("changed nothing"));
     println!("{} webhooks were acknowledged, and {} changes announced.", sent.get(), feed.len());
+}
+
+/// The release wrote 0, with no doubt, for a payment whose refund or dispute had come and whose capture had not.
+async fn only_unknown_amounts_differ(system: &System) {
+    let output = system.output(&["rebuild", "--check", "--json"]).await;
+    let differences = json_lines(str::from_utf8(&output.stdout).unwrap());
+    assert_eq!(output.status.success(), differences.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    for difference in differences {
+        let mut columns = difference["columns"].as_object().unwrap().clone();
+        assert_eq!(columns.remove("amount_captured"), Some(json!({"before": 0, "after": null})), "{difference}");
+        assert!(columns.keys().all(|name| name == "in_doubt" || name == "doubt"), "{difference}");
+    }
 }
 
 fn first_reached(change: &Value) -> Vec<String> {
