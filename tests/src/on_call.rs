@@ -25,6 +25,11 @@ impl System {
         until("the log has the definition", async || self.export().await.iter().any(defines)).await;
     }
 
+    pub async fn until_all_is_reduced(&self) {
+        let is_reduced = |record: &Value| record["reduced"] == "retention";
+        until("every record is reduced", async || self.export().await.iter().all(is_reduced)).await;
+    }
+
     pub async fn until_concern(&self, words: &str) {
         until(&format!("status says {words}"), async || {
             let output = self.output(&["status", "--check"]).await;

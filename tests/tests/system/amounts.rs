@@ -270,8 +270,7 @@ async fn a_test_payment_hides_no_live_fee() {
 async fn a_row_from_a_reduced_payload_is_in_doubt_about_a_field_that_came_later() {
     let (system, node) = start("payloads.retention = '1s'").await;
     node.deliver("generic", [&generic("parcel.packed", 0, json!({"id": "a", "grams": 500}))]).await;
-    let is_reduced = async || system.export().await.iter().any(|record| record["reduced"] == "retention");
-    until("it is reduced", is_reduced).await;
+    system.until_all_is_reduced().await;
 
     let settings = "payloads.retention = '1s'\nprojections.parcels = { types = ['parcel.*'], fields.grams = '/grams' }";
     system.configure(settings);

@@ -43,7 +43,7 @@ async fn its_events_are_mapped_and_survive_reduction() {
     check_rows(&expected, &system.rows().await).unwrap();
     assert_eq!(system.value("select count(*) from hookfold.events").await, 4);
 
-    until("they are reduced", async || system.export().await.iter().all(|it| it["reduced"] == "retention")).await;
+    system.until_all_is_reduced().await;
     assert!(!json!(system.export().await).to_string().contains(EMAIL));
     system.run(&["rebuild", "--check"]).await;
 

@@ -53,7 +53,7 @@ async fn retention_keeps_what_a_source_that_has_left_needs() {
     let rows = system.rows().await;
     system.configure("payloads.retention = '1s'");
     let node = system.spawn("serve").await;
-    until("they are reduced", async || system.export().await.iter().all(|it| it["reduced"] == "retention")).await;
+    system.until_all_is_reduced().await;
     drop(node);
 
     system.lose_database().await;

@@ -157,7 +157,7 @@ pub async fn write(fixture: &Path, program: PathBuf) {
     system.run(&["migrate"]).await;
     let mut node = system.spawn("serve").await;
     node.deliver("stripe", &histories(0..1).events).await;
-    until("they are archived", async || system.export().await.iter().all(|it| it["reduced"] == "retention")).await;
+    system.until_all_is_reduced().await;
     node.process.terminate();
 
     system.configure(&settings().replace("SERVICE_URL", &service.url));

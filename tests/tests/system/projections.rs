@@ -222,7 +222,7 @@ async fn retention_keeps_its_fields_and_an_erasure_clears_the_personal_ones_for_
         order("gone", "deleted", 2),
     ];
     node.deliver("generic", &events).await;
-    until("they are reduced", async || system.export().await.iter().all(|it| it["reduced"] == "retention")).await;
+    system.until_all_is_reduced().await;
     assert!(!json!(system.export().await).to_string().contains("weight"));
     system.run(&["rebuild", "--check"]).await;
 

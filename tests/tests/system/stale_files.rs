@@ -123,6 +123,6 @@ async fn an_engine_that_lacks_the_retention_strips_nothing() {
     assert!(system.export().await.iter().all(|record| record["reduced"].is_null()));
 
     system.run(&["migrate", "--yes"]).await;
-    until("it is stripped on request", async || system.export().await.iter().any(|it| it["reduced"] == "retention"))
-        .await;
+    let is_stripped = |record: &Value| record["origin"] != "control" && record["reduced"] == "retention";
+    until("it is stripped on request", async || system.export().await.iter().any(is_stripped)).await;
 }
