@@ -103,9 +103,12 @@ impl Decoded {
             },
             (_, None) => unreadable("its provider is unknown to this release; upgrade, then retry it"),
             (_, Some(provider)) => {
-                let event = provider.read(&record.body, &record.context, options);
+                let mut event = provider.read(&record.body, &record.context, options);
+                let source = record.source.as_str();
+                if let Some(through) = reduced_for(stored) {
+                    event.note_reduction(&record.body, options, definitions.versions_through(source, through));
+                }
                 if let Ok(at) = record.received_at.try_into() {
-                    let source = record.source.as_str();
                     let reduced_for = reduced_for(stored)
                         .map(|through| definitions.projections.all_versions_of(source, provider, through));
                     let reduced_for = reduced_for.as_deref();

@@ -122,6 +122,11 @@ impl Definitions {
         self.sources.get(source).map_or(&[], |source| &source.versions)
     }
 
+    /// Those up to this record.
+    pub fn versions_through(&self, source: &str, record: u64) -> &[Options] {
+        self.sources.get(source).map_or(&[], |source| source.versions_through(record))
+    }
+
     /// Ingest may have gone live before the engines.
     pub fn came_to_sandbox(&self, Stored { sequence, record }: &Stored) -> bool {
         !record.context.contains_key(RECEIVED_AS_LIVE)

@@ -51,6 +51,12 @@ impl LoggedSource {
         Some(source)
     }
 
+    /// The first one also stands for the time before its record.
+    pub fn versions_through(&self, record: u64) -> &[Options] {
+        let count = self.forms.partition_point(|(_, defined, _)| *defined <= record);
+        self.versions.get(..count.max(1)).unwrap_or_default()
+    }
+
     /// Whether it was a sandbox when it got this record. A `live_since` that is set later overrules that, for a
     /// `livemode` that was wrong.
     pub fn was_sandbox(&self, sequence: u64, received_at: DateTime<Utc>) -> bool {

@@ -218,6 +218,11 @@ impl Observation {
             _ if self.now.values.has(field) => true,
             Lines::FIELD => self.lines.is_some(),
             "state" => self.now.claim.is_some(),
+            "livemode" => self.common.livemode.is_some(),
+            "account" => self.common.account.is_some(),
+            "reference" => self.common.reference.is_some(),
+            "metadata" => self.common.metadata.is_some(),
+            "created_at" => self.common.created_at.is_some(),
             _ => false,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hookfold_machines::{
-    Common, Gap, Id, InvalidValue, Kind, Occasion, Text,
+    Common, Gap, GapCause, Id, InvalidValue, Kind, Occasion, Text,
     kind::{Column, ColumnType, ColumnValue, Link},
 };
 use serde::{Deserialize, Serialize};
@@ -155,6 +155,26 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
         Some(entity) => read(entity),
     };
     Ok(Event { livemode, ..Event::of(kind, at, meaning) })
+}
+
+impl Event {
+    /// For a payload that was reduced while its source had had only the `earlier` options. Each field that the mapping
+    /// has gained since, and that the body lacks, is a gap.
+    pub fn note_reduction(&mut self, body: &[u8], options: &Options, earlier: &[Options]) {
+        let event_type = self.kind.as_ref().map_or("", Text::as_str);
+        let Some(entity) = options.entities.iter().find(|entity| entity.takes(event_type)) else { return };
+        let Some(own) = self.meaning.own_observation() else { return };
+        let lists = earlier.iter().map(allow_list);
+        let kept = Vec::from_iter(lists.flat_map(|list| [list.pointers, list.personal_pointers]).flatten());
+        let was_kept = |pointer: &str| {
+            kept.iter()
+                .filter_map(|kept| pointer.strip_prefix(kept))
+                .any(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let body = Node::new(json::text_of(body).unwrap_or_default());
+        let lost = entity.fields.iter().filter(|(_, pointer)| !was_kept(pointer) && body.find(pointer).is_none());
+        own.gaps.extend(lost.map(|(name, _)| Gap::new(GapCause::Reduced, name)));
+    }
 }
 
 impl EntityMapping {

@@ -7,7 +7,7 @@ use hookfold_tests::{
     events::{START, generic, payment},
     hookfold, json_lines, output_of,
     providers::{gocardless, paypal, razorpay, with},
-    repository, until,
+    repository,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -281,6 +281,28 @@ async fn a_row_from_a_reduced_payload_is_in_doubt_about_a_field_that_came_later(
         system.query("select grams, doubt from hookfold.parcels").await,
         [json!({"grams": null, "doubt": "reduced_payload"})]
     );
+}
+
+#[tokio::test]
+async fn a_mapping_that_gains_a_field_doubts_the_rows_whose_payloads_have_lost_it() {
+    let settings = |more: &str| {
+        let fields = format!("fields = {{ amount = '/total', currency = '/currency', reference = '/order'{more} }}");
+        let entity = format!("{{ kind = 'payment', id = '/id', statuses = {{ paid = 'captured' }}, {fields} }}");
+        format!("payloads.retention = '1s'\n{}", System::custom_source(&entity))
+    };
+    let (system, node) = start(&settings("")).await;
+    let paid = json!({"type": "paid", "at": START, "id": "a", "total": 500, "currency": "eur", "back": 200});
+    system.write("event.json", paid.to_string());
+    system.run(&["send", "--source", "acme", "--url", &node.ingest, "event.json"]).await;
+    system.until_all_is_reduced().await;
+    // It never had an `/order`, and that is no loss.
+    system.run(&["rebuild", "--check"]).await;
+    drop(node);
+
+    system.configure(&settings(", amount_refunded = '/back'"));
+    system.run(&["rebuild"]).await;
+    assert_eq!(system.value("select doubt from hookfold.payments").await, "reduced_payload");
+    assert!(system.run(&["show", "a"]).await.contains("It lacks: amount_refunded."));
 }
 
 #[tokio::test]

@@ -5,7 +5,6 @@ use hookfold_tests::{
     events::START,
     providers::{EMAIL, time},
     scenario::check_rows,
-    until,
 };
 use serde_json::json;
 

@@ -7,7 +7,7 @@ use hookfold_tests::{
     sales::Sales,
     until,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 const SANDBOX: &str = "sources.stripe.livemode = false";
 const LIVE: &str = "sources.stripe.livemode = true";
