@@ -48,6 +48,9 @@ impl Commands {
         self.live.check_origin().await?;
         let mut counts = Counts::new();
         for control in controls {
+            if matches!(control, Control::Replay { .. }) {
+                self.wait_for_restored_rows().await?;
+            }
             let sequence = self.live.append(&control).await?;
             self.live.catch_up_to(sequence).await?;
             if matches!(control, Control::Merge { .. }) {
@@ -75,6 +78,14 @@ impl Commands {
     pub async fn wait_for_slow_rows(&self) -> Result<(), Error> {
         let checkpoint = self.live.database.checkpoint().await?.sequence;
         self.live.wait_for_parked(checkpoint, Parked::is_revised).await
+    }
+
+    /// After a restore, the lane takes a parked aggregate's old facts for what services were told. A replay must not
+    /// add to them before then, or what it heals would never be announced.
+    async fn wait_for_restored_rows(&self) -> Result<(), Error> {
+        let last = self.live.log.last_sequence().await?;
+        self.live.catch_up_to(last).await?;
+        self.live.wait_for_parked(last, Parked::is_behind_services).await
     }
 
     async fn result_of(&self, control: &Control, sequence: u64) -> Result<CommandResult, Error> {

@@ -45,6 +45,11 @@ impl Parked {
     pub fn is_revised(&self) -> bool {
         self.parking.revised > self.folded
     }
+
+    /// Whether its rows lack records that services were told of.
+    pub fn is_behind_services(&self) -> bool {
+        self.parking.told_through >= self.parking.first
+    }
 }
 
 impl Database {

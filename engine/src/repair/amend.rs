@@ -31,10 +31,6 @@ pub(super) async fn announce_amendments(commands: &Commands) -> Result<(), Error
 }
 
 async fn revive(commands: &Commands, sequences: Vec<u64>) -> Result<(), Error> {
-    // The lane takes a parked aggregate's old facts for what services were told, so those must go first.
-    let checkpoint = commands.live.database.checkpoint().await?.sequence;
-    commands.live.wait_for_parked(checkpoint, |it| it.parking.told_through >= it.parking.first).await?;
-
     let mut pages = vec![sequences];
     while let Some(mut sequences) = pages.pop() {
         match commands.submit(vec![Control::Replay { sequences: sequences.clone() }]).await {
