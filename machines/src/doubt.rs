@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::Id;
+
 /// The name, such as `unknown_status`, is the row's `doubt`. Where several hold, it is the first of them here.
 #[derive(
     Debug,
@@ -36,6 +38,14 @@ pub enum Doubt {
     UnknownAmount,
 }
 
+/// What puts one row in doubt.
+pub struct CauseOfDoubt {
+    pub doubt: Doubt,
+    /// The fields that it is about, if any.
+    pub fields: Vec<String>,
+    pub event_ids: Vec<Id>,
+}
+
 impl Doubt {
     pub fn name(self) -> &'static str {
         self.into()
@@ -51,7 +61,9 @@ impl Doubt {
             Self::UnknownStatus => "The provider sent a status that hookfold does not know, so the state may be old.",
             Self::UnknownEvent => "The provider sent a type of event that hookfold does not know.",
             Self::UnclearOrder => "Its last events have the same time, and another order would end with other values.",
-            Self::RefundExceedsCapture => "More is refunded than can have been captured.",
+            Self::RefundExceedsCapture => {
+                "Its refunds, or its several chargebacks, add up to more than can have been captured."
+            }
             Self::MixedCurrencies => "Its captures and refunds are not all in one currency.",
             Self::StateContradictsAmounts => "The provider's word for its state does not fit the amounts.",
             Self::UnfitValue => "An event has a field that cannot be read, so what follows from it is missing.",
@@ -59,7 +71,7 @@ impl Doubt {
                 "It has more than 5,000 lines, 250 items or payments, or 100 chargebacks, so some are missing."
             }
             Self::ReducedPayload => {
-                "A payload was reduced before its projection asked for a field that it may have had."
+                "A payload was reduced before a projection or a mapping asked for a field that it may have had."
             }
             Self::UnknownAmount => "An amount is unknown, so the money may have gone back in part or in full.",
             Self::UndatedEvent => "An event has no time of its own, and was put in order by its arrival.",

@@ -166,6 +166,10 @@ impl Row {
         self.doubts = doubts;
     }
 
+    pub(crate) fn add_doubt(&mut self, doubt: Doubt) {
+        self.set_doubts([self.doubts.as_slice(), &[doubt]].concat());
+    }
+
     /// The fields behind its doubt, if that is about any.
     pub fn doubtful_fields(&self) -> Vec<&str> {
         let behind = self.gaps.iter().filter(|gap| Some(gap.doubt()) == self.doubt);

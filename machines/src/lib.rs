@@ -29,7 +29,7 @@ mod store;
 mod values;
 
 pub use change::{Announced, Change, Update};
-pub use doubt::Doubt;
+pub use doubt::{CauseOfDoubt, Doubt};
 pub use entity::{Edits, Entity, MonthlyAmount, Movement, MovementKind, Pause, Row, Transition};
 pub use fact::{
     Common, Coverage, Entry, Fact, Gap, GapCause, Observation, Occasion, Parent, Share, Standing, Statement, Subject,

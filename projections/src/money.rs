@@ -49,7 +49,7 @@ pub struct ReportTable {
 }
 
 /// How many rows have moved money, or bill it, in an amount that is unknown.
-#[derive(Debug, serde::Deserialize)]
+#[derive(Debug, Default, serde::Deserialize)]
 pub struct Uncounted {
     pub payments: u64,
     pub refunds: u64,

@@ -16,18 +16,18 @@ pub(crate) struct Dispensable {
     /// The end of its path. `*` is any one name.
     path: &'static str,
     /// What a decoder would get wrong from its absence.
-    columns: Option<&'static str>,
+    columns: &'static str,
 }
 
 impl Dispensable {
     /// `paths` has spaces between them.
     pub fn all(paths: &'static str) -> impl Iterator<Item = Self> {
-        paths.split_ascii_whitespace().map(|path| Self { path, columns: None })
+        paths.split_ascii_whitespace().map(|path| Self { path, columns: "" })
     }
 
     /// Without one of these, `columns` are unknown.
     pub fn behind(columns: &'static str, paths: &'static str) -> impl Iterator<Item = Self> {
-        Self::all(paths).map(move |part| Self { columns: Some(columns), ..part })
+        Self::all(paths).map(move |part| Self { columns, ..part })
     }
 
     /// The start of `path`, up to this part.
@@ -66,14 +66,12 @@ fn with_gaps(mut event: Event, unfit: &[(Dispensable, String)]) -> Event {
         }
         for (part, field) in unfit {
             observation.gaps.push(Gap::unfit(field));
-            match part.columns {
+            for column in part.columns.split_ascii_whitespace() {
+                observation.now.values.set_named(column, None);
                 // Or those of an earlier event would pass for them.
-                Some(Lines::FIELD) if observation.now.kind() == Kind::Invoice => {
-                    observation.lines = Some(Lines::some(Vec::new()))
+                if column == Lines::FIELD && observation.now.kind() == Kind::Invoice {
+                    observation.lines = Some(Lines::some(Vec::new()));
                 }
-                Some(Lines::FIELD) => observation.now.values.set_named("monthly_amount", None),
-                Some(columns) => columns.split(' ').for_each(|column| observation.now.values.set_named(column, None)),
-                None => {}
             }
         }
     }

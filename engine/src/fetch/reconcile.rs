@@ -67,7 +67,7 @@ async fn compare(
     definitions: &Arc<Definitions>,
 ) -> Result<(Vec<Difference>, Vec<Record>), Error> {
     // So that a webhook which is only queued is no difference.
-    live.catch_up_wholly().await?;
+    live.catch_up_wholly_to(live.log.last_sequence().await?).await?;
     let sequence = live.log.last_sequence().await? + 1;
     let stored = records.into_iter().map(|record| Stored { sequence, record }).collect_vec();
     let fetched = stored.iter().map(|stored| Decoded::new(stored, definitions)).collect_vec();

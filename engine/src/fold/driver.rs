@@ -169,7 +169,7 @@ impl FoldedBatch {
         }
         if !budget.charge_rows(&effect.updates) {
             facts.iter().for_each(|fact| store.park(fact.root()));
-            parked.extend(facts);
+            parked.extend(facts.into_owned());
             effect = Effect::default();
         }
 

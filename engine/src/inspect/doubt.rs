@@ -1,6 +1,6 @@
 //! Why a row is in doubt, and what people have said of it.
 
-use hookfold_machines::{Doubt, Entry, FactStore, Id, Key, Statement};
+use hookfold_machines::{Entry, FactStore, Id, Key, Statement};
 use hookfold_projections::{Columns, EventRow};
 use serde::Serialize;
 use serde_json::Value;
@@ -40,20 +40,7 @@ impl Explanation {
                 resolutions.push(Note { event_id: event_id.clone(), note: note.as_str().into() });
             }
         }
-        let explain = |doubt: Doubt| {
-            let fields = fields_behind(doubt, key, store);
-            DoubtExplained {
-                name: doubt.name(),
-                meaning: match fields.as_slice() {
-                    [] => doubt.meaning().into(),
-                    _ => format!("{} It lacks: {}.", doubt.meaning(), fields.join(", ")),
-                },
-                fields,
-                remedy: doubt.remedy(),
-                event_ids: store.events_behind_doubt(key),
-            }
-        };
-        Self { doubt: doubt_of(key, row, store).map(explain), resolutions }
+        Self { doubt: DoubtExplained::of(key, row, store), resolutions }
     }
 
     pub fn is_behind_doubt(&self, event: &EventRow) -> bool {
@@ -65,19 +52,23 @@ impl Explanation {
     }
 }
 
-/// A row that release 0.1.0 wrote has no `doubt` until a rebuild, so its facts are asked.
-fn doubt_of(key: &Key, row: &Columns, store: &FactStore) -> Option<Doubt> {
-    match row.get("doubt").and_then(Value::as_str) {
-        Some(name) => name.parse().ok(),
-        None if row.get("in_doubt") == Some(&Value::Bool(true)) => store.fold().0.get(key)?.row.doubt,
-        None => None,
+impl DoubtExplained {
+    fn of(key: &Key, row: &Columns, store: &FactStore) -> Option<Self> {
+        if row.get("in_doubt") != Some(&Value::Bool(true)) {
+            return None;
+        }
+        let cause = store.cause_of_doubt(key);
+        // A row that release 0.1.0 wrote has no `doubt` until a rebuild, so its facts are asked.
+        let doubt = match row.get("doubt").and_then(Value::as_str) {
+            Some(name) => name.parse().ok()?,
+            None => cause.as_ref()?.doubt,
+        };
+        let cause = cause.filter(|cause| cause.doubt == doubt);
+        let (fields, event_ids) = cause.map(|cause| (cause.fields, cause.event_ids)).unwrap_or_default();
+        let meaning = match fields.as_slice() {
+            [] => doubt.meaning().into(),
+            _ => format!("{} It lacks: {}.", doubt.meaning(), fields.join(", ")),
+        };
+        Some(Self { name: doubt.name(), meaning, fields, remedy: doubt.remedy(), event_ids })
     }
-}
-
-fn fields_behind(doubt: Doubt, key: &Key, store: &FactStore) -> Vec<String> {
-    if !matches!(doubt, Doubt::UnfitValue | Doubt::OverLimit | Doubt::ReducedPayload) {
-        return Vec::new();
-    }
-    let entities = store.fold().0;
-    entities.get(key).into_iter().flat_map(|entity| entity.row.doubtful_fields()).map(Into::into).collect()
 }

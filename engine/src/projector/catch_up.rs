@@ -40,11 +40,10 @@ impl Tables {
         self.catch_up_to(self.log.last_sequence().await?).await
     }
 
-    /// As [`Tables::catch_up`], for the rows of slow aggregates too.
-    pub async fn catch_up_wholly(&self) -> Result<(), Error> {
-        let last = self.log.last_sequence().await?;
-        self.catch_up_to(last).await?;
-        self.wait_for_parked(last, |_| true).await
+    /// As [`Tables::catch_up_to`], for the rows of slow aggregates too.
+    pub async fn catch_up_wholly_to(&self, sequence: u64) -> Result<(), Error> {
+        self.catch_up_to(sequence).await?;
+        self.wait_for_parked(sequence, |_| true).await
     }
 
     /// Returns once the rows of these parked aggregates reflect record `sequence`. The checkpoint must have passed it.
@@ -71,6 +70,7 @@ impl Tables {
                         object.id.as_str()
                     )));
                 }
+                // Where this holds the lease, a round may also end with nothing written.
                 sleep(WAIT_FOR_ENGINE).await;
             }
         })

@@ -8,9 +8,9 @@ use std::{
 };
 
 use chrono::Utc;
-use hookfold_machines::{Announced, Change, Entity, Entry, Id};
+use hookfold_machines::{Change, Entity, Entry, Id};
 use hookfold_projections::{
-    Columns, Counts, Difference, EntityId, EntityWrite, EventRow, Outcome, Parking, Told, Transaction, Writes,
+    Counts, Difference, EntityId, EntityWrite, EventRow, Outcome, Parking, Transaction, Writes,
 };
 use itertools::Itertools;
 
@@ -18,6 +18,7 @@ use super::{
     load::{Loaded, Reach},
     news::News,
     stages::Stages,
+    stored::Stored,
     tables::Tables,
 };
 use crate::{
@@ -38,9 +39,7 @@ pub(crate) struct Revision {
     facts: Vec<LoadedFact>,
     /// By source and id: the events whose every aggregate is here, and which can therefore be judged.
     judged: HashSet<(String, Id)>,
-    rows: HashMap<EntityId, Columns>,
-    announced: HashMap<EntityId, Announced>,
-    told: HashMap<EntityId, Told>,
+    stored: Stored,
     /// The events of each row of a projection that came after its definition.
     new_events: HashSet<(EntityId, Id)>,
     /// An object of each aggregate that is left to the lane.
@@ -137,10 +136,8 @@ impl Revision {
             }
         }
 
-        let rows = tx.rows(&objects).await?;
-        let announced = tx.announced(&objects).await?;
-        let told = tx.amendments(&objects).await?;
-        Ok(Self { objects, facts, judged, rows, announced, told, parked, ..Self::default() })
+        let stored = Stored::read(tx, &objects).await?;
+        Ok(Self { objects, facts, judged, stored, parked, ..Self::default() })
     }
 }
 
@@ -215,12 +212,12 @@ impl Corrector {
         revision: &mut Revision,
         correction: &mut Correction,
     ) {
-        let before = revision.rows.remove(&entity);
-        let memory = revision.announced.remove(&entity);
+        let before = revision.stored.rows.remove(&entity);
+        let memory = revision.stored.announced.remove(&entity);
         if before.is_none() && after.is_none() && memory.is_none() {
             return;
         }
-        let told = revision.told.remove(&entity).unwrap_or_else(|| before.clone());
+        let told = revision.stored.told.remove(&entity).unwrap_or_else(|| before.clone());
         let mut announced = memory.unwrap_or_default();
         let horizon = self.news.horizon(&entity.source, entity.kind, self.stages.at(&entity.source, self.sequence));
         let is_new = |event_id: &Id| revision.new_events.contains(&(entity.clone(), event_id.clone()));

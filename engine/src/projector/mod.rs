@@ -20,6 +20,7 @@ mod parked;
 mod report;
 mod run;
 mod stages;
+mod stored;
 mod tables;
 mod trace;
 mod writer;

@@ -9,11 +9,11 @@ use std::{
 
 use chrono::Utc;
 use futures_util::TryStreamExt;
-use hookfold_machines::{Announced, Change, Effect, Entity, FactStore, Id, Key, Kind, Update};
-use hookfold_projections::{Columns, Database, EntityId, EntityWrite, Parked, StoredFact, Told, Transaction, Writes};
+use hookfold_machines::{Change, Effect, Entity, FactStore, Id, Key, Kind, Update};
+use hookfold_projections::{Database, EntityId, EntityWrite, Parked, StoredFact, Transaction, Writes};
 use itertools::Itertools;
 
-use super::{news::News, stages::Stages};
+use super::{news::News, stages::Stages, stored::Stored};
 use crate::{
     error::Error,
     fold::{Cause, LoadedFact},
@@ -160,7 +160,7 @@ impl Round {
         while updates.peek().is_some() {
             let page = updates.by_ref().take(ENTITIES_AT_ONCE).collect_vec();
             let entities = page.iter().map(|update| EntityId::new(&differ.source, update.key.clone())).collect();
-            let stored = Stored::read(database, &entities).await?;
+            let stored = Stored::read(&mut database.begin_reading().await?, &entities).await?;
             differ = compute(move || {
                 differ.add_page(page, stored);
                 differ
@@ -190,24 +190,6 @@ pub(super) struct Outcome {
     /// The entities whose amendments it has made.
     pub amended: Vec<EntityId>,
     pub late: Vec<Id>,
-}
-
-/// What the tables have of some entities.
-struct Stored {
-    rows: HashMap<EntityId, Columns>,
-    announced: HashMap<EntityId, Announced>,
-    told: HashMap<EntityId, Told>,
-}
-
-impl Stored {
-    async fn read(database: &Database, entities: &HashSet<EntityId>) -> Result<Self, Error> {
-        let mut tx = database.begin_reading().await?;
-        Ok(Self {
-            rows: tx.rows(entities).await?,
-            announced: tx.announced(entities).await?,
-            told: tx.amendments(entities).await?,
-        })
-    }
 }
 
 /// Turns a round's updates into rows and changes.

@@ -154,8 +154,7 @@ impl<'a> Rebuilder<'a> {
         self.fold_scratch(&copy, log_end).await?;
         // The live tables must have come as far, or their new rows would seem to differ.
         let compared = copy.database.checkpoint().await?.sequence;
-        self.live.catch_up_to(compared).await?;
-        self.live.wait_for_parked(compared, |_| true).await?;
+        self.live.catch_up_wholly_to(compared).await?;
         if let Err(refusal) = self.check_merge_is_safe(undefined, &definitions).await {
             copy.database.drop_copy().await?;
             return Err(refusal);
@@ -265,8 +264,7 @@ impl<'a> Rebuilder<'a> {
             }
             drop(pause);
             let last = self.live.log.last_sequence().await?;
-            self.live.catch_up_to(last).await?;
-            self.live.wait_for_parked(last, |_| true).await?;
+            self.live.catch_up_wholly_to(last).await?;
             copy.catch_up_to(last).await?;
         }
         Err(Error::NeverLevel)

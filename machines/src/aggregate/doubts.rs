@@ -39,7 +39,9 @@ impl<'a> Grounds<'a> {
             }
             Doubt::UnclearOrder => doubtful_steps.flat_map(|step| self.tie_of(step)).collect(),
             Doubt::RefundExceedsCapture | Doubt::StateContradictsAmounts => {
-                self.payment.map(|payment| payment.events_behind_amounts()).unwrap_or_default()
+                let lasts = self.objects.iter().filter_map(|(_, object)| object.steps().last());
+                let sums = lasts.filter(|step| step.held_by_several().is_some()).map(|step| &step.entry.event_id);
+                sums.chain(self.payment.into_iter().flat_map(Payment::events_behind_amounts)).collect()
             }
             Doubt::UnfitValue | Doubt::OverLimit | Doubt::ReducedPayload => {
                 let steps = || self.of_own_kind().flat_map(ObjectHistory::steps);

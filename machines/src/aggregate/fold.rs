@@ -19,7 +19,7 @@ use super::{
     payments::Payments,
     verdicts::{Judge, Verdicts},
 };
-use crate::{Doubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Row, Update, object::ObjectHistory};
+use crate::{CauseOfDoubt, Doubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Row, Update, object::ObjectHistory};
 
 #[derive(Default)]
 pub(crate) struct Fold {
@@ -145,15 +145,19 @@ impl Fold {
         self.newest.of_others_than(&fact.id).is_some_and(|newest| newest > fact.at)
     }
 
-    pub fn events_behind_doubt(&self, key: &Key, facts: &[(Place, Arc<Entry>)]) -> Vec<Id> {
-        let Some(Entity { row, .. }) = self.entities.get(key).map(Arc::as_ref) else { return Vec::new() };
+    pub fn cause_of_doubt(&self, key: &Key, facts: &[(Place, Arc<Entry>)]) -> Option<CauseOfDoubt> {
+        let row = &self.entities.get(key)?.row;
+        let doubt = row.doubt?;
         let grounds = self.grounds_of(key, row);
-        let events = match row.doubt {
-            Some(Doubt::ResolutionContradicted) => grounds.events_against_resolution(facts),
-            Some(doubt) => grounds.events_behind(doubt),
-            None => Vec::new(),
+        let events = match doubt {
+            Doubt::ResolutionContradicted => grounds.events_against_resolution(facts),
+            doubt => grounds.events_behind(doubt),
         };
-        BTreeSet::from_iter(events).into_iter().cloned().collect()
+        Some(CauseOfDoubt {
+            doubt,
+            fields: row.doubtful_fields().into_iter().map(Into::into).collect(),
+            event_ids: BTreeSet::from_iter(events).into_iter().cloned().collect(),
+        })
     }
 
     /// `None` if the entity is as it was.

@@ -16,7 +16,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
 
 pub(crate) use fold::{Delta, Fold};
 
-use crate::{Entry, Fact, Id, Key, Time};
+use crate::{CauseOfDoubt, Entry, Fact, Key, Time};
 
 /// Of an aggregate with more facts than this, the first ones in the log's order are folded, and its rows are in doubt.
 pub(crate) const MAX_FACTS: usize = 25_000;
@@ -154,9 +154,8 @@ impl Aggregate {
         fold
     }
 
-    /// The events that raise the doubt of a row.
-    pub fn events_behind_doubt(&self, key: &Key) -> Vec<Id> {
-        self.fold_afresh().events_behind_doubt(key, &self.facts)
+    pub fn cause_of_doubt(&self, key: &Key) -> Option<CauseOfDoubt> {
+        self.fold_afresh().cause_of_doubt(key, &self.facts)
     }
 
     fn note_time(&mut self, at: Time) {

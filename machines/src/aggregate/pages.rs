@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::links::keep_newest;
 use crate::{
-    Doubt, Entity, Entry, Gap, GapCause, Id, Kind, Lines, Metadata, Statement,
+    Entity, Entry, Id, Kind, Lines, Metadata, Statement,
     kind::{Checkout, Invoice},
 };
 
@@ -43,10 +43,9 @@ pub(super) fn add_lines(entity: &mut Entity, listed: Option<&Lines>, pages: Opti
     let fetched = if lacks_some { pages.and_then(Pages::joined) } else { None };
     let Some(mut lines) = fetched.or_else(|| listed.cloned()) else { return };
     let row = &mut entity.row;
-    if lines.listed.len() > Lines::MAX {
-        lines = Lines::some(Vec::new());
-        row.gaps.push(Gap::new(GapCause::OverLimit, Lines::FIELD));
-        row.set_doubts([row.doubts.as_slice(), &[Doubt::OverLimit]].concat());
+    if let Some(gap) = lines.keep_to_limit() {
+        row.add_doubt(gap.doubt());
+        row.gaps.push(gap);
     }
     if row.values.kind() == Kind::Checkout {
         let items = serde_json::to_value(lines.listed).ok().and_then(|items| Metadata::try_from(items).ok());

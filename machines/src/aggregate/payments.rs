@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::verdicts::{Judge, Verdicts};
 use crate::{
-    Entity, Id, Key, Kind, Parent,
+    Doubt, Entity, Id, Key, Kind, Parent,
     kind::Dispute,
     object::ObjectHistory,
     payment::{Orphan, Payment},
@@ -73,7 +73,10 @@ impl Payments {
     pub fn complete(&mut self, key: &Key, entity: &mut Entity, object: &ObjectHistory) {
         match self.payment_of.get(key).and_then(|id| self.by_id.get(id)) {
             Some(payment) if key.kind == Kind::Dispute => {
-                entity.row.values.set(Dispute::AMOUNT_LOST, payment.loss_of(key))
+                entity.row.values.set(Dispute::AMOUNT_LOST, payment.loss_of(key));
+                if payment.is_exceeded_by(key) {
+                    entity.row.add_doubt(Doubt::RefundExceedsCapture);
+                }
             }
             Some(_) => {}
             None => self.orphans.entry(key.clone()).or_default().complete(entity, object),

@@ -12,10 +12,7 @@ const MAX_LISTED: usize = 250;
 impl Observation {
     /// Leaves out each list that is longer than its limit, and notes the gap.
     pub fn keep_to_limits(&mut self) {
-        if self.lines.as_ref().is_some_and(|lines| lines.listed.len() > Lines::MAX) {
-            self.lines = Some(Lines::some(Vec::new()));
-            self.gaps.push(Gap::new(GapCause::OverLimit, Lines::FIELD));
-        }
+        self.gaps.extend(self.lines.as_mut().and_then(Lines::keep_to_limit));
         if let Some(before) = &mut self.before {
             drop_long_lists(&mut before.values);
         }
@@ -71,6 +68,15 @@ impl Values {
 }
 
 impl Lines {
+    /// Leaves them all out if there are too many, and returns that gap.
+    pub(crate) fn keep_to_limit(&mut self) -> Option<Gap> {
+        if self.listed.len() <= Self::MAX {
+            return None;
+        }
+        *self = Self::some(Vec::new());
+        Some(Gap::new(GapCause::OverLimit, Self::FIELD))
+    }
+
     fn bulk(&self) -> usize {
         let of_line = |line: &Line| {
             let ids = [&line.id, &line.product_id, &line.price_id, &line.subscription_id];

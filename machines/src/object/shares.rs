@@ -69,6 +69,12 @@ impl Shares {
         Some(Tally { taken: taken?, held: held?, lost: lost? })
     }
 
+    /// What the chargebacks hold together. `None` unless several stand, and can be added up.
+    pub fn held_by_several(&self) -> Option<Amount> {
+        self.chargebacks().filter(|known| known.stands()).nth(1)?;
+        Some(self.tally()?.held)
+    }
+
     /// A reversal does not name its chargeback. That may be marked as reversed too, and the money came back once.
     fn returned(&self) -> Option<i128> {
         let reversals = || self.0.iter().filter(|known| matches!(known.share, Share::Reversal(_)));

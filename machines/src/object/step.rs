@@ -48,7 +48,8 @@ pub(super) enum Outcome {
 
 impl Step {
     pub(super) fn after(last: Option<&Self>, next: &Placed, moment: Moment, tendered: Tendered) -> Outcome {
-        let observation = &as_tendered(&next.observation, tendered);
+        let overruled = overruled_by(tendered, &next.observation);
+        let observation = overruled.as_ref().unwrap_or(&next.observation);
         let last = last.filter(|last| !last.is_removal());
         let last_state = last.and_then(|step| step.state);
         let is_awaited = |state: &StateInfo| observation.only_from.iter().any(|name| name == state.name);
@@ -113,6 +114,11 @@ impl Step {
         self.observation.share.as_ref().and_then(|_| self.shares.tally())
     }
 
+    /// For such a step: what the dispute holds, if that is the sum of several chargebacks.
+    pub fn held_by_several(&self) -> Option<Amount> {
+        self.observation.share.as_ref().and_then(|_| self.shares.held_by_several())
+    }
+
     /// The object's id.
     pub fn id(&self) -> &Id {
         &self.entry.fact.id
@@ -147,22 +153,20 @@ impl Step {
 }
 
 /// While part of a checkout is paid and part is not, one payment makes it neither paid nor failed.
-/// Nor does a capture that was later denied make it paid.
-fn as_tendered(observation: &Arc<Observation>, tendered: Tendered) -> Arc<Observation> {
-    let mut observation = observation.clone();
+/// Nor does a capture that was later denied make it paid. `None` if the observation stands as it is.
+fn overruled_by(tendered: Tendered, observation: &Observation) -> Option<Arc<Observation>> {
+    let now = &observation.now;
     let is_overruled = match tendered {
         Tendered::InFull => false,
         Tendered::InPart => true,
-        Tendered::Nothing => observation.now.state() == Some(CheckoutState::Paid.into()),
+        Tendered::Nothing => now.state() == Some(CheckoutState::Paid.into()),
     };
-    if is_overruled && observation.now.evidence.capture == Some(Capture::Operation) {
-        let Observation { now, occasion, .. } = Arc::make_mut(&mut observation);
-        let waiting =
-            Image::in_state(CheckoutState::Completed.into(), now.provider_status.as_ref(), now.values.clone());
-        *now = Image { evidence: now.evidence, ..waiting };
-        *occasion = Occasion::Implied;
+    if !is_overruled || now.evidence.capture != Some(Capture::Operation) {
+        return None;
     }
-    observation
+    let waiting = Image::in_state(CheckoutState::Completed.into(), now.provider_status.as_ref(), now.values.clone());
+    let now = Image { evidence: now.evidence, ..waiting };
+    Some(Arc::new(Observation { now, occasion: Occasion::Implied, ..observation.clone() }))
 }
 
 /// Gives `dispute` the amounts of all its shares. Returns its state, if one of them still holds money.

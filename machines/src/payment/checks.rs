@@ -1,6 +1,7 @@
 //! A payment's doubts: those of its members, and what its row says against itself.
 
 use super::{
+    disputes::adds_up_past,
     history::PaymentHistory,
     input::{CountsAs, is_paid},
     row::Representatives,
@@ -22,6 +23,7 @@ pub(super) fn doubts(
         (Doubt::MixedCurrencies, has_foreign_money),
         // Amounts in two currencies cannot be compared.
         (Doubt::RefundExceedsCapture, !has_foreign_money && refunds_exceed_capture(history, charges)),
+        (Doubt::RefundExceedsCapture, members.iter().any(|(_, member)| adds_up_past(history.totals(), member))),
         (Doubt::StateContradictsAmounts, state_contradicts_amounts(history)),
         (Doubt::UnknownAmount, is_extent_a_guess(history)),
     ];

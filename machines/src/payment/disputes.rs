@@ -123,8 +123,14 @@ pub(super) fn has_moved_money(step: &Step) -> bool {
 pub(super) fn depends_on_payment(dispute: &Member) -> bool {
     dispute.last().is_some_and(|step| {
         let is_loss_open = ends_in_loss(step) && step.values().get(Dispute::AMOUNT_LOST).is_none();
-        is_loss_open || step.evidence().loss.is_some()
+        is_loss_open || step.evidence().loss.is_some() || step.held_by_several().is_some()
     })
+}
+
+/// Then two of its chargebacks may be the same money, as when one follows a warning that was paid.
+pub(super) fn adds_up_past(totals: Totals, dispute: &Member) -> bool {
+    let held = dispute.last().and_then(|step| step.held_by_several());
+    held.zip(totals.captured).is_some_and(|(held, captured)| held > captured)
 }
 
 impl Stakes {

@@ -197,6 +197,10 @@ impl Payment {
         self.stakes_of(&self.seats.get(dispute)?.member)?.loss
     }
 
+    pub fn is_exceeded_by(&self, dispute: &Key) -> bool {
+        self.member(dispute).is_some_and(|dispute| disputes::adds_up_past(self.history.state().totals(), dispute))
+    }
+
     pub fn entity(&mut self) -> Option<Entity> {
         let with_member = |(_, key)| self.seats.get_key_value(key).map(|(key, seat)| (key, &seat.member));
         let mut members = Vec::from_iter(self.outlines.firsts().filter_map(with_member));

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crate::{
-    Entity, Entry, Fact, Id, Key, Kind, Rejection, Update,
+    CauseOfDoubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Update,
     aggregate::{self, Aggregate, Delta, Fold, Place},
     lifecycle::Stage,
 };
@@ -161,9 +161,9 @@ impl FactStore {
         ids
     }
 
-    /// The ids of the events that raise the doubt of an entity.
-    pub fn events_behind_doubt(&self, key: &Key) -> Vec<Id> {
-        self.aggregate_with(key).map(|aggregate| aggregate.events_behind_doubt(key)).unwrap_or_default()
+    /// `None` unless the entity is in doubt.
+    pub fn cause_of_doubt(&self, key: &Key) -> Option<CauseOfDoubt> {
+        self.aggregate_with(key)?.cause_of_doubt(key)
     }
 
     fn aggregate_with_mut(&mut self, key: &Key) -> Option<&mut Aggregate> {

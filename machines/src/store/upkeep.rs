@@ -1,5 +1,7 @@
 //! For a caller that keeps a store between batches, and must bound what it spends on any one aggregate.
 
+use std::borrow::Cow;
+
 use super::{Effect, FactStore};
 use crate::{Fact, Key};
 
@@ -58,12 +60,12 @@ impl FactStore {
     }
 
     /// Sorts one event's facts into those of parked aggregates, and the others.
-    pub fn set_aside(&mut self, facts: &[Fact]) -> (Vec<Fact>, Vec<Fact>) {
+    pub fn set_aside<'a>(&mut self, facts: &'a [Fact]) -> (Vec<Fact>, Cow<'a, [Fact]>) {
         let mut parked = Vec::new();
-        let mut others = facts.to_vec();
+        let mut others = Cow::Borrowed(facts);
         // One fact may link the next to a parked aggregate.
         while let Some(index) = others.iter().position(|fact| fact.keys().any(|key| self.is_parked(&key))) {
-            let fact = others.remove(index);
+            let fact = others.to_mut().remove(index);
             self.unite(fact.keys().collect());
             parked.push(fact);
         }

@@ -62,7 +62,8 @@ impl Log {
     }
 
     fn events_behind_doubt(&self) -> Vec<String> {
-        loaded(&self.events).events_behind_doubt(&self.key()).iter().map(|id| id.as_str().into()).collect()
+        let cause = loaded(&self.events).cause_of_doubt(&self.key());
+        cause.iter().flat_map(|cause| &cause.event_ids).map(|id| id.as_str().into()).collect()
     }
 }
 
@@ -164,7 +165,7 @@ fn every_doubt_of_random_histories_names_its_events_and_can_be_accepted() {
         let events = random::history(seed);
         for (key, entity) in loaded(&events).fold().0.into_iter().filter(|(_, entity)| entity.row.in_doubt) {
             let context = format!("seed {seed}, {key:?}, {:?}", entity.row.doubt);
-            assert!(!loaded(&events).events_behind_doubt(&key).is_empty(), "{context}");
+            assert!(!loaded(&events).cause_of_doubt(&key).unwrap().event_ids.is_empty(), "{context}");
             let (resolution, _) = loaded(&events).resolve(&key, decision(None)).expect(&context);
 
             let effect = loaded(&events).apply(&Id::new("resolution").unwrap(), &resolution.facts());

@@ -60,9 +60,11 @@ impl Dialect for Paddle {
     fn dispensable(&self) -> Vec<Dispensable> {
         let parts = "details.totals.subtotal details.totals.discount details.totals.fee \
             details.totals.tax details.totals.total data.amount remittance_reference";
-        let lines = Dispensable::behind(Lines::FIELD, "line_items price.id price.product_id price.billing_cycle");
+        let lines = Dispensable::behind(Lines::FIELD, "line_items");
+        let prices = Dispensable::behind("lines monthly_amount", "price.id price.product_id price.billing_cycle");
         Dispensable::all(parts)
             .chain(lines)
+            .chain(prices)
             .chain(Dispensable::behind("amount_paid", "details.totals.balance"))
             .collect()
     }

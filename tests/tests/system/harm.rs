@@ -170,20 +170,24 @@ async fn a_destination_that_includes_metadata_outlives_a_kind_that_it_is_owed() 
     system.until_all_is_well().await;
 }
 
-#[tokio::test]
-async fn a_dead_letter_that_is_older_than_the_feed_is_announced_once_it_is_mended() {
-    const RETENTION: &str = "changes.retention = '1s'\n";
-    let system = System::start(RETENTION).await;
-    let node = system.spawn("serve").await;
-    let events = [unreadable("pay_1", ""), payment("pay_2", "captured", 0), payment("pay_3", "captured", 0)];
-    node.deliver("generic", &events).await;
+/// Leaves the feed only the change of `pay_3`, loses the database, and mends what made `unreadable` events dead.
+async fn lose_all_but_the_last_change(system: &System, node: Node) {
     system.settle().await;
     let is_trimmed = async || system.published().await.first().is_some_and(|change| change["subject"] == "pay_3");
     until("the feed is trimmed", is_trimmed).await;
     drop(node);
-
     system.lose_database().await;
     system.configure(&format!("changes.retention = '1h'\n{FIX}"));
+}
+
+#[tokio::test]
+async fn a_dead_letter_that_is_older_than_the_feed_is_announced_once_it_is_mended() {
+    let system = System::start("changes.retention = '1s'").await;
+    let node = system.spawn("serve").await;
+    let events = [unreadable("pay_1", ""), payment("pay_2", "captured", 0), payment("pay_3", "captured", 0)];
+    node.deliver("generic", &events).await;
+    lose_all_but_the_last_change(&system, node).await;
+
     system.run(&["rebuild"]).await;
     let _node = system.spawn("serve").await;
     let feed = system.feed().await;
@@ -199,13 +203,8 @@ async fn an_old_dead_letter_that_postgres_still_refuses_holds_up_no_other() {
     let node = system.spawn("serve").await;
     let paid = |id| payment(id, "captured", 0);
     node.deliver("generic", &[paid("pay_0"), unreadable("pay_1", ""), paid("pay_2"), paid("pay_3")]).await;
-    system.settle().await;
-    let is_trimmed = async || system.published().await.first().is_some_and(|change| change["subject"] == "pay_3");
-    until("the feed is trimmed", is_trimmed).await;
-    drop(node);
+    lose_all_but_the_last_change(&system, node).await;
 
-    system.lose_database().await;
-    system.configure(&format!("changes.retention = '1h'\n{FIX}"));
     system.run(&["migrate"]).await;
     system.execute(FORBID).await;
     system.run(&["rebuild"]).await;

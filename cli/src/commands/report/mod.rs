@@ -76,10 +76,14 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let database = args.copy.as_deref().map_or_else(|| config.database(), |target| config.database_at(target))?;
     database.check_schema().await.with_context(|| format!("cannot read the schema {}", database.schema()))?;
 
-    let uncounted = database.uncounted(args.source.as_deref()).await?;
+    let names = args.name.map_or(vec![Name::Money, Name::Mrr, Name::Payouts, Name::Recovery], |name| vec![name]);
+    let uncounted = match names.as_slice() {
+        [Name::Payouts | Name::Recovery] => Uncounted::default(),
+        _ => database.uncounted(args.source.as_deref()).await?,
+    };
     let mut is_empty = true;
     let mut has_unknown = false;
-    for name in args.name.map_or(vec![Name::Money, Name::Mrr, Name::Payouts, Name::Recovery], |name| vec![name]) {
+    for name in names {
         let table = database.report(args.report(name), &scope).await?;
         let title = name.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
         if args.csv {
