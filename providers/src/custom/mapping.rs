@@ -14,7 +14,7 @@ use crate::{
     fields::Fields,
     generic, json,
     pointer::{
-        Node,
+        Node, is_within,
         value::{self, Units},
     },
     stamp::Stamp,
@@ -166,11 +166,7 @@ impl Event {
         let Some(own) = self.meaning.own_observation() else { return };
         let lists = earlier.iter().map(allow_list);
         let kept = Vec::from_iter(lists.flat_map(|list| [list.pointers, list.personal_pointers]).flatten());
-        let was_kept = |pointer: &str| {
-            kept.iter()
-                .filter_map(|kept| pointer.strip_prefix(kept))
-                .any(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
+        let was_kept = |pointer: &str| kept.iter().any(|kept| is_within(pointer, kept));
         let body = Node::new(json::text_of(body).unwrap_or_default());
         let lost = entity.fields.iter().filter(|(_, pointer)| !was_kept(pointer) && body.find(pointer).is_none());
         own.gaps.extend(lost.map(|(name, _)| Gap::new(GapCause::Reduced, name)));

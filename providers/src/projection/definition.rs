@@ -9,7 +9,7 @@ use serde::{
     de::{MapAccess, Visitor, value::MapAccessDeserializer},
 };
 
-use crate::Provider;
+use crate::{Provider, pointer::is_within};
 
 const DEFAULT_ID: &str = "/id";
 
@@ -121,7 +121,7 @@ impl ProjectionDefinition {
     pub(super) fn reads(&self, pointer: &str) -> bool {
         let own = self.own_pointers().map(|(_, pointer)| pointer);
         let mut all = own.chain(self.fields.values().map(|field| field.at.as_str()));
-        all.any(|outer| pointer.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+        all.any(|outer| is_within(pointer, outer))
     }
 
     pub(super) fn is_removed_by(&self, event_type: &str) -> bool {

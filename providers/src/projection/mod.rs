@@ -3,7 +3,6 @@
 mod check;
 mod decode;
 mod definition;
-
 mod presets;
 
 use hookfold_machines::Kind;
@@ -11,7 +10,6 @@ use hookfold_machines::Kind;
 pub(crate) use decode::{Layout, Needs};
 pub use decode::{Projected, Received};
 pub use definition::ProjectionDefinition;
-
 pub use presets::Preset;
 
 use crate::Misconfigured;

@@ -208,6 +208,18 @@ fn paddles_failed_renewal_stays_failed_once_it_is_paid() {
 }
 
 #[test]
+fn a_paddle_invoice_whose_balance_is_unreadable_is_not_taken_for_unpaid() {
+    let billed = |balance: &str| {
+        let details = json!({"totals": {"grand_total": "1000", "balance": balance}});
+        let more = json!({"collection_mode": "manual", "details": details});
+        let transaction = with(paddle::transaction("txn_1", "billed", &[], 0), more);
+        fold("paddle", &[paddle::event("transaction.billed", 0, transaction)])
+    };
+    assert_row(&billed("400"), Kind::Invoice, json!({"amount_paid": 600}));
+    assert_row(&billed("some"), Kind::Invoice, json!({"amount_paid": null, "in_doubt": true}));
+}
+
+#[test]
 fn paddles_lines_are_unknown_if_they_are_unreadable_or_were_reduced_away() {
     let whole = transaction("subscription_recurring", "billed", (0, MONTH), &[item("plan", Some("month"), 1, 1000)]);
     let mut later = with(whole.clone(), json!({"status": "paid", "updated_at": time(1)}));

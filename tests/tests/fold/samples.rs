@@ -82,8 +82,8 @@ fn check(sample: &Value, event: &Decoded) {
     let expected = json!({
         "state": keys.iter().find_map(|key| states.get(key.as_str())).unwrap_or_else(|| panic!("{sample}")),
         // PayPal's own example is dated in month 19.
-    "in_doubt": sample["file"] == "hookdeck--BILLING.SUBSCRIPTION.ACTIVATED.json",
-    "currency": sample["currency"],
+        "in_doubt": sample["file"] == "hookdeck--BILLING.SUBSCRIPTION.ACTIVATED.json",
+        "currency": sample["currency"],
         if entity == "invoice" { "amount_due" } else { "amount" }: sample["amount_minor"].as_i64().map(i64::abs),
     });
     for (column, value) in expected.as_object().unwrap().iter().filter(|(_, value)| !value.is_null()) {

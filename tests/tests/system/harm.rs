@@ -3,10 +3,12 @@
 use axum::http::StatusCode;
 use hookfold_tests::{
     Node, PUSH_SECRET, Receiver, System, api,
-    events::{FIX, START, generic, payment, unreadable},
+    events::{FIX, START, generic, payment, refund, unreadable},
     json_lines, until,
 };
 use serde_json::{Value, json};
+
+use crate::isolation::send_large_payment;
 
 const PARCELS: &str = "
     projections.parcels.types = ['parcel.packed']
@@ -193,6 +195,26 @@ async fn a_dead_letter_that_is_older_than_the_feed_is_announced_once_it_is_mende
     let feed = system.feed().await;
     let announced = Vec::from_iter(feed.iter().map(|it| json!([it["subject"], it["data"]["first_reached"]])));
     assert_eq!(json!(announced), json!([["pay_3", ["captured"]], ["pay_1", ["captured"]]]));
+}
+
+#[tokio::test]
+async fn an_old_dead_letter_of_a_slow_payment_is_announced_too() {
+    let system = System::start("changes.retention = '1s'").await;
+    let node = system.spawn("serve").await;
+    let mut dead = refund("large", 0);
+    dead["data"]["metadata"] = unreadable("any", "")["data"]["metadata"].take();
+    node.deliver("generic", [&dead]).await;
+    send_large_payment(&node).await;
+    system.settle().await;
+    node.deliver("generic", [&payment("pay_3", "captured", 0)]).await;
+    lose_all_but_the_last_change(&system, node).await;
+
+    system.run(&["migrate"]).await;
+    let _node = system.spawn_unready("serve");
+    let announced = "select entity_id from hookfold.changes where first_reached <> '{}' order by version";
+    until("the mended refund is announced", async || system.column(announced).await.len() > 1).await;
+    system.settle().await;
+    assert_eq!(system.column(announced).await, ["pay_3", "large_0"]);
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use crate::amounts::{GENERIC, columns, fold};
 const REFUNDS: i64 = 800;
 
 /// The refund that comes last is the oldest, so it can only be folded by a pass over them all.
-async fn send_large_payment(ingest: &Node) {
+pub async fn send_large_payment(ingest: &Node) {
     let refunds: Vec<_> = (2..=REFUNDS).map(|number| refund("large", number)).collect();
     ingest.deliver("generic", [&payment("large", "captured", 0)]).await;
     ingest.flood("generic", shuffled(&refunds, 1)).await;
