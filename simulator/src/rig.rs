@@ -55,11 +55,12 @@ impl Observer {
         Ok((self.database.checkpoint().await?.sequence, end))
     }
 
-    /// The records that some row may lack.
-    pub async fn lag(&self) -> Result<u64> {
+    /// The records that the checkpoint lacks, plus those that some row may lack. The second alone would not fall during
+    /// a refill, since the lane waits for its end.
+    pub async fn work_left(&self) -> Result<u64> {
         let (checkpoint, end) = self.positions().await?;
         let parked = self.database.parked().await?.into_iter().map(|it| it.parking.first.saturating_sub(1));
-        Ok(end.saturating_sub(parked.fold(checkpoint, u64::min)))
+        Ok(end.saturating_sub(checkpoint) + end.saturating_sub(parked.fold(checkpoint, u64::min)))
     }
 }
 

@@ -85,16 +85,16 @@ async fn rebuild_by_the_first_definitions(rig: &mut Rig) -> Result<()> {
 /// Waits for as long as the engines make progress.
 pub(crate) async fn settle(rig: &Rig) -> Result<Observer> {
     let observer = rig.observer().await?;
-    let mut least_lag = u64::MAX;
+    let mut least_left = u64::MAX;
     let mut deadline = Instant::now() + PATIENCE;
-    while least_lag > 0 {
-        if let Ok(lag) = observer.lag().await
-            && lag < least_lag
+    while least_left > 0 {
+        if let Ok(left) = observer.work_left().await
+            && left < least_left
         {
-            least_lag = lag;
+            least_left = left;
             deadline = Instant::now() + PATIENCE;
         }
-        ensure!(Instant::now() < deadline, "the engines are stuck, {least_lag} records behind");
+        ensure!(Instant::now() < deadline, "the engines are stuck: for {PATIENCE:?} they have not gained on the log");
         sleep(Duration::from_millis(100)).await;
     }
     Ok(observer)
