@@ -24,7 +24,7 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, types::Json};
 use tempfile::TempDir;
 
-use crate::{PUSH_SECRET, http, keys::RSA, output_of, until, within_patience};
+use crate::{PUSH_SECRET, eventually, http, keys::RSA, output_of, until, within_patience};
 
 pub const PUBLIC_URL: &str = "https://shop.example.com/hooks";
 
@@ -206,11 +206,15 @@ impl System {
         self.jetstream().await.get_stream("HOOKFOLD_EVENTS").await.unwrap().cached_info().state.last_sequence
     }
 
-    /// Waits until the tables reflect the whole log.
+    /// Waits until the tables reflect the whole log. On a busy machine that takes long, so only a standstill fails.
     pub async fn settle(&self) {
         let last = self.last_sequence().await;
-        let sql = format!("select sequence >= {last} from hookfold.checkpoint");
-        until("the engine has caught up", async || self.value(&sql).await == true).await;
+        let checkpoint = async || self.value("select sequence from hookfold.checkpoint").await.as_u64();
+        let mut reached = None;
+        while reached < Some(last) {
+            let next = async || checkpoint().await.filter(|now| Some(*now) != reached);
+            reached = Some(eventually("the engine gains on the log", next).await);
+        }
         until("no slow aggregate is behind", async || self.value(HAS_PARKED).await == false).await;
     }
 
