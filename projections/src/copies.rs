@@ -122,12 +122,19 @@ impl Database {
         Ok(())
     }
 
-    /// Does nothing if there is no such copy, or if someone is writing it.
-    pub async fn drop_copy(&self) -> Result<(), Error> {
+    /// Drops the copy with this id, or without one, whichever there is. One that someone is writing stays.
+    pub async fn drop_copy(&self, id: Option<&str>) -> Result<(), Error> {
         let mut tx = match self.lock_idle_copy().await {
             Err(Error::NotMigrated | Error::CopyInUse(_)) => return Ok(()),
             locked => locked?,
         };
+        // Under the lock, since someone may have started it anew.
+        if let Some(id) = id
+            && self.progress_of_copy(id).await?.is_none()
+        {
+            return Ok(());
+        }
+        self.lock_schema(&mut tx).await?;
         raw_sql(self.schema.sql("set local client_min_messages = warning; drop schema $schema cascade"))
             .execute(&mut *tx)
             .await?;

@@ -1,7 +1,7 @@
 //! Brings the schema up to date, and tells whether this release can use it.
 
 use hookfold_migrations::ALL;
-use sqlx::{query, query_as, query_scalar, raw_sql};
+use sqlx::{PgConnection, query, query_as, query_scalar, raw_sql};
 
 use crate::{Database, Error};
 
@@ -17,10 +17,10 @@ impl Database {
         if encoding != "UTF8" {
             return Err(Error::Encoding(encoding));
         }
-        let name = self.schema.to_string();
-        query("select pg_advisory_xact_lock(hashtext('hookfold ' || $1))").bind(&name).execute(&mut *tx).await?;
+        self.lock_schema(&mut tx).await?;
 
         // `if not exists` would ask for a right that a role with a schema made for it need not have.
+        let name = self.schema.to_string();
         let exists = query("select from pg_namespace where nspname = $1").bind(&name).fetch_optional(&mut *tx).await?;
         if exists.is_none() {
             raw_sql(self.schema.sql("create schema $schema")).execute(&mut *tx).await?;
@@ -61,6 +61,13 @@ impl Database {
         }
         tx.commit().await?;
         Ok(applied)
+    }
+
+    /// Until the transaction ends, no one else makes or drops the schema's tables.
+    pub(crate) async fn lock_schema(&self, db: &mut PgConnection) -> Result<(), Error> {
+        let sql = "select pg_advisory_xact_lock(hashtext('hookfold ' || $1))";
+        query(sql).bind(self.schema.to_string()).execute(db).await?;
+        Ok(())
     }
 
     pub async fn check_schema(&self) -> Result<(), Error> {

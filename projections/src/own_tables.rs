@@ -74,10 +74,7 @@ impl Database {
     pub async fn make_own_table(&self, kind: Kind) -> Result<Made, Error> {
         let table = quoted(kind.table());
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
-        query("select pg_advisory_xact_lock(hashtext('hookfold ' || $1))")
-            .bind(self.schema.to_string())
-            .execute(&mut *tx)
-            .await?;
+        self.lock_schema(&mut tx).await?;
         let shape = self.shape_of(kind.table(), &mut tx).await?;
         let missing = missing_columns(kind, &shape)?;
         let mut sql = Vec::new();

@@ -128,7 +128,7 @@ impl<'a> Eraser<'a> {
         self.commands.wait_for_slow_rows().await?;
         self.wait_for_overwrites().await?;
         // A rebuild that is running erases for itself. One that was killed has left its tables behind.
-        self.live.database.scratch().drop_copy().await?;
+        self.live.database.scratch().drop_copy(None).await?;
         Ok(counts)
     }
 

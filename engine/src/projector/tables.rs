@@ -132,13 +132,16 @@ impl Tables {
         self.registry.current().projections.put_in_force();
         let patience = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(16);
         let start = (|| self.database.start_copy(id)).retry(patience);
-        Ok(start.when(|error| matches!(error, projections::Error::CopyInUse(_))).await?)
+        // The rebuild before this one may drop the tables just as they are claimed.
+        let is_passing =
+            |error: &_| matches!(error, projections::Error::CopyInUse(_) | projections::Error::NotMigrated);
+        Ok(start.when(is_passing).await?)
     }
 
     /// Drops a copy's tables, unless someone else has started them anew.
-    pub async fn drop_if_unchanged(&self) -> Result<(), Error> {
-        self.check_tables().await?;
-        Ok(self.database.drop_copy().await?)
+    pub async fn drop_copy(&self) -> Result<(), Error> {
+        let Target::Copy { id, .. } = &self.target else { return Ok(()) };
+        Ok(self.database.drop_copy(Some(id)).await?)
     }
 
     /// Fails unless the tables are the ones that this may write.

@@ -156,7 +156,7 @@ impl<'a> Rebuilder<'a> {
         let compared = copy.database.checkpoint().await?.sequence;
         self.live.catch_up_wholly_to(compared).await?;
         if let Err(refusal) = self.check_merge_is_safe(undefined, &definitions).await {
-            copy.database.drop_copy().await?;
+            copy.drop_copy().await?;
             return Err(refusal);
         }
         self.live.database.compare_with_scratch(compared, only).await?;
@@ -165,7 +165,7 @@ impl<'a> Rebuilder<'a> {
         let only = only.map(|kind| kind.name().into());
         let counts = self.commands.submit(vec![Control::Merge { scratch: Some(scratch), only }]).await?;
         // If this fails, the next rebuild or erasure drops it.
-        copy.drop_if_unchanged().await.ok();
+        copy.drop_copy().await.ok();
         self.commands.wait_for_slow_rows().await?;
         Ok(counts)
     }
@@ -205,7 +205,7 @@ impl<'a> Rebuilder<'a> {
             Ok(self.live.check_scratch_is_whole().await?)
         };
         let compared = compared.await;
-        copy.database.drop_copy().await?;
+        copy.drop_copy().await?;
         compared
     }
 

@@ -166,3 +166,21 @@ async fn a_rebuild_that_failed_after_its_comparison_does_not_stop_the_next() {
 
     assert!(system.run(&["rebuild"]).await.contains("changed nothing"));
 }
+
+/// An engine does so when it has filled a new projection.
+#[tokio::test]
+async fn a_rebuild_goes_on_if_the_scratch_tables_are_dropped_as_it_starts() {
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
+    system.settle().await;
+    system.run(&["rebuild", "--into", "hookfold_rebuild"]).await;
+
+    // The rebuild can see the tables, and cannot claim them.
+    let mut dropper = system.hold("lock table hookfold_rebuild.checkpoint in exclusive mode").await;
+    let (said, ()) = tokio::join!(system.run(&["rebuild"]), async {
+        system.until_a_query_waits("%hookfold_rebuild%for update%").await;
+        sqlx::raw_sql("drop schema hookfold_rebuild cascade; commit").execute(&mut dropper).await.unwrap();
+    });
+    assert!(said.contains("changed nothing"), "{said}");
+}
