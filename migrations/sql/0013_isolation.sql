@@ -33,3 +33,6 @@ comment on table held_changes is 'Internal. Changes of parked aggregates, which 
 -- Their rows' later changes must not overtake them.
 insert into parked_objects (source, kind, id, first, last, folded)
 select source, kind, entity_id, max(version) + 1, max(version), max(version) from held_changes group by 1, 2, 3;
+
+-- Or retention would read, once a minute, every event that came since the last vacuum.
+alter index if exists events_received_at_idx set (autosummarize = on);

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::{Database, Error};
+use crate::{Database, Error, transaction::BEGIN};
 
 /// What has come, or has grown old, since the last look.
 #[derive(Debug, Clone, Copy)]
@@ -22,12 +22,14 @@ impl Database {
             select to_json(sequence) from (
               select sequence from grown_old where sequence > $5 and sequence <= least($1, $3)
               union all
-              select sequence from generate_series(greatest($1, $5) + 1, $3) as sequence
-                left join (select * from $schema.events where sequence > greatest($1, $5)) it using (sequence)
+              select new.sequence from generate_series(greatest($1, $5) + 1, $3) as new (sequence)
+                left join lateral (select received_at from $schema.events where sequence = new.sequence offset 0) it on true
               where received_at is null or received_at < $4
             ) it order by sequence limit $6";
         let query = self.select(sql).bind(sweep.seen_through.cast_signed()).bind(sweep.seen_before);
         let query = query.bind(sweep.through.cast_signed()).bind(sweep.before).bind(after.cast_signed());
-        self.all_afresh(query.bind(i64::from(limit))).await
+        // Whatever the statistics say. The index on the time allows no plan by key.
+        let begin = format!("{BEGIN}; set local enable_seqscan = off; set local jit = off");
+        self.all_within(&begin, query.bind(i64::from(limit))).await
     }
 }

@@ -219,10 +219,10 @@ impl Database {
             select to_json(sequence) from (
               select sequence from $schema.dead_letters where kind = 'event' and reason = $1
               union
-              select sequence from $schema.dismissed_letters letter join $schema.events using (sequence)
-              where letter.reason = $1 and events.reason = $1) it
+              select sequence from $schema.dismissed_letters letter
+              where reason = $1 and (select reason from $schema.events where sequence = letter.sequence) = $1) it
             order by sequence limit $2";
-        self.all_afresh(self.select(sql).bind(reason).bind(limit as i64)).await
+        self.all_by_key(self.select(sql).bind(reason).bind(limit as i64)).await
     }
 
     /// The newest runs of records that are dead events, each as its first sequence and its last.
@@ -232,9 +232,10 @@ impl Database {
               select sequence, sequence - row_number() over (order by sequence) as run from (
                 select sequence from $schema.dead_letters where kind = 'event'
                 union
-                select sequence from $schema.dismissed_letters join $schema.events using (sequence) where outcome = 'dead') dead) it
+                select sequence from $schema.dismissed_letters letter
+                where (select outcome from $schema.events where sequence = letter.sequence) = 'dead') dead) it
             group by run order by run desc limit $1";
-        self.all_afresh(self.select(sql).bind(i64::from(limit))).await
+        self.all_by_key(self.select(sql).bind(i64::from(limit))).await
     }
 
     /// The destination's letters that a person has retried or dismissed.

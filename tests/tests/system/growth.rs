@@ -64,6 +64,8 @@ async fn grow_after_analysing(first_seeds: Range<u64>) {
     node.deliver("generic", &json_lines(MONEY)).await;
     deliver(&system, &node, 0..20).await;
     system.execute(&tables().map(filler).collect::<String>()).await;
+    // Autovacuum does this, and changes no statistics by it.
+    system.execute("select brin_summarize_new_values('hookfold.events_received_at_idx')").await;
     system.execute("select pg_stat_reset()").await;
 
     let again = MONEY.replace("\"money_", "\"again_").replace("inv_", "bill_");
@@ -71,6 +73,13 @@ async fn grow_after_analysing(first_seeds: Range<u64>) {
     deliver(&system, &node, 20..40).await;
     // The engine asks the same every ten seconds.
     system.run(&["status"]).await;
+    node.process.terminate().unwrap();
+    // Retention makes its round once a minute, and when an engine starts.
+    let mut node = system.spawn("serve").await;
+    let searches = "
+        select seq_scan + by_time.idx_scan from pg_stat_user_tables join pg_stat_user_indexes by_time using (relname)
+        where indexrelname = 'events_received_at_idx'";
+    until("retention has looked for old events", async || system.value(searches).await != 0).await;
     node.process.terminate().unwrap();
     let others = "select count(*) from pg_stat_activity where application_name = 'hookfold'";
     until("its statistics are in", async || system.value(others).await == 0).await;
