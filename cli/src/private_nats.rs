@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use hookfold_log::Access;
-use hookfold_sandbox::{Keeper, PrivateNats};
+use hookfold_servers::{Keeper, PrivateNats};
 use tokio::task::block_in_place;
 
 pub const KEEPER: &str = "keep-nats";
@@ -41,5 +41,5 @@ pub fn leave() {
 }
 
 pub fn keep(args: &KeeperArgs) -> Result<()> {
-    Ok(hookfold_sandbox::keep_nats(&args.folder, &args.program)?)
+    Ok(hookfold_servers::keep_nats(&args.folder, &args.program)?)
 }

@@ -1,6 +1,8 @@
 //! Times as people write them.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use hookfold_machines::Time;
+use serde::{Deserialize, Deserializer, de::Error};
 
 /// A time with no zone is in UTC, and a date alone is its first moment.
 pub fn parse(text: &str) -> Result<DateTime<Utc>, String> {
@@ -25,6 +27,12 @@ pub fn parse_or_ago(text: &str) -> Result<DateTime<Utc>, String> {
         || parse(text).map_err(|advice| advice + ", or say how long ago, like 1h"),
         |time| Ok(time.max(DateTime::UNIX_EPOCH)),
     )
+}
+
+/// For serde.
+pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
+    let time = parse(&String::deserialize(input)?).map_err(D::Error::custom)?;
+    time.try_into().map(Some).map_err(D::Error::custom)
 }
 
 #[cfg(test)]

@@ -102,6 +102,11 @@ pub enum Error {
         max = hookfold_providers::Projection::MAX
     )]
     TooManyProjections(&'static str),
+    #[error(
+        "the log is folded with {path}, version {version}, which this program lacks; run the program that has it. \
+         To go by this one, run `hookfold migrate --yes`"
+    )]
+    LacksAddition { path: String, version: u32 },
     #[error("the projections were defined anew meanwhile; run this again")]
     ProjectionsChanged,
     #[error(
@@ -184,7 +189,7 @@ impl Error {
             | Self::Unresolvable(_)
             | Self::Undefined(_)
             | Self::WouldChangeUndefined(_) => Class::Refusal,
-            Self::UnknownCommand(_) | Self::BadProjection(..) => Class::Fatal,
+            Self::UnknownCommand(_) | Self::BadProjection(..) | Self::LacksAddition { .. } => Class::Fatal,
             Self::TaskEnded => Class::Bug,
         }
     }

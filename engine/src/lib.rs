@@ -6,7 +6,7 @@
 //! [`Engine`] runs the projector and its workers. [`Operator`] does what the command line asks for, beside an
 //! engine or with none.
 
-// From the bottom up. A module imports only from those before it, which `tests/layers.rs` checks.
+// From the bottom up. A module imports only from those before it, which `tests/tests/layers.rs` checks.
 
 mod error;
 
@@ -43,7 +43,7 @@ pub use feed::{
     Start, check_state, delivered_through,
 };
 pub use fetch::{Accounts, ApiAccess, Backfill, Reconcile, Scope, Swept};
-pub use fold::{Cutoff, InMemory, Leftovers, Offline, Unfolded};
+pub use fold::{Cutoff, InMemory};
 pub use import::{Delivery, ImportError, Importable, Importer, Restore, RestoreError, Restored};
 pub use inspect::{
     Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
@@ -51,7 +51,7 @@ pub use inspect::{
 };
 pub use operator::{Operator, check_intake, check_new_sources};
 pub use privacy::{Erasure, Naming, Place, Subject};
-pub use records::read_projections;
+pub use records::with_its_projections;
 pub use repair::{Mentions, Overrule, Progress, Rebuilt, Replayed, ResolutionPlan, UndefinedSources};
 pub use sources::{CheckoutMode, Filters, KnownSources, Policy, Refetch, Retained, Retention, Source, Sources};
 pub use workers::Settings;

@@ -68,6 +68,11 @@ impl Operator {
         Ok(())
     }
 
+    /// Fails if the log has a machine or a provider that this program lacks.
+    pub fn check_program(&self) -> Result<(), Error> {
+        self.live().registry.current().check_none_lacking()
+    }
+
     /// Fails unless the tables come from this log.
     pub async fn check_origin(&self) -> Result<(), Error> {
         self.live().check_origin().await
@@ -227,7 +232,7 @@ impl Operator {
         progress: Progress<'_>,
     ) -> Result<Peek, Error> {
         let definitions = self.live().registry.overlaid_with(&self.live().sources).await?;
-        Peek::read(self.log(), source, definitions.options(source.as_str()), event_type, progress).await
+        Peek::read(self.log(), source, &definitions, event_type, progress).await
     }
 
     /// Finds all that is held on one person. A text that could name several is refused, unless `naming` says which.
@@ -302,7 +307,7 @@ pub async fn check_new_sources(log: &Log, file: &Sources) -> Result<(), Error> {
         Some(Error::NewSourceLacks(name.clone(), source.provider.check_new(&source.options).err()?))
     };
     let Some(lack) = file.named.iter().find_map(lack_of) else { return Ok(()) };
-    match (Adoption { log, registry: &Registry::of(log.clone()) }).check_new_sources(file).await {
+    match (Adoption { log, registry: &Registry::of(log.clone(), &file.catalog) }).check_new_sources(file).await {
         Err(Error::Log(hookfold_log::Error::NotMigrated)) => Err(lack),
         checked => checked,
     }
@@ -314,7 +319,7 @@ pub async fn check_intake(log: &Log, file: &Sources) -> Result<(), Error> {
     if file.named.values().all(|source| source.options.signature.is_none()) {
         return Ok(());
     }
-    let behind = Registry::of(log.clone()).refresh().await?.mismatches(Entry::of_sources(file));
+    let behind = Registry::of(log.clone(), &file.catalog).refresh().await?.mismatches(Entry::of_sources(file));
     let lines = behind.into_iter().filter(|it| !it.applies_unasked()).flat_map(|it| it.lines);
     match lines.filter(|line| line.contains(".event.id ") || line.contains(".event.type_header ")).collect_vec() {
         lines if lines.is_empty() => Ok(()),

@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, Limited};
 use moka::future::Cache;
 use reqwest::{Body, Client, StatusCode, redirect::Policy};
 
-use crate::refusal::Refusal;
+use crate::refusal::{NotFetched, Refusal};
 
 const MAX_BYTES: usize = 64 << 10;
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -18,14 +18,6 @@ pub(crate) struct Certificates {
     /// By URL. One URL never has another certificate.
     known: Cache<String, Certificate>,
     fetches: DefaultDirectRateLimiter,
-}
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum NotFetched {
-    #[error("the provider has no such certificate")]
-    Unknown,
-    #[error("the provider's certificate cannot be fetched ({0}); let this node reach the provider over HTTPS")]
-    Unavailable(&'static str),
 }
 
 impl Certificates {

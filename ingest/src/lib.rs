@@ -4,14 +4,15 @@
 
 mod address;
 mod budget;
-mod certificates;
-mod receive;
 mod refusal;
-mod report;
-mod server;
 mod settings;
+mod certificates;
+mod server;
 mod troubles;
+mod report;
 mod verify;
+mod node;
+mod receive;
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,7 +22,7 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use hookfold_log::{Appender, Log, Progress};
+use hookfold_log::Log;
 use moka::future::Cache;
 use tokio::{
     net::TcpListener,
@@ -31,9 +32,11 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use budget::Budget;
+use node::Node;
 use report::Reporter;
-pub use settings::{Respond, Settings, Source};
 use verify::Verifier;
+
+pub use settings::{Respond, Settings, Source};
 
 /// With more events than this waiting for the log, a delivery is told to come back later.
 /// Each 16 KiB counts as one more.
@@ -47,19 +50,6 @@ const READINESS_KEPT: Duration = Duration::from_millis(250);
 const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
 /// So that the node knows of a log that cannot store before a delivery finds out.
 const CHECK_LOG_EVERY: Duration = Duration::from_secs(5);
-
-struct Node {
-    log: Log,
-    appender: Appender,
-    settings: watch::Receiver<Arc<Settings>>,
-    unverified_bytes: Arc<Budget>,
-    waiting: Semaphore,
-    readiness: Cache<(), bool>,
-    verifier: Verifier,
-    reporter: Reporter,
-    /// As the engine broadcasts it.
-    progress: watch::Receiver<Progress>,
-}
 
 /// Serves until `stop`. Each request is handled with the settings of the moment when it began.
 pub async fn serve(

@@ -19,7 +19,7 @@ use http_body_util::BodyExt;
 use opentelemetry::trace::SpanKind;
 use tokio::time::timeout;
 
-use crate::{Node, Respond, Settings, Source, address, budget::Share, refusal::Refusal, report, server::Peer};
+use crate::{Respond, Settings, Source, address, budget::Share, node::Node, refusal::Refusal, report, server::Peer};
 
 /// In one request. GoCardless sends up to 250.
 const MAX_EVENTS: usize = 1000;

@@ -25,7 +25,7 @@ pub(crate) enum Refusal {
     #[error("the user or the password is missing or wrong; send those of the source's basic_auth")]
     Credentials,
     #[error(transparent)]
-    Certificate(crate::certificates::NotFetched),
+    Certificate(NotFetched),
     #[error("the body did not arrive whole and in time; send it again")]
     Incomplete,
     #[error(transparent)]
@@ -65,4 +65,12 @@ impl IntoResponse for Refusal {
             status => (status, format!("{self}\n")).into_response(),
         }
     }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum NotFetched {
+    #[error("the provider has no such certificate")]
+    Unknown,
+    #[error("the provider's certificate cannot be fetched ({0}); let this node reach the provider over HTTPS")]
+    Unavailable(&'static str),
 }

@@ -17,7 +17,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Appended, Error, Log, Record, batch::Outgoing, connection::TIMEOUT, health::WriteHistory};
+use crate::{Appended, Error, Log, Record, batch::Outgoing, connection::TIMEOUT, writes::WriteHistory};
 
 const MAX_BATCH: usize = 500;
 /// However small the server wants its batches, this many records go together, if only one by one.

@@ -8,14 +8,12 @@ use crate::{
     Error, Log, SourceName, Stored,
     batch::Outgoing,
     record::SOURCE_HEADER,
+    refusal::ALLOW_DELETION,
     streams::{ARCHIVE, ERASED, EVENTS},
 };
 
 /// NATS's largest file. A purge unlinks whole files, and leaves the text in one that it only shortens.
 const BLOCK_BYTES: usize = 8 << 20;
-
-pub(crate) const ALLOW_DELETION: &str = "NATS cannot take back deny_delete or deny_purge, so move the log to a new stream: \
-     `log export`, delete the stream, `migrate` and `log import --restore`";
 
 impl Log {
     /// Fails unless single records can be overwritten, as an erasure needs.

@@ -10,7 +10,7 @@ use async_nats::{
 use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 
-use crate::{Appended, Error, Log, Record, streams::EVENTS};
+use crate::{Error, Log, Record, streams::EVENTS};
 
 /// An atomic batch costs about four syncs, so fewer messages than this are faster one by one.
 const MIN_ATOMIC: usize = 6;
@@ -42,6 +42,10 @@ impl Outgoing {
 }
 
 impl Log {
+    pub async fn append(&self, record: &Record) -> Result<Appended, Error> {
+        self.append_one(Outgoing::of(record)).await
+    }
+
     pub(crate) async fn publish(&self, message: Outgoing) -> Result<PublishAck, Error> {
         self.require_connection()?;
         let (subject, message) = message.into_parts();
@@ -137,4 +141,11 @@ impl Log {
             self.max_atomic.fetch_min((count / 2).max(1), Relaxed);
         }
     }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Appended {
+    /// For a repeat, the sequence of the first copy.
+    pub sequence: u64,
+    pub is_repeat: bool,
 }

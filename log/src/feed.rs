@@ -22,7 +22,7 @@ const READ_AT_ONCE: usize = 64;
 
 pub struct FeedMessage {
     pub source: String,
-    pub kind: &'static str,
+    pub kind: String,
     pub cursor: String,
     pub traceparent: Option<String>,
     pub body: Bytes,

@@ -1,9 +1,6 @@
 //! Whether the log can store a record now, found out without storing one, and how much room it has left.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
 use async_nats::{
     HeaderMap,
@@ -13,13 +10,14 @@ use async_nats::{
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use crate::{
     Error, Log, SourceName,
     batch::Outgoing,
     refusal::RAISE_ACCOUNT_LIMIT,
     streams::{ALL, ERASED, EVENTS, POSITIONS, StreamName},
+    writes::FailedAppend,
 };
 
 /// No stream ever reaches it, so a request that names it changes nothing.
@@ -28,23 +26,6 @@ const NO_SUCH_SEQUENCE: u64 = 1 << 62;
 const FAILURE_COUNTS: Duration = Duration::from_secs(3);
 /// An account that may not delete messages gets no answer at all.
 const WRITE_ERROR_TIMEOUT: Duration = Duration::from_millis(500);
-
-/// How this connection's recent writes went.
-#[derive(Default)]
-pub(crate) struct WriteHistory(Mutex<Writes>);
-
-#[derive(Default)]
-struct Writes {
-    last_stored: Option<Instant>,
-    failed_append: Option<FailedAppend>,
-}
-
-#[derive(Clone)]
-struct FailedAppend {
-    at: Instant,
-    bytes: u64,
-    error: Error,
-}
 
 /// What one limit leaves.
 #[derive(Debug)]
@@ -68,32 +49,6 @@ impl Room {
 
     fn fits(&self, bytes: u64) -> bool {
         self.max_bytes.is_none_or(|most| self.used_bytes.saturating_add(bytes) < most)
-    }
-}
-
-impl WriteHistory {
-    pub fn note_stored(&self) {
-        self.lock().last_stored = Some(Instant::now());
-    }
-
-    pub fn has_stored_within(&self, span: Duration) -> bool {
-        self.lock().last_stored.is_some_and(|at| at.elapsed() < span)
-    }
-
-    pub fn note_appended(&self) {
-        self.lock().failed_append = None;
-    }
-
-    pub fn note_failed_append(&self, bytes: u64, error: &Error) {
-        // These are the fault of one record, and say nothing of the log.
-        if !matches!(error, Error::TooLarge | Error::FirstCopyPending) {
-            let failure = FailedAppend { at: Instant::now(), bytes, error: error.clone() };
-            self.lock().failed_append = Some(failure);
-        }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Writes> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

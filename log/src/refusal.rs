@@ -62,7 +62,7 @@ impl From<jetstream::Error> for Error {
             _ if says("duplicates window") => {
                 refused("lower nats.duplicate_window to that; Postgres catches the repeats that come later")
             }
-            _ if says("not permitted") => refused(crate::archive::ALLOW_DELETION),
+            _ if says("not permitted") => refused(ALLOW_DELETION),
 
             // A cluster that is electing a leader, or that lacks a server.
             10004 | 10005 | 10008 | 10009 | 10118 | 10194 => Self::Unavailable(cause),
@@ -124,3 +124,6 @@ impl From<ConnectError> for Error {
         Self::Refused { cause: error.to_string(), advice }
     }
 }
+
+pub(crate) const ALLOW_DELETION: &str = "NATS cannot take back deny_delete or deny_purge, so move the log to a new stream: \
+     `log export`, delete the stream, `migrate` and `log import --restore`";

@@ -85,7 +85,7 @@ impl Change {
         let is_overturned = |state: &&String| match after {
             Some(entity) => !entity.history.supports(state),
             // Its sender may delete such an object, which undoes nothing that happened to it.
-            None => !key.kind.is_declared(),
+            None => !key.kind.is_projection(),
         };
         let overturned: Vec<_> = memory.announced.iter().filter(is_overturned).cloned().collect();
         let retracted: Vec<_> = overturned.iter().filter(|state| !memory.retracted.contains(state)).cloned().collect();
@@ -120,8 +120,8 @@ impl Change {
 
     /// As [`Change::between`], where no new event is the cause.
     ///
-    /// For a declared kind the cause is usually a new definition. So it announces no column that is only filled, and
-    /// a state only if `is_new` holds for the event that first showed it.
+    /// For a user's own kind the cause is usually a new definition. So it announces no column that is only filled,
+    /// and a state only if `is_new` holds for the event that first showed it.
     pub fn correcting(
         key: &Key,
         told: Option<Map<String, Value>>,
@@ -131,7 +131,7 @@ impl Change {
         is_new: impl Fn(&Id) -> bool,
     ) -> Option<Self> {
         let mut change = Self::between(key, told, after, memory, horizon)?;
-        if !key.kind.is_declared() {
+        if key.kind.is_built_in() {
             return Some(change);
         }
         let reached = || after.into_iter().flat_map(|entity| &entity.history.reached);

@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::{
     Amount, Common, Currency, Doubt, Entry, Gap, Id, Line, Metadata, Text, Time,
+    billing::InvoicePeriod,
     collections::SharedList,
-    kind::{Presence, Values},
+    kind::{Invoice, Presence, Values},
     lifecycle::StateInfo,
 };
 
@@ -53,6 +54,20 @@ impl Entity {
         self.history.lines.iter()
     }
 
+    /// Empty unless it is an invoice whose lines are complete.
+    pub fn periods(&self) -> impl Iterator<Item = &InvoicePeriod> {
+        self.history.periods.iter()
+    }
+
+    /// Those whose MRR it has a part in, unless it is one itself.
+    pub fn billed_subscriptions(&self) -> impl Iterator<Item = &Id> {
+        self.row
+            .values
+            .get(Invoice::SUBSCRIPTION_ID)
+            .into_iter()
+            .chain(self.periods().map(|period| &period.subscription_id))
+    }
+
     /// About what its lines, its lists and its JSON take in memory.
     pub fn bulk(&self) -> usize {
         let Row { values, common, .. } = &self.row;
@@ -94,6 +109,12 @@ impl<'a> Edits<'a, Pause> {
 impl<'a> Edits<'a, Line> {
     pub fn of_lines(before: Option<&Entity>, after: Option<&'a Entity>) -> Self {
         Self::between(before, after, |history| &history.lines)
+    }
+}
+
+impl<'a> Edits<'a, InvoicePeriod> {
+    pub fn of_periods(before: Option<&Entity>, after: Option<&'a Entity>) -> Self {
+        Self::between(before, after, |history| &history.periods)
     }
 }
 
@@ -145,7 +166,7 @@ impl Serialize for Row {
         }
         row.serialize_entry("livemode", &self.common.livemode)?;
         row.serialize_entry("account", &self.common.account)?;
-        if !kind.is_declared() {
+        if !kind.is_projection() {
             row.serialize_entry("reference", &self.common.reference)?;
             row.serialize_entry("metadata", &self.common.metadata)?;
             row.serialize_entry("created_at", &self.common.created_at)?;
@@ -253,6 +274,7 @@ pub(crate) struct History {
     pub monthly_amounts: SharedList<MonthlyAmount>,
     pub pauses: SharedList<Pause>,
     pub lines: SharedList<Line>,
+    pub periods: SharedList<InvoicePeriod>,
     pub is_announced_on_request: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What a decoder knows of an event's money, beyond its columns. `payment/machine.rs` weighs it.
+//! What a decoder knows of an event's money, beyond its columns. `payment/rules.rs` weighs it.
 //!
 //! None of it is named for a provider: a decoder chooses the case that its provider's documents describe.
 
@@ -31,8 +31,9 @@ pub enum Capture {
     Total,
     /// All that was captured so far. More may follow, so the rest is still held.
     TotalSoFar,
-    /// One operation, which adds to the other captures of its payment or its checkout.
-    Operation,
+    /// One of several, which adds to the other captures of its payment or its checkout.
+    #[serde(rename = "operation")]
+    Separate,
     /// The provider may take the whole amount and send no event. That amount is assumed, once something
     /// else proves a capture.
     Unreported,

@@ -7,37 +7,48 @@
 //! The facts of one provider object are put in their true `order` and run through its [`lifecycle`], which
 //! gives the history of that `object`. A `payment` then gathers its charges, refunds and disputes.
 //!
-//! Two files are worth reading first: `kind/built_in.rs` describes each table, and `payment/machine.rs` has
+//! Two files are worth reading first: `kind/built_in.rs` describes each table, and `payment/rules.rs` has
 //! the rules of a payment.
 
-mod aggregate;
-mod change;
+// Unit tests share their random histories with those in `tests`.
+#[cfg(test)]
+extern crate self as hookfold_machines;
+
+pub mod evidence;
+mod values;
 mod collections;
 mod doubt;
-mod entity;
-pub mod evidence;
-mod fact;
-mod horizon;
-pub mod kind;
 pub mod lifecycle;
-mod lines;
-mod object;
+pub mod kind;
+mod fact;
+pub mod billing;
 mod order;
-mod payment;
 mod resolution;
+mod entity;
+mod horizon;
+mod object;
+mod change;
+mod payment;
+mod aggregate;
 mod store;
-mod values;
 
 pub use change::{Announced, Change, Update};
 pub use doubt::{CauseOfDoubt, Doubt};
 pub use entity::{Edits, Entity, MonthlyAmount, Movement, MovementKind, Pause, Row, Transition};
 pub use fact::{
-    Common, Coverage, Entry, Fact, Gap, GapCause, Observation, Occasion, Parent, Share, Standing, Statement, Subject,
+    Common, Coverage, Entry, Fact, Gap, GapCause, Line, Lines, Observation, Occasion, Parent, Share, Standing,
+    Statement, Subject,
 };
 pub use horizon::{Horizon, Since};
-pub use kind::{Image, Key, Kind};
+pub use kind::{Image, Key, Kind, Kinds};
 pub use lifecycle::Rejection;
-pub use lines::{Line, Lines};
 pub use resolution::{Decision, Resolution, Unresolvable};
 pub use store::{Effect, FactStore};
 pub use values::{Amount, Currency, Id, InvalidValue, Item, Metadata, Text, Time};
+
+/// What [`kind!`] and [`lifecycle!`] expand to.
+#[doc(hidden)]
+pub mod for_macros {
+    pub use pastey::paste;
+    pub use strum::VariantArray;
+}

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Amount, Common, Coverage, Doubt, Fact, Id, Image, Kind, Observation, Occasion, Statement, Text, Time,
-    kind::{Payment, Values},
+    kind::{Kinds, Payment, Values},
 };
 
 /// What a person says of a row. With no state and no amounts, the row is accepted as it is.
@@ -24,7 +24,7 @@ pub struct Decision {
 /// These are stored as JSON. A later release may add keys, and must still read these.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Resolution {
-    pub(crate) kind: Kind,
+    pub(crate) kind: String,
     pub(crate) id: Id,
     pub(crate) note: Text,
     /// `None` if the row is accepted as it is.
@@ -90,10 +90,15 @@ impl Decision {
 }
 
 impl Resolution {
-    pub fn facts(&self) -> Vec<Fact> {
+    /// It has none if its kind has been dropped.
+    pub fn facts(&self, kinds: &Kinds) -> Vec<Fact> {
+        kinds.named(&self.kind).map(|kind| self.facts_of(kind)).unwrap_or_default()
+    }
+
+    pub(crate) fn facts_of(&self, kind: Kind) -> Vec<Fact> {
         let fact = |says| Fact { id: self.id.clone(), at: self.at, sequence: self.sequence, says };
-        let accepted = fact(Statement::Accepted { kind: self.kind, note: self.note.clone() });
-        let stated = self.state.as_deref().map(|state| fact(self.observation_of(state).into()));
+        let accepted = fact(Statement::Accepted { kind, note: self.note.clone() });
+        let stated = self.state.as_deref().map(|state| fact(self.observation_of(kind, state).into()));
         stated.into_iter().chain([accepted]).collect()
     }
 
@@ -104,8 +109,8 @@ impl Resolution {
         }
     }
 
-    fn observation_of(&self, state: &str) -> Observation {
-        let mut values = Values::empty(self.kind);
+    fn observation_of(&self, kind: Kind, state: &str) -> Observation {
+        let mut values = Values::empty(kind);
         values.set(Payment::AMOUNT, self.amount);
         for (column, amount) in &self.amounts {
             // It was checked when it was made.

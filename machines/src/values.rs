@@ -149,6 +149,11 @@ impl From<Amount> for i128 {
 pub struct Currency(Arc<str>);
 
 impl Currency {
+    /// Whether both are known, and are not the same.
+    pub(crate) fn differ(one: Option<&Self>, other: Option<&Self>) -> bool {
+        one.zip(other).is_some_and(|(one, other)| one != other)
+    }
+
     /// Its decimals by ISO 4217. Some providers differ.
     pub fn iso_exponent(&self) -> u8 {
         match self.as_str() {

@@ -7,7 +7,7 @@
 use std::{collections::BTreeSet, env, fs, path::Path};
 
 use hookfold_machines::{
-    Rejection,
+    Kinds, Rejection,
     lifecycle::{
         BalanceEntryMachine, CheckoutMachine, DisputeMachine, InvoiceMachine, Lifecycle, PaymentMachine, PayoutMachine,
         RefundMachine, SubscriptionMachine,
@@ -33,16 +33,16 @@ struct Machine {
 struct Step {
     from: Name,
     input: Name,
-    outcome: Result<Name, Rejection>,
+    outcome: Result<Name, Name>,
 }
 
 fn enumerate<L: Lifecycle>(name: Name) -> Machine {
     let states = L::State::VARIANTS.iter().copied();
     let steps_from = |state: L::State| {
-        L::Input::VARIANTS.iter().map(move |&input| Step {
+        L::Claim::VARIANTS.iter().map(move |&input| Step {
             from: state.into(),
             input: input.into(),
-            outcome: L::step(state, input).map(Into::into),
+            outcome: L::step(state, input).map(Into::into).map_err(Rejection::name),
         })
     };
     Machine {
@@ -74,7 +74,7 @@ fn machines() -> [Machine; 8] {
 
 /// For each machine, a row per state and a column per input. `+` enters the state that the input
 /// claims, `=` stays, and a number is a rejection, counted from 1 in the list that follows.
-const EXPECTED: [(&str, &[Rejection]); 8] = [
+const EXPECTED: [(&str, &[Name]); 8] = [
     (
         "                    pending authorized shows_hold captured shows_capture partially_refunded refunded failed canceled released
          pending             +       +          +          +        +             +                  +        +      +        +
@@ -85,12 +85,12 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          failed              +       +          +          +        +             +                  +        +      +        +
          canceled            5       5          =          6        6             6                  6        5      +        +",
         &[
-            Rejection::AttemptAfterCapture,
-            Rejection::FailureAfterCapture,
-            Rejection::CancelAfterCapture,
-            Rejection::CaptureAfterFullRefund,
-            Rejection::AttemptAfterCancel,
-            Rejection::CaptureAfterCancel,
+            "attempt_after_capture",
+            "failure_after_capture",
+            "cancel_after_capture",
+            "capture_after_full_refund",
+            "attempt_after_cancel",
+            "capture_after_cancel",
         ],
     ),
     (
@@ -99,7 +99,7 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          succeeded  +       +         +      +
          failed     1       1         +      1
          canceled   1       1         1      +",
-        &[Rejection::RefundAlreadyEnded],
+        &["refund_already_ended"],
     ),
     (
         "              open under_review won lost closed
@@ -108,7 +108,7 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          won           1    1            +   1    1
          lost          +    +            +   +    +
          closed        +    +            +   +    +",
-        &[Rejection::DisputeAlreadyWon],
+        &["dispute_already_won"],
     ),
     (
         "            incomplete trialing active past_due unpaid paused canceled expired
@@ -120,7 +120,7 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          paused      1          +        +      +        +      +      +        +
          canceled    2          2        2      2        2      2      +        2
          expired     2          2        2      2        2      2      2        +",
-        &[Rejection::SubscriptionAlreadyStarted, Rejection::SubscriptionAlreadyEnded],
+        &["subscription_already_started", "subscription_already_ended"],
     ),
     (
         "               draft open paid uncollectible void deleted
@@ -130,7 +130,7 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          uncollectible  1     2    +    +             +    1
          void           3     3    3    3             +    3
          deleted        3     3    3    3             3    +",
-        &[Rejection::InvoiceAlreadyFinalized, Rejection::InvoiceAlreadyWrittenOff, Rejection::InvoiceAlreadyClosed],
+        &["invoice_already_finalized", "invoice_already_written_off", "invoice_already_closed"],
     ),
     (
         "           open completed paid failed expired
@@ -139,7 +139,7 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          paid       2    2         +    2      2
          failed     2    2         2    +      2
          expired    2    2         2    2      +",
-        &[Rejection::CheckoutAlreadyCompleted, Rejection::CheckoutAlreadyEnded],
+        &["checkout_already_completed", "checkout_already_ended"],
     ),
     (
         "            pending in_transit paid failed canceled
@@ -148,13 +148,13 @@ const EXPECTED: [(&str, &[Rejection]); 8] = [
          paid        2       2          +    +      2
          failed      3       3          3    +      3
          canceled    3       3          3    3      +",
-        &[Rejection::PayoutAlreadySent, Rejection::PayoutAlreadyPaid, Rejection::PayoutAlreadyEnded],
+        &["payout_already_sent", "payout_already_paid", "payout_already_ended"],
     ),
     (
         "           pending available
          pending    +       +
          available  1       +",
-        &[Rejection::EntryAlreadyAvailable],
+        &["entry_already_available"],
     ),
 ];
 
@@ -272,6 +272,7 @@ impl Machine {
 }
 
 fn rejections_table() -> String {
-    let rows = Rejection::VARIANTS.iter().map(|rejection| format!("| `{}` | {rejection} |\n", rejection.name()));
+    let kinds = Kinds::built_in();
+    let rows = kinds.rejections().map(|it| format!("| `{}` | {} |\n", it.name(), it.meaning()));
     format!("| Name | Meaning |\n|---|---|\n{}", rows.collect::<String>())
 }

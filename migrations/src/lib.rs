@@ -1,6 +1,6 @@
 //! The schema, as SQL files that name no schema: the caller sets `search_path`.
 //!
-//! Invariant: a released file never changes. A new one leaves the previous release working, or says in
+//! Invariant: a released migration never changes. A new one leaves the previous release working, or says in
 //! `needs_version` that it does not, and that release then refuses the schema.
 
 pub struct Migration {
@@ -25,4 +25,21 @@ pub const ALL: &[Migration] = &[
     Migration { version: 11, name: "defaults", needs_version: 11, sql: include_str!("../sql/0011_defaults.sql") },
     Migration { version: 12, name: "amounts", needs_version: 12, sql: include_str!("../sql/0012_amounts.sql") },
     Migration { version: 13, name: "isolation", needs_version: 13, sql: include_str!("../sql/0013_isolation.sql") },
+    Migration { version: 14, name: "billing", needs_version: 14, sql: include_str!("../sql/0014_billing.sql") },
+];
+
+/// The migration that last changed the rules of billed MRR. An older schema has its MRR worked out anew.
+pub const BILLING_RULES: i32 = 14;
+
+/// Each view's name and file. Unlike a migration, a file may change. It only ever adds columns, at the end, so that
+/// `create or replace` leaves users' own views on it standing.
+pub const VIEWS: &[(&str, &str)] = &[
+    ("billed_amounts", include_str!("../views/billed_amounts.sql")),
+    ("billed_mrr_by_month", include_str!("../views/billed_mrr_by_month.sql")),
+    ("money_by_account", include_str!("../views/money_by_account.sql")),
+    ("money_by_day", include_str!("../views/money_by_day.sql")),
+    ("mrr_by_month", include_str!("../views/mrr_by_month.sql")),
+    ("payout_checks", include_str!("../views/payout_checks.sql")),
+    ("recovery_by_month", include_str!("../views/recovery_by_month.sql")),
+    ("rows_in_doubt", include_str!("../views/rows_in_doubt.sql")),
 ];

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use hookfold_machines::Announced;
 use itertools::Itertools;
 use serde::Serialize;
-use sqlx::{query_as, types::Json};
+use sqlx::query_as;
 
 use crate::{
     Columns, Database, EntityId, Error, Transaction,
@@ -22,13 +22,11 @@ const KEY: [&str; 3] = ["source", "kind", "id"];
 impl Transaction<'_> {
     pub async fn amendments(&mut self, entities: &HashSet<EntityId>) -> Result<HashMap<EntityId, Told>, Error> {
         let sql = format!(
-            "select to_json(wanted), told from {WANTED}, lateral (
+            "select to_json(wanted), coalesce(told, 'null') from {WANTED}, lateral (
                select told from $schema.amendments
                where (source, kind, id) = (wanted.source, wanted.kind, wanted.id) offset 0) as found"
         );
-        let found: Vec<(Json<_>, Option<Json<_>>)> =
-            for_entities(query_as(self.schema.sql(&sql)), entities).fetch_all(&mut *self.db).await?;
-        Ok(found.into_iter().map(|(entity, told)| (entity.0, told.map(|told| told.0))).collect())
+        self.by_entity(for_entities(query_as(self.schema.sql(&sql)), entities)).await
     }
 
     pub async fn note_amendments(&mut self, owed: &[(EntityId, Told)]) -> Result<(), Error> {
@@ -67,7 +65,8 @@ impl Transaction<'_> {
 impl Database {
     /// The first of the entities that may need a correction.
     pub async fn owed_amendments(&self, limit: u16) -> Result<Vec<EntityId>, Error> {
-        let sql = "select to_json(it) from (select source, kind, id from $schema.amendments order by id limit $1) it";
-        self.all(self.select(sql).bind(i64::from(limit))).await
+        let sql = "select to_json(it) from (select source, kind, id from $schema.amendments where kind = any($2) order by id limit $1) it";
+        let kinds = self.kinds().iter().map(|kind| kind.name()).collect_vec();
+        self.entities(self.select(sql).bind(i64::from(limit)).bind(kinds)).await
     }
 }

@@ -79,7 +79,7 @@ impl Transaction<'_> {
                 .bind(column(rows, |it| it.version.cast_signed()))
                 .bind(column(rows, |it| it.ordinal.cast_signed()))
                 .bind(column(rows, |it| it.source.as_str()))
-                .bind(column(rows, |it| it.kind.name()))
+                .bind(column(rows, |it| it.kind.as_str()))
                 .bind(column(rows, |it| it.entity_id.as_str()))
                 .bind(column(rows, |it| it.state.as_deref()))
                 .bind(column(rows, |it| it.first_reached.join(" ")))

@@ -6,27 +6,18 @@ use std::{
     time::{Duration, Instant},
 };
 
+use hookfold_machines::Kinds;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{ConnectOptions, postgres::PgPoolOptions};
+use tokio::sync::{Semaphore, watch};
 use url::Url;
 
-use crate::{Database, Error, Schema, url_settings::options_of};
+use crate::{Database, Error, Schema, database::Connections, url_settings::options_of};
 
 const MAX_CONNECTIONS: u32 = 10;
+/// As many as one page asks for. The other connections stay free for the API.
+const MAX_REPORTS: usize = 3;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// What the pools of one database share.
-pub(crate) struct Connections {
-    /// A connection that is older is closed, and not used.
-    valid_since: Mutex<Instant>,
-    warnings: Vec<&'static str>,
-}
-
-impl Connections {
-    fn max_age(&self) -> Duration {
-        self.valid_since.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
-    }
-}
 
 impl Database {
     pub fn new(url: &SecretString, schema: Schema) -> Result<Self, Error> {
@@ -43,7 +34,14 @@ impl Database {
             .max_connections(MAX_CONNECTIONS)
             .acquire_timeout(CONNECT_TIMEOUT)
             .before_acquire(move |_, connection| Box::pin(ready(Ok(connection.age < shared.max_age()))));
-        Ok(Self { pool: pool.connect_lazy_with(options), schema, connections })
+        Ok(Self {
+            pool: pool.connect_lazy_with(options),
+            schema,
+            is_scratch: false,
+            reports: Arc::new(Semaphore::new(MAX_REPORTS)),
+            connections,
+            kinds: watch::channel(Kinds::built_in()).1,
+        })
     }
 
     /// For people. It has no password.

@@ -2,7 +2,7 @@
 //!
 //! Invariant: only a schema that was made as a copy is ever emptied or dropped.
 
-use hookfold_machines::Kind;
+use hookfold_machines::Kinds;
 use itertools::Itertools;
 use sqlx::{Postgres, query, query_scalar, raw_sql};
 
@@ -15,7 +15,8 @@ use crate::{
 };
 
 /// Beside the entities and their histories.
-const ENGINE_TABLES: [&str; 15] = [
+const ENGINE_TABLES: [&str; 16] = [
+    "billed_spans",
     "parked_objects",
     "platform_sources",
     "live_sources",
@@ -34,15 +35,15 @@ const ENGINE_TABLES: [&str; 15] = [
 ];
 
 /// Those that grow with the log.
-pub(crate) fn loaded_tables() -> Vec<&'static str> {
-    let entities = Kind::in_force().into_iter().map(Kind::table);
+pub(crate) fn loaded_tables(kinds: &Kinds) -> Vec<&'static str> {
+    let entities = kinds.iter().map(|kind| kind.table());
     entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(["events", "facts", "milestones"]).collect()
 }
 
 impl Database {
     /// Where a rebuild folds the log before it merges.
     pub fn scratch(&self) -> Self {
-        Self { schema: self.schema.scratch(), ..self.clone() }
+        Self { schema: self.schema.scratch(), is_scratch: true, ..self.clone() }
     }
 
     pub async fn is_copy(&self) -> Result<bool, Error> {
@@ -77,13 +78,15 @@ impl Database {
         }
         self.migrate_as(true).await?;
         let mut tx = self.lock_idle_copy().await?;
-        for kind in Kind::in_force().into_iter().filter(|kind| kind.is_declared()) {
+        let kinds = self.kinds();
+        for &kind in kinds.iter().filter(|kind| !kind.is_built_in()) {
             keeping_alive(&mut tx, self.remake_own_table(kind)).await?;
         }
         let own_tables = self.own_tables().await?;
-        let entities = Kind::ALL.iter().map(|kind| kind.table()).chain(own_tables.iter().map(|it| it.name.as_str()));
+        let entities = kinds.iter().map(|kind| kind.table()).chain(own_tables.iter().map(|it| it.name.as_str()));
         let tables = entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(ENGINE_TABLES);
-        let empty = format!("truncate {}", tables.map(|table| format!("$schema.{}", quoted(table))).join(", "));
+        let empty =
+            format!("truncate {}", tables.unique().map(|table| format!("$schema.{}", quoted(table))).join(", "));
         raw_sql(self.schema.sql(&empty)).execute(&mut *tx).await?;
         let sql = "update $schema.checkpoint set sequence = 0, fingerprint = '', holder = null, copy_id = $1";
         query(self.schema.sql(sql)).bind(id).execute(&mut *tx).await?;

@@ -7,7 +7,7 @@ use hookfold_machines::Id;
 use serde::{Deserialize, Serialize};
 use sqlx::query;
 
-use crate::{ChangeRow, Cursor, Database, Error, EventRow, Fence, Outcome, Transaction, Tray};
+use crate::{ChangeRow, Cursor, Database, Error, EventRow, Fence, Outcome, Transaction};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
@@ -180,16 +180,16 @@ impl DeadLetter {
 impl Database {
     /// A page of the letters, oldest first, after the one with this sequence and id.
     pub async fn dead_letters(&self, after: Option<(u64, String)>, limit: u16) -> Result<Vec<DeadLetter>, Error> {
-        self.letters_in(Tray::Open, None, after, limit).await
+        self.letters_in(LetterList::Open, None, after, limit).await
     }
 
     pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadLetter>, Error> {
-        self.letter_in(Tray::Open, id).await
+        self.letter_in(LetterList::Open, id).await
     }
 
     /// The 100 causes with the newest letters.
     pub async fn letter_groups(&self) -> Result<Vec<LetterGroup>, Error> {
-        self.causes_in(Tray::Open).await
+        self.causes_in(LetterList::Open).await
     }
 
     /// Those of the records that are events with a dead letter.
@@ -299,5 +299,27 @@ impl Transaction<'_> {
             pushes as (update $schema.dead_letters set state = 'dismissing' where kind = 'push' and id in (table given))
             delete from $schema.dead_letters where kind <> 'push' and id in (table given)";
         self.execute(sql, ids).await
+    }
+}
+
+/// The letters that are open, or those that were dismissed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LetterList {
+    #[default]
+    Open,
+    /// Only letters on events are kept there, and only while the event is dead.
+    Dismissed,
+}
+
+impl LetterList {
+    pub(crate) fn rows(self) -> &'static str {
+        match self {
+            Self::Open => "$schema.dead_letters it",
+            Self::Dismissed => {
+                "(select * from $schema.dismissed_letters letter where exists (
+                    select from $schema.events where events.sequence = letter.sequence and outcome = 'dead')) it"
+            }
+        }
     }
 }

@@ -65,7 +65,7 @@ impl Database {
         level.ok_or_else(|| Error::CopyInUse(self.schema.scratch()))?;
         pause.tx.rollback().await.map_err(Error::from)?;
 
-        for kind in &Kind::in_force() {
+        for kind in self.kinds().iter() {
             let table = quoted(kind.table());
             // Before `migrate`, a kind may have no live table yet.
             let exists = query_scalar(self.schema.sql(&format!("select to_regclass('$schema.{table}') is not null")));
@@ -74,14 +74,15 @@ impl Database {
                 false => format!("(select * from $scratch.{table} where false)"),
             };
             let sql = format!(
-                "select json_build_object('source', source, 'kind', '{kind}', 'id', id), to_jsonb(live.*), to_jsonb(rebuilt.*)
+                "select source, to_json(id), to_jsonb(live.*), to_jsonb(rebuilt.*)
                  from {live} live full join $scratch.{table} rebuilt using (source, id)
                  where {differ}
                  order by source, id",
                 differ = rows_differ(*kind)
             );
             let mut rows = query_as(self.schema.sql(&sql)).fetch(&mut *tx);
-            while let Some((Json(entity), before, after)) = rows.try_next().await.map_err(Error::from)? {
+            while let Some((source, Json(id), before, after)) = rows.try_next().await.map_err(Error::from)? {
+                let entity = EntityId { source, kind: *kind, id };
                 let columns = |row: Option<Json<Columns>>| row.map(|Json(row)| as_folded(*kind, row));
                 each(Difference { entity, before: columns(before), after: columns(after) })?;
             }
@@ -101,7 +102,7 @@ impl Database {
                 differ = rows_differ(*kind)
             )
         };
-        let rows = Kind::in_force().iter().map(of_kind).join(" union all ");
+        let rows = self.kinds().iter().map(of_kind).join(" union all ");
         let sql = format!("select json_build_array(source, count(*)) from ({rows}) it group by source");
         Ok(self.all_afresh::<(String, u64)>(self.select(&sql).bind(sources)).await?.into_iter().collect())
     }

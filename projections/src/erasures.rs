@@ -12,6 +12,7 @@ use sqlx::{query, query_as, types::Json};
 use crate::{
     By, Database, EntityId, Error, Transaction,
     load::{WANTED, for_entities},
+    rows::EntityName,
     schema::quoted,
 };
 
@@ -26,9 +27,8 @@ pub enum Match {
 }
 
 /// An entity, and whose it says that it is.
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct Buyer {
-    #[serde(flatten)]
     pub entity: EntityId,
     pub customer_id: Option<Id>,
 }
@@ -54,9 +54,11 @@ impl Database {
                select 'event_id', kind, case kind when 'payment' then coalesce(parent_id, object_id) else object_id end
                from $schema.facts where sequence in (select sequence from $schema.events where (source, event_id) = ($1, $2)))
              select json_build_array(way, json_build_object('source', $1::text, 'kind', kind, 'id', id)) from ({}) it",
-            Kind::in_force().into_iter().flat_map(rows_of).join(" union ")
+            self.kinds().iter().copied().flat_map(rows_of).join(" union ")
         );
-        self.all_afresh(self.select(&sql).bind(source).bind(text)).await
+        let found: Vec<(Match, EntityName)> = self.all_afresh(self.select(&sql).bind(source).bind(text)).await?;
+        let kinds = self.kinds();
+        Ok(found.into_iter().filter_map(|(way, entity)| Some((way, entity.among(&kinds)?))).collect())
     }
 
     /// The entities that repeat the buyer's details of these: one step along each link between peers, and from an
@@ -64,13 +66,17 @@ impl Database {
     pub async fn of_same_buyer(&self, entities: &[EntityId]) -> Result<Vec<Buyer>, Error> {
         let sql = format!(
             "with wanted as (select * from {WANTED}), next (source, kind, id) as ({steps})
-             select to_json(it) from (select *, case kind {customers} end as customer_id from next where id is not null) it",
-            steps = Kind::ALL.iter().copied().flat_map(steps_along_links).join(" union "),
-            customers = Kind::ALL.iter().filter_map(customer_of_next).join(" ")
+             select to_json(it), to_json(customer_id) from (select *, case kind {customers} end as customer_id from next where id is not null) it",
+            steps = Kind::BUILT_IN.iter().copied().flat_map(steps_along_links).join(" union "),
+            customers = Kind::BUILT_IN.iter().filter_map(customer_of_next).join(" ")
         );
-        let found: Vec<(Json<_>,)> =
+        let found: Vec<(Json<EntityName>, Option<Json<Id>>)> =
             for_entities(query_as(self.schema.sql(&sql)), entities).fetch_all(&self.pool).await?;
-        Ok(found.into_iter().map(|(Json(buyer),)| buyer).collect())
+        let kinds = self.kinds();
+        let buyer = |(Json(entity), customer): (Json<EntityName>, Option<Json<Id>>)| {
+            Some(Buyer { entity: entity.among(&kinds)?, customer_id: customer.map(|Json(id)| id) })
+        };
+        Ok(found.into_iter().filter_map(buyer).collect())
     }
 
     /// Each source, kind and id that is erased.
@@ -81,14 +87,14 @@ impl Database {
     pub async fn entities_of_customer(&self, source: &str, customer: &Id) -> Result<Vec<EntityId>, Error> {
         let of_kind = |kind: &Kind| {
             let table = quoted(kind.table());
-            let column = kind.description().customer()?.name;
+            let column = quoted(kind.description().customer()?.name);
             Some(format!(
                 "select source, '{kind}' as kind, id from $schema.{table} where (source, {column}) = ($1, $2)"
             ))
         };
-        let rows = Kind::in_force().iter().filter_map(of_kind).join(" union all ");
-        self.all(self.select(&format!("select to_json(it) from ({rows}) it")).bind(source).bind(customer.as_str()))
-            .await
+        let rows = self.kinds().iter().filter_map(of_kind).join(" union all ");
+        let sql = format!("select to_json(it) from ({rows}) it");
+        self.entities(self.select(&sql).bind(source).bind(customer.as_str())).await
     }
 }
 
@@ -98,6 +104,7 @@ fn steps_along_links(kind: Kind) -> Vec<String> {
     let mut steps = Vec::new();
     for (column, link) in kind.description().links() {
         let (Link::Peer(target) | Link::Owner(target)) = link else { continue };
+        let target = Kind::from(target);
         let name = column.name;
         let (targets, links_to_wanted) = match column.column_type {
             ColumnType::Ids => (format!("unnest(it.{name})"), format!("it.{name} @> array[wanted.id]")),
@@ -107,7 +114,7 @@ fn steps_along_links(kind: Kind) -> Vec<String> {
             "select source, '{kind}', it.id from wanted join $schema.{table} it using (source)
              where wanted.kind = '{target}' and {links_to_wanted}"
         ));
-        if link == Link::Peer(target) {
+        if matches!(link, Link::Peer(_)) {
             steps.push(format!(
                 "select source, '{target}', {targets} from wanted join $schema.{table} it using (source, id)
                  where wanted.kind = '{kind}'"

@@ -2,6 +2,10 @@
 
 use std::io;
 
+use hookfold_machines::Kind;
+
+use crate::{cursor::Cursor, schema::Schema};
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("postgres.url is not an address; write it like postgres://user:password@127.0.0.1:5432/database")]
@@ -15,23 +19,26 @@ pub enum Error {
     #[error("Postgres answered: {0}; grant that to the role in postgres.url")]
     Denied(String),
     #[error("the schema {0} holds live tables, and no copy; name another schema or database")]
-    NotACopy(crate::Schema),
+    NotACopy(Schema),
     #[error(
         "this schema is a copy made by `rebuild --into`, which may lack events; check postgres.url and postgres.schema"
     )]
     IsACopy,
     #[error("another rebuild is writing to the schema {0}; wait for it, or stop it")]
-    CopyInUse(crate::Schema),
+    CopyInUse(Schema),
     #[error("Postgres knows no such time zone; write it like Europe/Berlin")]
     UnknownTimeZone,
     #[error("Postgres has no such role; create it first, as in `create role NAME login password '…'`")]
     UnknownRole,
-    #[error("the report has over {} rows; ask for a shorter period, or for one source", crate::ReportTable::MAX_ROWS)]
-    ReportTooLong,
+    #[error("the report has over {0} rows; ask for a shorter period, or for one source")]
+    ReportTooLong(usize),
     #[error("hookfold's tables are missing or out of date; run `hookfold migrate`")]
     NotMigrated,
-    #[error("projections.{0}: its table is missing, or lacks a column; run `hookfold migrate`")]
-    NoOwnTable(&'static str),
+    #[error("{}.{kind}: its table is missing, or lacks a column; run `hookfold migrate`",
+        if .0.is_projection() { "projections" } else { "machines" }, kind = .0)]
+    NoOwnTable(Kind),
+    #[error("machines.{0}: {1}")]
+    MachineTable(Kind, String),
     #[error("projections.{0}: the schema has another table or index of that name; choose another name")]
     TableTaken(String),
     #[error(
@@ -46,7 +53,7 @@ pub enum Error {
     #[error("stored fact {0} cannot be read; run `hookfold rebuild`")]
     UnreadableFact(i64),
     #[error("changes after that cursor were pruned; start again from current rows, or accept the gap and use {oldest}")]
-    Pruned { oldest: crate::Cursor },
+    Pruned { oldest: Cursor },
     #[error("another engine has taken over")]
     LeaseLost,
     /// The data itself is at fault, so trying again will not help. Postgres's message would quote it.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::{
     Database, DeadLetter, EntityId, Error, EventRow, Fence, StoredFact,
     bulk::list,
-    histories::{COLLECTION_PAUSES, HistoryTable, INVOICE_LINES, MOVEMENTS, SUBSCRIPTION_HISTORY},
+    histories::{COLLECTION_PAUSES, HistoryTable, INVOICE_LINES, INVOICE_PERIODS, MOVEMENTS, SUBSCRIPTION_HISTORY},
     schema::quoted,
 };
 
@@ -61,6 +61,7 @@ impl FinalRows {
             encoded.add_history(&SUBSCRIPTION_HISTORY, id, entity.monthly_amounts())?;
             encoded.add_history(&COLLECTION_PAUSES, id, entity.pauses())?;
             encoded.add_history(&INVOICE_LINES, id, entity.lines())?;
+            encoded.add_history(&INVOICE_PERIODS, id, entity.periods())?;
         }
         Ok(encoded)
     }

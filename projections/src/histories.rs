@@ -29,7 +29,7 @@ const TRANSITIONS: HistoryTable = HistoryTable {
 pub(crate) const MOVEMENTS: HistoryTable = HistoryTable {
     name: "movements",
     id: "payment_id",
-    kind: Some(Kind::Payment),
+    kind: Some(Kind::PAYMENT),
     values: &[
         "kind",
         "amount",
@@ -50,21 +50,21 @@ pub(crate) const MOVEMENTS: HistoryTable = HistoryTable {
 pub(crate) const SUBSCRIPTION_HISTORY: HistoryTable = HistoryTable {
     name: "subscription_history",
     id: "subscription_id",
-    kind: Some(Kind::Subscription),
+    kind: Some(Kind::SUBSCRIPTION),
     values: &["state", "monthly_amount", "since", "event_id"],
     looked_up: None,
 };
 pub(crate) const COLLECTION_PAUSES: HistoryTable = HistoryTable {
     name: "collection_pauses",
     id: "subscription_id",
-    kind: Some(Kind::Subscription),
+    kind: Some(Kind::SUBSCRIPTION),
     values: &["paused_at", "resumed_at"],
     looked_up: None,
 };
 pub(crate) const INVOICE_LINES: HistoryTable = HistoryTable {
     name: "invoice_lines",
     id: "invoice_id",
-    kind: Some(Kind::Invoice),
+    kind: Some(Kind::INVOICE),
     values: &[
         "id",
         "product_id",
@@ -82,26 +82,35 @@ pub(crate) const INVOICE_LINES: HistoryTable = HistoryTable {
     ],
     looked_up: None,
 };
-pub(crate) const HISTORY_TABLES: [HistoryTable; 5] =
-    [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY, COLLECTION_PAUSES, INVOICE_LINES];
+pub(crate) const INVOICE_PERIODS: HistoryTable = HistoryTable {
+    name: "invoice_periods",
+    id: "invoice_id",
+    kind: Some(Kind::INVOICE),
+    values: &["subscription_id", "period_start", "period_end", "proration", "net", "gross", "lines", "has_credit"],
+    looked_up: None,
+};
+pub(crate) const HISTORY_TABLES: [HistoryTable; 6] =
+    [TRANSITIONS, MOVEMENTS, SUBSCRIPTION_HISTORY, COLLECTION_PAUSES, INVOICE_LINES, INVOICE_PERIODS];
 
 impl HistoryTable {
     /// What `id` holds for an entity. `None` if its kind has no such list.
     pub fn owner(&self, entity: &EntityId) -> Option<String> {
         let id = entity.id.as_str();
-        match (self.kind, entity.kind) {
-            (Some(Kind::Payment), Kind::Refund | Kind::Dispute) => Some(format!("{}:{id}", entity.kind)),
-            (kind, of_entity) => kind.is_none_or(|kind| kind == of_entity).then(|| id.into()),
+        if self.kind == Some(Kind::PAYMENT) && [Kind::REFUND, Kind::DISPUTE].contains(&entity.kind) {
+            return Some(format!("{}:{id}", entity.kind));
         }
+        self.kind.is_none_or(|kind| kind == entity.kind).then(|| id.into())
     }
 
     /// The reverse of [`HistoryTable::owner`]: SQL for the kind and the id of a row's entity.
     pub fn entity(&self) -> String {
         match self.kind {
             None => format!("kind, {}", self.id),
-            Some(Kind::Payment) => "coalesce(substring(payment_id from '^(refund|dispute):'), 'payment'), \
+            Some(kind) if kind == Kind::PAYMENT => {
+                "coalesce(substring(payment_id from '^(refund|dispute):'), 'payment'), \
             regexp_replace(payment_id, '^(refund|dispute):', '')"
-                .into(),
+                    .into()
+            }
             Some(kind) => format!("'{kind}', {}", self.id),
         }
     }
@@ -129,7 +138,8 @@ impl Transaction<'_> {
         self.write_history(MOVEMENTS, entities, Edits::of_movements).await?;
         self.write_history(SUBSCRIPTION_HISTORY, entities, Edits::of_monthly_amounts).await?;
         self.write_history(COLLECTION_PAUSES, entities, Edits::of_pauses).await?;
-        self.write_history(INVOICE_LINES, entities, Edits::of_lines).await
+        self.write_history(INVOICE_LINES, entities, Edits::of_lines).await?;
+        self.write_history(INVOICE_PERIODS, entities, Edits::of_periods).await
     }
 
     async fn write_history<'a, T: Serialize + Sync>(

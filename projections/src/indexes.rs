@@ -25,7 +25,7 @@ impl Database {
             .fetch_optional(&mut *db)
             .await?
             .ok_or_else(|| Error::CopyInUse(self.schema.clone()))?;
-        Ok(Transaction { db, schema: &self.schema, advance: None })
+        Ok(self.transaction(db))
     }
 
     pub async fn drop_indexes(&self, fence: &Fence) -> Result<(), Error> {
@@ -55,7 +55,7 @@ impl Database {
               'alter table ' || of_table || ' drop constraint ' || quote_ident(conname), 'drop index ' || name), ';')
             from found";
         let drops: Option<String> =
-            query_scalar(self.schema.sql(sql)).bind(loaded_tables()).fetch_one(&mut *tx.db).await?;
+            query_scalar(self.schema.sql(sql)).bind(loaded_tables(&self.kinds())).fetch_one(&mut *tx.db).await?;
         raw_sql(AssertSqlSafe(drops.unwrap_or_default())).execute(&mut *tx.db).await?;
         tx.commit().await
     }

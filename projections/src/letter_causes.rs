@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Database, DeadLetter, Error, LetterGroup, LetterKind};
+use crate::{Database, DeadLetter, Error, LetterGroup, LetterKind, dead_letters::LetterList};
 
 /// What the letters of a [`LetterGroup`] have in common.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -11,28 +11,6 @@ pub struct LetterCause {
     pub source: String,
     pub destination: Option<String>,
     pub reason: String,
-}
-
-/// Where a letter lies.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Tray {
-    #[default]
-    Open,
-    /// Only letters on events are kept there, and only while the event is dead.
-    Dismissed,
-}
-
-impl Tray {
-    fn rows(self) -> &'static str {
-        match self {
-            Self::Open => "$schema.dead_letters it",
-            Self::Dismissed => {
-                "(select * from $schema.dismissed_letters letter where exists (
-                    select from $schema.events where events.sequence = letter.sequence and outcome = 'dead')) it"
-            }
-        }
-    }
 }
 
 impl From<&DeadLetter> for LetterCause {
@@ -49,19 +27,19 @@ impl From<&LetterGroup> for LetterCause {
 }
 
 impl Database {
-    pub async fn letter_in(&self, tray: Tray, id: &str) -> Result<Option<DeadLetter>, Error> {
-        let sql = format!("select to_json(it) from {} where id = $1", tray.rows());
+    pub async fn letter_in(&self, list: LetterList, id: &str) -> Result<Option<DeadLetter>, Error> {
+        let sql = format!("select to_json(it) from {} where id = $1", list.rows());
         Ok(self.all(self.select(&sql).bind(id)).await?.pop())
     }
 
     /// The 100 causes with the newest letters.
-    pub async fn causes_in(&self, tray: Tray) -> Result<Vec<LetterGroup>, Error> {
+    pub async fn causes_in(&self, list: LetterList) -> Result<Vec<LetterGroup>, Error> {
         let sql = format!(
             "select to_json(cause) from (
                select kind, source, destination, reason, count(*), min(id) as example,
                  min(created_at) as oldest, max(created_at) as newest
                from {} where state = 'open' group by 1, 2, 3, 4 order by newest desc limit 100) cause",
-            tray.rows()
+            list.rows()
         );
         self.all(self.select(&sql)).await
     }
@@ -69,7 +47,7 @@ impl Database {
     /// A page of the letters, of one cause or of all, oldest first, after the one with this sequence and id.
     pub async fn letters_in(
         &self,
-        tray: Tray,
+        list: LetterList,
         cause: Option<&LetterCause>,
         after: Option<(u64, String)>,
         limit: u16,
@@ -78,7 +56,7 @@ impl Database {
             "select to_json(it) from {}
              where (sequence, id) > ($1, $2) and ($4::jsonb = 'null' or to_jsonb(it) @> $4::jsonb)
              order by sequence, id limit $3",
-            tray.rows()
+            list.rows()
         );
         let (sequence, id) = after.unwrap_or_default();
         let query = self.select(&sql).bind(sequence.cast_signed()).bind(id).bind(i64::from(limit));

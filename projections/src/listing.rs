@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Columns, Database, EntityId, Error, TransitionRow, query::JsonQuery, rows::as_folded, schema::quoted};
+use crate::{Columns, Database, EntityId, Error, TransitionRow, rows::as_folded, schema::quoted, select::JsonQuery};
 
 /// A column that a list can be narrowed by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
@@ -47,7 +47,7 @@ impl By {
         // A projection may use the name for a number.
         let is_text =
             |column: &Column| matches!(column.column_type, ColumnType::Id | ColumnType::Ids | ColumnType::Text);
-        let is_of_kind = self != Self::AmongPaymentIds || !kind.is_declared();
+        let is_of_kind = self != Self::AmongPaymentIds || kind.is_built_in();
         let fits = |column: &Column| match self {
             Self::InDoubt => true,
             Self::Metadata => column.column_type == ColumnType::Json,
@@ -58,9 +58,11 @@ impl By {
 
     /// The filters that find the rows which link to an entity of `target`.
     pub fn linking_to(target: Kind) -> Vec<Self> {
-        let links = Kind::ALL.iter().flat_map(|kind| kind.description().links());
-        let columns =
-            links.filter(|(_, link)| link.target() == Some(target)).map(|(column, _)| column.name).collect_vec();
+        let links = Kind::BUILT_IN.iter().flat_map(|kind| kind.description().links());
+        let columns = links
+            .filter(|(_, link)| link.target().map(Kind::from) == Some(target))
+            .map(|(column, _)| column.name)
+            .collect_vec();
         Self::LINKS.into_iter().filter(|by| columns.contains(&by.column())).collect()
     }
 

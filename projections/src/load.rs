@@ -6,17 +6,16 @@
 use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
-use hookfold_machines::{Announced, Entry, Fact, Id};
+use hookfold_machines::{Announced, Entry, Fact, Id, Kinds};
 use serde::{Deserialize, Serialize};
 use sqlx::{
     FromRow, Postgres, Row,
     postgres::{PgArguments, PgRow},
     query::QueryAs,
     query_as, query_scalar,
-    types::Json,
 };
 
-use crate::{Database, EntityId, Error, FactRow, Transaction};
+use crate::{Database, EntityId, Error, FactRow, Transaction, rows::EntityName};
 
 /// The entities that [`for_entities`] binds.
 pub(crate) const WANTED: &str = "unnest($1::text[], $2::text[], $3::text[]) as wanted (source, kind, id)";
@@ -31,7 +30,7 @@ pub(crate) fn for_entities<'q, O>(
 }
 
 /// A query for every fact of the `wanted` objects, and of all that are related to them.
-fn family_of(wanted: &str) -> String {
+fn aggregates_of(wanted: &str) -> String {
     format!(
         r#"
         with recursive related (source, kind, object_id) as (
@@ -126,8 +125,8 @@ impl StoredFact {
     }
 
     /// `None` if the row is spoiled, or in a format that this release does not know.
-    pub fn parse(&self) -> Option<Entry> {
-        let fact = Fact::from_stored(self.kind.parse().ok()?, Id::new(&self.object_id).ok()?, &self.fact)?;
+    pub fn parse(&self, kinds: &Kinds) -> Option<Entry> {
+        let fact = Fact::from_stored(kinds.named(&self.kind)?, Id::new(&self.object_id).ok()?, &self.fact)?;
         (self.format <= Fact::FORMAT).then_some(Entry { event_id: Id::new(&self.event_id).ok()?, fact })
     }
 }
@@ -144,8 +143,9 @@ impl Transaction<'_> {
     }
 
     /// Every fact of the objects and of all that are related to them, each with its source.
-    pub async fn families(&mut self, objects: &HashSet<EntityId>) -> Result<Vec<(String, Entry)>, Error> {
-        let parse = |stored: StoredFact| match stored.parse() {
+    pub async fn entries_of(&mut self, objects: &HashSet<EntityId>) -> Result<Vec<(String, Entry)>, Error> {
+        let kinds = self.kinds.clone();
+        let parse = |stored: StoredFact| match stored.parse(&kinds) {
             Some(entry) => Ok((stored.source, entry)),
             None if stored.format > Fact::FORMAT => Err(Error::NewerSchema),
             None => Err(Error::UnreadableFact(stored.sequence.cast_signed())),
@@ -153,7 +153,7 @@ impl Transaction<'_> {
         self.stored_facts(objects).await?.into_iter().map(parse).collect()
     }
 
-    /// As [`Transaction::families`], unparsed and in the log's order.
+    /// As [`Transaction::entries_of`], unparsed and in the log's order.
     pub async fn stored_facts(&mut self, objects: &HashSet<EntityId>) -> Result<Vec<StoredFact>, Error> {
         Ok(self.facts_within(objects, Size::ANY).await?.unwrap_or_default())
     }
@@ -171,7 +171,7 @@ impl Transaction<'_> {
             "select source, kind, object_id, sequence, position, event_id, parent_id, format,
                case when sum(octet_length(fact)) over (rows unbounded preceding) <= $5 then fact else '' end
              from ({} limit $4 + 1) it",
-            family_of(WANTED)
+            aggregates_of(WANTED)
         );
         let query = for_entities(query_as(self.schema.sql(&sql)), objects).bind(most.facts).bind(most.bytes);
         let mut facts: Vec<StoredFact> = query.fetch_all(&mut *self.db).await?;
@@ -203,11 +203,11 @@ impl Transaction<'_> {
              select json_build_object('source', source, 'kind', kind, 'id', id),
                json_build_object('source', source, 'kind', root_kind, 'id', root_id)
              from rooted join large using (source, root_kind, root_id)",
-            family_of("(select root.source, root.root_kind, root.root_id) as wanted (source, kind, id)")
+            aggregates_of("(select root.source, root.root_kind, root.root_id) as wanted (source, kind, id)")
         );
         let query = for_entities(query_as(self.schema.sql(&sql)), objects).bind(most.facts).bind(most.bytes);
-        let found: Vec<(Json<_>, Json<_>)> = query.fetch_all(&mut *self.db).await?;
-        Ok(found.into_iter().map(|(object, root)| (object.0, root.0)).collect())
+        let roots = self.by_entity::<EntityName>(query).await?;
+        Ok(roots.into_iter().filter_map(|(object, root)| Some((object, root.among(&self.kinds)?))).collect())
     }
 
     /// The facts of one aggregate that are in records after `after`, in the log's order, a few at a time.
@@ -216,7 +216,8 @@ impl Transaction<'_> {
         object: &'a EntityId,
         after: u64,
     ) -> BoxStream<'a, Result<StoredFact, Error>> {
-        let sql = format!("select * from ({}) it where sequence > $4 order by sequence, position", family_of(WANTED));
+        let sql =
+            format!("select * from ({}) it where sequence > $4 order by sequence, position", aggregates_of(WANTED));
         let query = for_entities(query_as(self.schema.sql(&sql)), [object]).bind(after.cast_signed());
         query.fetch(&mut *self.db).err_into().boxed()
     }
@@ -241,16 +242,14 @@ impl Transaction<'_> {
                from $schema.milestones
                where (source, kind, id) = (wanted.source, wanted.kind, wanted.id) offset 0) as found"
         );
-        let found: Vec<(Json<_>, Json<_>)> =
-            for_entities(query_as(self.schema.sql(&sql)), entities).fetch_all(&mut *self.db).await?;
-        Ok(found.into_iter().map(|(entity, announced)| (entity.0, announced.0)).collect())
+        self.by_entity(for_entities(query_as(self.schema.sql(&sql)), entities)).await
     }
 }
 
 impl Database {
-    pub async fn family(&self, object: &EntityId) -> Result<Vec<Entry>, Error> {
+    pub async fn aggregate_of(&self, object: &EntityId) -> Result<Vec<Entry>, Error> {
         // In a transaction, for its planner settings.
-        let entries = self.begin_reading().await?.families(&HashSet::from([object.clone()])).await?;
+        let entries = self.begin_reading().await?.entries_of(&HashSet::from([object.clone()])).await?;
         Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 }

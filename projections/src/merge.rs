@@ -4,7 +4,7 @@
 //! between live batches: first the events and facts, and then the rows. No table is locked, so readers carry on.
 
 use futures_util::future::try_join;
-use hookfold_machines::Kind;
+use hookfold_machines::{Kind, Kinds};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, query, query_scalar, raw_sql, types::Json};
@@ -73,9 +73,9 @@ impl Scope {
     }
 
     /// Notes the entities whose row or history differs.
-    fn compare_entities(self) -> String {
+    fn compare_entities(self, kinds: &Kinds) -> String {
         let mut queries = Vec::new();
-        for kind in self.0.map_or_else(Kind::in_force, |kind| vec![kind]) {
+        for kind in kinds.iter().filter(|kind| self.0.is_none_or(|only| only == **kind)) {
             let columns = kind.description().columns().map(|column| column.name).collect_vec();
             queries.push(differing(
                 kind.table(),
@@ -136,7 +136,8 @@ impl Database {
             run(&self.schema, &mut tx, &format!("{ANY_PLAN}; {sql}")).await?;
             Ok::<_, Error>(tx.commit().await?)
         };
-        try_join(compare(Scope(only).compare_records(through)), compare(Scope(only).compare_entities())).await?;
+        try_join(compare(Scope(only).compare_records(through)), compare(Scope(only).compare_entities(&self.kinds())))
+            .await?;
 
         // An aggregate with other facts may give other rows by the time that they are merged.
         let objects_in = |schema| {
@@ -147,7 +148,12 @@ impl Database {
             )
         };
         let objects = ["$schema", "$scratch"].map(objects_in).join(" union ");
-        let add = format!("insert into $scratch.differing_entities {objects} on conflict do nothing");
+        let kinds = self.kinds().iter().map(|kind| format!("'{kind}'")).join(", ");
+        // A machine that has been dropped may have left rows of its history.
+        let add = format!(
+            "insert into $scratch.differing_entities {objects} on conflict do nothing;
+             delete from $scratch.differing_entities where kind not in ({kinds})"
+        );
         compare(format!("analyze $scratch.differing_records; {add}")).await
     }
 
@@ -212,12 +218,7 @@ impl Transaction<'_> {
             delete from $scratch.differing_entities it
             where (source, kind, id) in (select * from $scratch.differing_entities order by 1, 2, 3 limit $1)
             returning to_json(it)";
-        let page: Vec<Json<_>> = query_scalar(self.schema.sql(sql))
-            .bind(i64::from(limit))
-            .persistent(false)
-            .fetch_all(&mut *self.db)
-            .await?;
-        Ok(page.into_iter().map(|Json(entity)| entity).collect())
+        self.entities(query_scalar(self.schema.sql(sql)).bind(i64::from(limit)).persistent(false)).await
     }
 
     /// The rows of machines that are being filled, whose states these records have held back.
@@ -230,8 +231,7 @@ impl Transaction<'_> {
             Scope(only).condition()
         );
         let query = query_scalar(self.schema.sql(&sql)).bind(after.cast_signed()).bind(through.cast_signed());
-        let found: Vec<Json<_>> = query.fetch_all(&mut *self.db).await?;
-        Ok(found.into_iter().map(|Json(entity)| entity).collect())
+        self.entities(query).await
     }
 
     /// By today's definitions, more may turn out to be an erased person's.

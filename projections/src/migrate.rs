@@ -1,6 +1,6 @@
 //! Brings the schema up to date, and tells whether this release can use it.
 
-use hookfold_migrations::ALL;
+use hookfold_migrations::{ALL, BILLING_RULES, VIEWS};
 use sqlx::{PgConnection, query, query_as, query_scalar, raw_sql};
 
 use crate::{Database, Error};
@@ -59,8 +59,28 @@ impl Database {
                 query(self.schema.sql("select from $schema.checkpoint where is_copy")).fetch_optional(&mut *tx).await?;
             is_copy.ok_or_else(|| Error::NotACopy(self.schema.clone()))?;
         }
+        // A newer release's views stay.
+        if version <= latest_version() {
+            self.replace_views(&mut tx).await?;
+        }
+        let mut tx = self.transaction(tx);
+        if (1..BILLING_RULES).contains(&version) {
+            tx.fill_invoice_periods().await?;
+            tx.note_all_billing().await?;
+        }
         tx.commit().await?;
         Ok(applied)
+    }
+
+    /// Only those that have changed, since each has to wait for whoever is reading it.
+    async fn replace_views(&self, db: &mut PgConnection) -> Result<(), Error> {
+        let note = "insert into $schema.view_files as it values ($1, $2) on conflict (name) do update set sql = $2 where it.sql <> $2";
+        for (name, sql) in VIEWS {
+            if query(self.schema.sql(note)).bind(name).bind(sql).execute(&mut *db).await?.rows_affected() > 0 {
+                raw_sql(*sql).execute(&mut *db).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Until the transaction ends, no one else makes or drops the schema's tables.

@@ -2,6 +2,8 @@
 
 use chrono::NaiveDate;
 use itertools::Itertools;
+use sqlx::PgPool;
+use tokio::{runtime::Handle, sync::OwnedSemaphorePermit};
 
 use crate::{Database, Error};
 
@@ -11,6 +13,8 @@ const BEGIN: &str = "begin read only; set local jit = off; set local work_mem = 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Report {
     MoneyByDay,
+    /// As `MoneyByDay`, and much quicker, since it has no fees.
+    NetByDay,
     MoneyByMonth,
     Mrr,
     Payouts,
@@ -57,6 +61,22 @@ pub struct Uncounted {
     pub subscriptions: u64,
 }
 
+/// Cancels a report's query if no one waits for it any more. Postgres would carry on by itself.
+struct UnderWay(Option<(PgPool, String, Option<OwnedSemaphorePermit>)>);
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        let Some(((pool, tag, place), runtime)) = self.0.take().zip(Handle::try_current().ok()) else { return };
+        runtime.spawn(async move {
+            // By its text and not by its process, which a pooler may have given to someone else by now.
+            let sql = "select pg_cancel_backend(pid) from pg_stat_activity
+                where state = 'active' and starts_with(query, '/* report ' || $1)";
+            sqlx::query(sql).bind(tag).execute(&pool).await.ok();
+            drop(place);
+        });
+    }
+}
+
 impl ReportTable {
     pub const MAX_ROWS: usize = 500_000;
 
@@ -72,6 +92,7 @@ impl Report {
         let money = [(Money, "captured refunded disputed net fees known_fees"), (Count, "payments_without_fee")];
         let (period, own): (_, &[_]) = match self {
             Self::MoneyByDay => ("day", &money),
+            Self::NetByDay => ("day", &[(Money, "net")]),
             Self::MoneyByMonth => ("month", &money),
             Self::Mrr => (
                 "month",
@@ -107,6 +128,16 @@ impl Report {
     fn rows(self) -> &'static str {
         match self {
             Self::MoneyByDay => "select * from $schema.money_by_account where day between $1 and $2",
+            Self::NetByDay => {
+                "select day, source, account, currency, exponent, sum(amount) as net
+                 from $schema.movements m, $schema.report_settings,
+                   lateral (select (moved_at at time zone time_zone)::date as day) as dated
+                 where moved_at between $1 - 1 and $2 + 2 and day between $1 and $2 and livemode is not false
+                   and not exists (
+                     select from $schema.payments p
+                     where (p.source, p.id) = (m.source, m.payment_id) and source_transfer_id is not null)
+                 group by 1, 2, 3, 4, 5"
+            }
             Self::MoneyByMonth => {
                 "select *,
                    case when sum(payments_without_fee) over (partition by month, source, account) = 0 then known_fees end as fees
@@ -142,8 +173,9 @@ impl Database {
             CellType::Date => format!("to_json({name}) #>> '{{}}'"),
             _ => format!("{name}::text"),
         };
+        let tag = format!("{:032x}", rand::random::<u128>());
         let sql = format!(
-            "select to_json(array[{cells}]) from ({rows}) it
+            "/* report {tag} */ select to_json(array[{cells}]) from ({rows}) it
              where source = coalesce($3, source) and coalesce(account, '') = coalesce($4, account, '')
              order by {order} limit {limit}",
             cells = columns.iter().map(as_text).join(", "),
@@ -155,9 +187,13 @@ impl Database {
         let [earliest, latest] = [1969, 10_000].map(|year| NaiveDate::from_yo_opt(year, 365));
         let query = self.select(&sql).bind(scope.first_day.or(earliest)).bind(scope.last_day.or(latest));
         let query = query.bind(&scope.source).bind(&scope.account).bind(&scope.payout_id);
-        let rows = self.all_within(BEGIN, query).await?;
+        let place = self.reports.clone().acquire_owned().await.ok();
+        let mut under_way = UnderWay(Some((self.pool.clone(), tag, place)));
+        let rows = self.all_within(BEGIN, query).await;
+        under_way.0 = None;
+        let rows = rows?;
         if rows.len() > ReportTable::MAX_ROWS {
-            return Err(Error::ReportTooLong);
+            return Err(Error::ReportTooLong(ReportTable::MAX_ROWS));
         }
         Ok(ReportTable { columns, rows })
     }

@@ -3,15 +3,10 @@
 //! Invariant: a page is read in one statement, together with the checkpoint and with what was
 //! pruned, so its `next` cursor never steps over a change.
 
-use std::{fmt, str::FromStr};
-
 use chrono::{DateTime, Utc};
-use hookfold_machines::Kind;
-use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
-use crate::{ChangeRow, Database, Error, Fence, Transaction};
+use crate::{ChangeRow, Database, Error, Fence, Transaction, cursor::Cursor};
 
 /// A narrow filter gets an empty page after this many log records, and not a long scan.
 const WINDOW: i64 = 100_000;
@@ -19,85 +14,11 @@ const WINDOW: i64 = 100_000;
 const PAGE_BYTES: i64 = 8 << 20;
 const PRUNED_AT_ONCE: u64 = 5000;
 
-/// A place in the feed. Everything up to and including it has been seen.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Cursor {
-    version: i64,
-    ordinal: i32,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("not a cursor; use the `next` of a page or the `cursor` of a change, such as 42-1")]
-pub struct InvalidCursor;
-
-impl Cursor {
-    /// After every change of the records up to `sequence`.
-    pub fn after_record(sequence: u64) -> Self {
-        Self { version: sequence.cast_signed().saturating_add(1), ordinal: 0 }
-    }
-
-    /// The record whose change it names, and the place among that record's changes.
-    pub fn parts(self) -> (u64, u32) {
-        (self.version.cast_unsigned(), self.ordinal.cast_unsigned())
-    }
-
-    pub fn just_before(self) -> Self {
-        Self { ordinal: (self.ordinal - 1).max(0), ..self }
-    }
-
-    /// The newest log record all of whose changes surely come before this cursor.
-    pub fn last_whole_record(self) -> u64 {
-        self.version.cast_unsigned().saturating_sub(1)
-    }
-
-    /// The newest log record that had to exist for this cursor to be handed out.
-    pub fn record(self) -> u64 {
-        self.version.cast_unsigned().saturating_sub((self.ordinal == 0).into())
-    }
-}
-
-impl ChangeRow {
-    pub fn cursor(&self) -> Cursor {
-        Cursor { version: self.version.cast_signed(), ordinal: self.ordinal.cast_signed() }
-    }
-}
-
-impl FromStr for Cursor {
-    type Err = InvalidCursor;
-
-    fn from_str(text: &str) -> Result<Self, InvalidCursor> {
-        let (version, ordinal) = if text == "0" { ("0", "0") } else { text.split_once('-').ok_or(InvalidCursor)? };
-        let (version, ordinal) = version.parse().ok().zip(ordinal.parse().ok()).ok_or(InvalidCursor)?;
-        ((0..1 << 62).contains(&version) && ordinal >= 0).then_some(Self { version, ordinal }).ok_or(InvalidCursor)
-    }
-}
-
-impl TryFrom<String> for Cursor {
-    type Error = InvalidCursor;
-
-    fn try_from(text: String) -> Result<Self, InvalidCursor> {
-        text.parse()
-    }
-}
-
-impl From<Cursor> for String {
-    fn from(cursor: Cursor) -> Self {
-        cursor.to_string()
-    }
-}
-
-impl fmt::Display for Cursor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.version, self.ordinal)
-    }
-}
-
 /// An empty list allows everything.
 #[derive(Debug, Clone, Default)]
 pub struct ChangeFilter {
     pub sources: Vec<String>,
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<String>,
     /// One of these must be in `first_reached`. Services act on that, so a sandbox beside a live source counts only
     /// if `sources` names it.
     pub reached: Vec<String>,
@@ -144,9 +65,13 @@ impl Database {
                 order by version, ordinal limit $7) found) page))
             from $schema.checkpoint, $schema.changes_pruned pruned";
         let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);
-        let kinds = filter.kinds.iter().map(|kind| kind.name()).collect_vec();
-        let query =
-            query.bind(&filter.sources).bind(kinds).bind(&filter.reached).bind(i64::from(limit)).bind(PAGE_BYTES);
+
+        let query = query
+            .bind(&filter.sources)
+            .bind(&filter.kinds)
+            .bind(&filter.reached)
+            .bind(i64::from(limit))
+            .bind(PAGE_BYTES);
         let mut tx = self.begin_reading().await?;
         let Json((checkpoint, scanned, oldest, (changes, is_full))): Json<Found> =
             query.fetch_optional(&mut *tx.db).await?.ok_or(Error::NotMigrated)?;
@@ -216,5 +141,11 @@ impl Database {
                 return Ok(());
             }
         }
+    }
+}
+
+impl ChangeRow {
+    pub fn cursor(&self) -> Cursor {
+        Cursor { version: self.version.cast_signed(), ordinal: self.ordinal.cast_signed() }
     }
 }

@@ -35,7 +35,7 @@ impl Database {
 
     pub async fn sources_with_rows(&self) -> Result<Vec<String>, Error> {
         let sources =
-            Kind::ALL.iter().map(|kind| format!("select source from $schema.{}", kind.table())).join(" union ");
+            Kind::BUILT_IN.iter().map(|kind| format!("select source from $schema.{}", kind.table())).join(" union ");
         self.all_afresh(self.select(&format!("select to_json(source) from ({sources}) it"))).await
     }
 
@@ -57,7 +57,7 @@ impl Database {
         let sql = format!(
             "select json_build_array(account, min(source)) from ({}) it
              where source = $1 or source = any($2) group by account having not bool_or(source = $1)",
-            Kind::ALL.iter().map(of_kind).join(" union ")
+            Kind::BUILT_IN.iter().map(of_kind).join(" union ")
         );
         Ok(self.all_afresh::<(Id, String)>(self.select(&sql).bind(source).bind(others)).await?.into_iter().collect())
     }

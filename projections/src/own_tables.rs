@@ -1,4 +1,4 @@
-//! The tables of users' own projections: made and extended from their descriptions, and dropped only when asked.
+//! The tables of users' own projections and machines: made and extended from their descriptions, and dropped only when asked.
 
 use hookfold_machines::{
     Kind,
@@ -59,6 +59,29 @@ pub enum Run {
 /// Each column's name and type.
 type Shape = Vec<(String, String)>;
 
+/// What the schema has under a name.
+struct Found {
+    shape: Shape,
+    is_projection: bool,
+}
+
+impl Found {
+    fn of_projection(self, table: &str) -> Result<Shape, Error> {
+        if self.shape.is_empty() || self.is_projection { Ok(self.shape) } else { Err(Error::TableTaken(table.into())) }
+    }
+
+    /// Nothing lists the tables of machines in Rust, so one is known by its columns.
+    fn of_machine(self, kind: Kind) -> Result<Shape, Error> {
+        let has = |wanted: &&str| self.shape.iter().any(|(name, _)| name == wanted);
+        if self.shape.is_empty()
+            || !self.is_projection && ["provider_status", "state_since", "in_doubt"].iter().all(has)
+        {
+            return Ok(self.shape);
+        }
+        Err(Error::MachineTable(kind, "the schema has something else under its table's name; choose another".into()))
+    }
+}
+
 impl Database {
     pub async fn own_tables(&self) -> Result<Vec<OwnTable>, Error> {
         self.all(self.select("select to_json(it) from $schema.projections it order by name")).await
@@ -66,8 +89,8 @@ impl Database {
 
     /// Fails unless its table has each of its columns.
     pub async fn check_own_table(&self, kind: Kind) -> Result<(), Error> {
-        let shape = self.shape_of(kind.table(), &mut *self.pool.acquire().await?).await?;
-        if missing_columns(kind, &shape)?.is_empty() { Ok(()) } else { Err(Error::NoOwnTable(kind.table())) }
+        let shape = self.shape_for(kind, &mut *self.pool.acquire().await?).await?;
+        if missing_columns(kind, &shape)?.is_empty() { Ok(()) } else { Err(Error::NoOwnTable(kind)) }
     }
 
     /// Makes the table, or adds the columns and indexes that it lacks. Writers carry on meanwhile.
@@ -75,17 +98,19 @@ impl Database {
         let table = quoted(kind.table());
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
         self.lock_schema(&mut tx).await?;
-        let shape = self.shape_of(kind.table(), &mut tx).await?;
+        let shape = self.shape_for(kind, &mut tx).await?;
         let missing = missing_columns(kind, &shape)?;
         let mut sql = Vec::new();
         if shape.is_empty() {
             let columns = missing.iter().copied().map(declaration_of).join(", ");
             sql.push(format!("create table $schema.{table} ({columns}, primary key (source, id))"));
             sql.extend(indexes_of(kind).iter().map(|(_, index)| format!("create index on $schema.{table} {index}")));
-            sql.push(format!(
-                "insert into $schema.projections (name) values ('{kind}')
+            sql.extend(kind.is_projection().then(|| {
+                format!(
+                    "insert into $schema.projections (name) values ('{kind}')
                  on conflict (name) do update set definition = null, is_filled = false, fill_due = false"
-            ));
+                )
+            }));
         } else {
             sql.extend(
                 missing.iter().map(|it| format!("alter table $schema.{table} add column {}", declaration_of(it))),
@@ -132,7 +157,7 @@ impl Database {
         run: Run,
     ) -> Result<Option<&'a str>, Error> {
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
-        let shape = self.shape_of(table, &mut tx).await?;
+        let shape = self.shape_of(table, &mut tx).await?.of_projection(table)?;
         for column in columns.iter().unique() {
             if !shape.iter().any(|(name, _)| name == column) {
                 return Ok(Some(column));
@@ -149,25 +174,31 @@ impl Database {
 
     /// For a copy, whose tables are emptied anyway: it also drops the columns that no longer fit.
     pub(crate) async fn remake_own_table(&self, kind: Kind) -> Result<(), Error> {
-        let shape = self.shape_of(kind.table(), &mut *self.pool.acquire().await?).await?;
+        let shape = self.shape_for(kind, &mut *self.pool.acquire().await?).await?;
         for (name, has) in shape {
             if kind.description().column(&name).is_none_or(|column| sql_type(column) != has) {
-                self.drop_own_columns(kind.table(), &[&name], Run::Real).await?;
+                let sql = format!("alter table $schema.{} drop column {}", quoted(kind.table()), quoted(&name));
+                let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
+                raw_sql(self.schema.sql(&sql)).execute(&mut *tx).await?;
+                tx.commit().await?;
             }
         }
         self.make_own_table(kind).await.map(drop)
     }
 
-    /// Empty if there is no such table. One that hookfold has not made for a projection is never touched.
-    async fn shape_of(&self, table: &str, db: &mut PgConnection) -> Result<Shape, Error> {
+    /// Empty if there is no such table. One that hookfold has not made for this is never touched.
+    async fn shape_for(&self, kind: Kind, db: &mut PgConnection) -> Result<Shape, Error> {
+        let found = self.shape_of(kind.table(), db).await?;
+        if kind.is_projection() { found.of_projection(kind.table()) } else { found.of_machine(kind) }
+    }
+
+    async fn shape_of(&self, table: &str, db: &mut PgConnection) -> Result<Found, Error> {
         let sql = "
             select attname::text, format_type(atttypid, null), exists (select from $schema.projections where name = $1)
             from pg_attribute where attrelid = to_regclass(format('$schema.%I', $1::text)) and attnum > 0 and not attisdropped";
         let columns: Vec<(String, String, bool)> = query_as(self.schema.sql(sql)).bind(table).fetch_all(db).await?;
-        if columns.iter().any(|(.., is_ours)| !is_ours) {
-            return Err(Error::TableTaken(table.into()));
-        }
-        Ok(columns.into_iter().map(|(name, sql_type, _)| (name, sql_type)).collect())
+        let is_projection = columns.iter().any(|(.., is_projection)| *is_projection);
+        Ok(Found { is_projection, shape: columns.into_iter().map(|(name, sql_type, _)| (name, sql_type)).collect() })
     }
 
     /// Postgres quotes the comments, which are users' text.
@@ -210,9 +241,9 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Empties, in the rows of these entities, the columns that their projections' definitions have lost.
+    /// Empties, in the rows of these entities, the columns that their kinds have lost.
     pub async fn clear_unused_columns(&mut self, entities: impl Iterator<Item = &EntityId>) -> Result<(), Error> {
-        for (kind, entities) in entities.filter(|it| it.kind.is_declared()).into_group_map_by(|it| it.kind) {
+        for (kind, entities) in entities.filter(|it| !it.kind.is_built_in()).into_group_map_by(|it| it.kind) {
             let sql = "
                 select attname::text from pg_attribute
                 where attrelid = to_regclass(format('$schema.%I', $1::text)) and attnum > 0 and not attisdropped
@@ -256,6 +287,10 @@ fn missing_columns(kind: Kind, shape: &Shape) -> Result<Vec<&'static Column>, Er
         match shape.iter().find(|(name, _)| name == column.name) {
             None => missing.push(column),
             Some((_, has)) if has == sql_type(column) => {}
+            Some((_, has)) if !kind.is_projection() => {
+                let problem = format!("{} is {has}, and a type cannot change; give the column a new name", column.name);
+                return Err(Error::MachineTable(kind, problem));
+            }
             Some((_, has)) => {
                 return Err(Error::ChangedType { table: kind.table(), column: column.name, has: has.clone() });
             }
@@ -267,7 +302,9 @@ fn missing_columns(kind: Kind, shape: &Shape) -> Result<Vec<&'static Column>, Er
 
 fn sql_type(column: &Column) -> &'static str {
     match column.column_type {
-        ColumnType::Integer | ColumnType::Money | ColumnType::Count => "bigint",
+        ColumnType::Integer | ColumnType::Money | ColumnType::SignedMoney | ColumnType::Count => "bigint",
+        ColumnType::Exponent => "smallint",
+        ColumnType::Ids => "text[]",
         ColumnType::Number => "numeric",
         ColumnType::Boolean => "boolean",
         ColumnType::Time => "timestamp with time zone",

@@ -3,12 +3,13 @@
 //! Invariant: while an aggregate has an object here, no batch and no command writes its rows.
 
 use chrono::{DateTime, Utc};
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::{Id, Kind, Kinds};
 use serde::{Deserialize, Serialize};
 use sqlx::{query, query_scalar, types::Json};
 
 use crate::{
     ChangeRow, Database, EntityId, Error, Fence, Transaction,
+    rows::EntityName,
     transaction::{BEGIN, BY_KEY},
 };
 
@@ -29,9 +30,9 @@ pub struct Parking {
 
 /// A row of `parked_objects`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Parked {
+pub struct Parked<O = EntityId> {
     #[serde(flatten)]
-    pub object: EntityId,
+    pub object: O,
     #[serde(flatten)]
     pub parking: Parking,
     /// The record through which its rows are right.
@@ -39,6 +40,13 @@ pub struct Parked {
     pub since: DateTime<Utc>,
     /// Why Postgres refuses its rows.
     pub failure: Option<String>,
+}
+
+impl Parked<EntityName> {
+    fn among(self, kinds: &Kinds) -> Option<Parked> {
+        let Self { object, parking, folded, since, failure } = self;
+        Some(Parked { object: object.among(kinds)?, parking, folded, since, failure })
+    }
 }
 
 impl Parked {
@@ -55,7 +63,10 @@ impl Parked {
 impl Database {
     /// Those that have waited longest come first.
     pub async fn parked(&self) -> Result<Vec<Parked>, Error> {
-        self.all(self.select("select to_json(it) from $schema.parked_objects it order by since")).await
+        let found: Vec<Parked<EntityName>> =
+            self.all(self.select("select to_json(it) from $schema.parked_objects it order by since")).await?;
+        let kinds = self.kinds();
+        Ok(found.into_iter().filter_map(|parked| parked.among(&kinds)).collect())
     }
 
     pub async fn note_parked_failure(&self, object: &EntityId, failure: &str) -> Result<(), Error> {
@@ -68,7 +79,7 @@ impl Database {
     /// For the rows of a parked aggregate. It locks the checkpoint only in [`Transaction::finish_parked`].
     pub async fn begin_beside(&self) -> Result<Transaction<'_>, Error> {
         let db = self.pool.begin_with(self.schema.sql(&format!("{BEGIN}; {BY_KEY}"))).await?;
-        Ok(Transaction { db, schema: &self.schema, advance: None })
+        Ok(self.transaction(db))
     }
 }
 
@@ -105,8 +116,9 @@ impl Transaction<'_> {
 
     pub async fn parked_in(&mut self, source: &str) -> Result<Vec<Parked>, Error> {
         let sql = "select to_json(it) from $schema.parked_objects it where source = $1";
-        let found: Vec<Json<_>> = query_scalar(self.schema.sql(sql)).bind(source).fetch_all(&mut *self.db).await?;
-        Ok(found.into_iter().map(|Json(parked)| parked).collect())
+        let found: Vec<Json<Parked<EntityName>>> =
+            query_scalar(self.schema.sql(sql)).bind(source).fetch_all(&mut *self.db).await?;
+        Ok(found.into_iter().filter_map(|Json(parked)| parked.among(&self.kinds)).collect())
     }
 
     /// For events that were stored without being folded.

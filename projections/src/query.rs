@@ -2,18 +2,8 @@
 
 use hookfold_machines::{Id, Kind};
 use itertools::Itertools;
-use serde::de::DeserializeOwned;
-use sqlx::{Postgres, postgres::PgArguments, query::QueryScalar, query_scalar, types::Json};
 
-use crate::{
-    By, Columns, Database, EntityId, Error, EventRow,
-    rows::as_folded,
-    schema::quoted,
-    transaction::{BEGIN, BY_KEY},
-};
-
-/// A query whose one column is a row as JSON. Unlike `select *`, it survives a migration that adds a column.
-pub(crate) type JsonQuery<'q, T> = QueryScalar<'q, Postgres, Json<T>, PgArguments>;
+use crate::{By, Columns, Database, EntityId, Error, EventRow, rows::as_folded, schema::quoted};
 
 const MAX_FOUND: i64 = 100;
 
@@ -28,10 +18,7 @@ impl Database {
     /// Of each entity that has a row, those of these columns that its kind has.
     pub async fn columns_of(&self, entities: &[EntityId], names: &[&str]) -> Result<Vec<(EntityId, Columns)>, Error> {
         let mut found = Vec::new();
-        // The feed may still have changes of a projection that was dropped.
-        let kinds = Kind::in_force();
-        let kept = entities.iter().filter(|entity| kinds.iter().any(|kind| kind.name() == entity.kind.name()));
-        for (kind, entities) in kept.into_group_map_by(|entity| entity.kind) {
+        for (kind, entities) in entities.iter().into_group_map_by(|entity| entity.kind) {
             let columns = names.iter().filter(|name| kind.description().column(name).is_some());
             let sql = format!(
                 "select json_build_array(source, id, (select to_json(picked) from (select {}) picked))
@@ -43,7 +30,7 @@ impl Database {
                 entities.iter().map(|it| (it.source.as_str(), it.id.as_str())).unzip();
             let rows: Vec<(String, Id, Columns)> =
                 match self.all_afresh(self.select(&sql).bind(sources).bind(ids)).await {
-                    Err(Error::NotMigrated) if kind.is_declared() => Vec::new(),
+                    Err(Error::NotMigrated) if !kind.is_built_in() => Vec::new(),
                     rows => rows?,
                 };
             found.extend(
@@ -63,7 +50,7 @@ impl Database {
             let by_reference = format!("select source, '{kind}', id from $schema.{table} where reference = $1");
             [by_id].into_iter().chain(By::Reference.applies_to(kind).then_some(by_reference))
         };
-        let rows = Kind::in_force().into_iter().flat_map(rows_of).join(" union ");
+        let rows = self.kinds().iter().copied().flat_map(rows_of).join(" union ");
         let sql = format!(
             "with named (source, kind, id) as (
                select source, kind, id from $schema.milestones where id = $1
@@ -74,7 +61,7 @@ impl Database {
                from $schema.facts where sequence in (select sequence from $schema.events where event_id = $1))
              select to_json(found) from ({rows} order by 1, 2, 3 limit $2) found"
         );
-        self.all_afresh(self.select(&sql).bind(text).bind(MAX_FOUND)).await
+        self.entities(self.select(&sql).bind(text).bind(MAX_FOUND)).await
     }
 
     /// The events with these ids, in the order of the ids, in one source or in all.
@@ -85,43 +72,5 @@ impl Database {
             where $1::text is null or source = $1
             order by place, source";
         self.all_afresh(self.select(sql).bind(source).bind(ids.iter().map(Id::as_str).collect_vec())).await
-    }
-
-    pub(crate) fn select<'q, T: DeserializeOwned + 'static>(&self, sql: &str) -> JsonQuery<'q, T> {
-        query_scalar(self.schema.sql(sql))
-    }
-
-    /// With a plan made for these values. Behind a pooler, a statement that is not kept is only safe in a transaction.
-    pub(crate) async fn all_afresh<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
-    where
-        T: DeserializeOwned + Send + Unpin + 'static,
-    {
-        self.all_within(BEGIN, query).await
-    }
-
-    /// For what the engine asks again and again. Statistics from when a table was small must not make it read all rows.
-    pub(crate) async fn all_by_key<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
-    where
-        T: DeserializeOwned + Send + Unpin + 'static,
-    {
-        self.all_within(&format!("{BEGIN}; {BY_KEY}"), query).await
-    }
-
-    /// In a transaction that starts with `begin`.
-    pub(crate) async fn all_within<T>(&self, begin: &str, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
-    where
-        T: DeserializeOwned + Send + Unpin + 'static,
-    {
-        let mut tx = self.pool.begin_with(self.schema.sql(begin)).await?;
-        let rows = query.persistent(false).fetch_all(&mut *tx).await?;
-        tx.commit().await?;
-        Ok(rows.into_iter().map(|Json(row)| row).collect())
-    }
-
-    pub(crate) async fn all<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
-    where
-        T: DeserializeOwned + Send + Unpin + 'static,
-    {
-        Ok(query.fetch_all(&self.pool).await?.into_iter().map(|Json(row)| row).collect())
     }
 }

@@ -66,9 +66,7 @@ impl Transaction<'_> {
               lateral (select * from $schema.facts where sequence = wanted.sequence offset 0) as found,
               lateral (values (found.kind, object_id), ('payment', parent_id)) as object (kind, id)
             where object.id is not null";
-        let rows: Vec<Json<_>> =
-            query_scalar(self.schema.sql(sql)).bind(signed(sequences)).fetch_all(&mut *self.db).await?;
-        Ok(rows.into_iter().map(|Json(object)| object).collect())
+        Ok(self.entities(query_scalar(self.schema.sql(sql)).bind(signed(sequences))).await?.into_iter().collect())
     }
 
     /// The rows as they stand, less `source`.
@@ -81,13 +79,10 @@ impl Transaction<'_> {
                  where wanted.kind = '{kind}'"
             )
         };
-        let sql = Kind::in_force().into_iter().map(of_kind).join(" union all ");
-        let found: Vec<(Json<EntityId>, Json<Columns>)> =
-            for_entities(query_as(self.schema.sql(&sql)), entities).fetch_all(&mut *self.db).await?;
-        let mut rows = HashMap::new();
-        for (Json(entity), Json(row)) in found {
-            let row = as_folded(entity.kind, row);
-            rows.insert(entity, row);
+        let sql = self.kinds.iter().copied().map(of_kind).join(" union all ");
+        let mut rows = self.by_entity(for_entities(query_as(self.schema.sql(&sql)), entities)).await?;
+        for (entity, row) in &mut rows {
+            *row = as_folded(entity.kind, std::mem::take(row));
         }
         Ok(rows)
     }

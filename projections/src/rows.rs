@@ -1,7 +1,7 @@
 //! The rows of the tables.
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use hookfold_machines::{Fact, Id, Key, Kind, Rejection, kind::ColumnType};
+use hookfold_machines::{Fact, Id, Key, Kind, Kinds, Rejection, kind::ColumnType};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
@@ -9,11 +9,26 @@ use serde_json::{Map, Value, value::RawValue};
 pub type Columns = Map<String, Value>;
 
 /// Names an entity, or a provider's object.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct EntityId {
     pub source: String,
     pub kind: Kind,
     pub id: Id,
+}
+
+/// An [`EntityId`] as a table or the feed has it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
+pub struct EntityName {
+    source: String,
+    kind: String,
+    id: Id,
+}
+
+impl EntityName {
+    /// `None` if its kind has been dropped.
+    pub fn among(self, kinds: &Kinds) -> Option<EntityId> {
+        Some(EntityId { source: self.source, kind: kinds.named(&self.kind)?, id: self.id })
+    }
 }
 
 impl EntityId {
@@ -104,7 +119,8 @@ pub struct ChangeRow {
     pub version: u64,
     pub ordinal: u32,
     pub source: String,
-    pub kind: Kind,
+    /// A name, since the feed outlasts a projection that is dropped.
+    pub kind: String,
     pub entity_id: Id,
     pub state: Option<String>,
     pub first_reached: Vec<String>,
@@ -119,15 +135,15 @@ pub struct ChangeRow {
 }
 
 impl ChangeRow {
-    pub fn entity(&self) -> EntityId {
-        EntityId { source: self.source.clone(), kind: self.kind, id: self.entity_id.clone() }
+    pub fn entity(&self) -> EntityName {
+        EntityName { source: self.source.clone(), kind: self.kind.clone(), id: self.entity_id.clone() }
     }
 }
 
 /// Postgres writes a time in JSON with an offset. The fold writes it with `Z`, and so do we.
-/// A column that a projection's definition has lost is left out, since nothing keeps it up to date.
+/// A column that its kind's description has lost is left out, since nothing keeps it up to date.
 pub(crate) fn as_folded(kind: Kind, mut columns: Columns) -> Columns {
-    if kind.is_declared() {
+    if !kind.is_built_in() {
         columns.retain(|name, _| kind.description().column(name).is_some());
     }
     for column in kind.description().columns().filter(|column| column.column_type == ColumnType::Time) {

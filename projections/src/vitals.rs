@@ -23,9 +23,11 @@ impl Database {
             let table = quoted(kind.table());
             format!("select '{kind}' as kind, count(*) from $schema.{table} where in_doubt and livemode is not false")
         };
-        let counts = Kind::in_force().into_iter().map(of_kind).join(" union all ");
+        let kinds = self.kinds();
+        let counts = kinds.iter().copied().map(of_kind).join(" union all ");
         let sql = format!("select json_build_array(kind, count) from ({counts}) it where count > 0 order by kind");
-        self.all_by_key(self.select(&sql)).await
+        let found: Vec<(String, u64)> = self.all_by_key(self.select(&sql)).await?;
+        Ok(found.into_iter().filter_map(|(name, count)| Some((kinds.named(&name)?, count))).collect())
     }
 
     /// The process whose lock one of hookfold's sessions is waiting for, and the table, unless it is a row's.

@@ -47,6 +47,7 @@ struct Both<A, B> {
 
 impl Transaction<'_> {
     pub async fn write(&mut self, writes: &Writes) -> Result<(), Error> {
+        self.note_billing(&writes.entities).await?;
         self.append_events(&writes.events).await?;
         self.append_facts(&writes.facts).await?;
         self.add_dead_letters(&writes.events.iter().filter_map(DeadLetter::of_event).collect_vec()).await?;

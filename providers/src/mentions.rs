@@ -2,10 +2,13 @@
 //!
 //! Ids are unique only within a kind: customer 42 may have nothing to do with payment 42.
 
-use hookfold_machines::Kind;
+use hookfold_machines::{
+    Kind,
+    kind::{Column, Link},
+};
 use serde_json::Value;
 
-use crate::{Context, Options, Provider, json};
+use crate::{Context, EntityMapping, Options, Provider, json};
 
 /// What an id is the id of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,10 +41,23 @@ impl Provider {
         };
         let event_type = self.read(body, context, options).kind;
         let event_type = event_type.as_ref().map_or("", |it| it.as_str());
-        let mapped = options.entities.iter().flat_map(|entity| entity.id_pointers(event_type)).collect();
+        let mapped = options.entities.iter().flat_map(|entity| entity.id_pointers(self.kinds, event_type)).collect();
         let mut search = Search { is_wanted, mapped, of_event: named_by(event_type), found: Vec::new() };
         search.visit(&whole, &mut Vec::new(), None);
         search.found
+    }
+}
+
+impl EntityMapping {
+    /// Where its events have an id, and what that is the id of.
+    fn id_pointers(&self, kinds: &[Kind], event_type: &str) -> Vec<(Named, &String)> {
+        let Some(kind) = self.kind_among(kinds) else { return Vec::new() };
+        let pointer_of = |(column, link): (&Column, Link)| {
+            let named = link.target().map_or(Named::Customer, |target| Named::Object(target.into()));
+            Some((named, self.fields.get(column.name)?))
+        };
+        let own = self.takes(event_type).then_some((Named::Object(kind), &self.id));
+        kind.description().links().filter_map(pointer_of).chain(own).collect()
     }
 }
 
@@ -133,7 +149,7 @@ fn named_by_word(word: &str) -> Option<Named> {
     let word = word.strip_suffix('s').unwrap_or(&word);
     match word.strip_suffix("id").unwrap_or(word) {
         "customer" | "client" | "buyer" | "payer" | "shopper" | "shopperreference" => Some(Named::Customer),
-        "charge" | "paymentintent" | "transaction" => Some(Named::Object(Kind::Payment)),
-        other => Kind::built_in(other).map(Named::Object),
+        "charge" | "paymentintent" | "transaction" => Some(Named::Object(Kind::PAYMENT)),
+        other => Kind::BUILT_IN.iter().copied().find(|kind| kind.name() == other).map(Named::Object),
     }
 }

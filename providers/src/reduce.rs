@@ -4,27 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::{Context, Input, Meaning, Options, ProjectionDefinition, Provider, json, projection::Needs};
+use crate::{AllowList, Context, Meaning, Options, ProjectionDefinition, Provider, json, projection::Needs};
 
 /// Deeper than any field that a decoder reads.
 const MAX_DEPTH: usize = 24;
-
-pub(crate) struct AllowList {
-    /// Lists of names, with spaces between them. An object or a list of this name is kept, and reduced in turn.
-    pub names: &'static [&'static str],
-    /// The fields that hold the merchant's own data. One that ends in `.` starts a name for each key.
-    pub metadata: &'static [&'static str],
-    /// What is kept only in this event, or only at this place.
-    pub pointers: Vec<String>,
-    /// Like `pointers`, but an erasure drops them.
-    pub personal_pointers: Vec<String>,
-}
-
-impl AllowList {
-    pub fn new(names: &'static [&'static str], metadata: &'static [&'static str]) -> Self {
-        Self { names, metadata, pointers: Vec::new(), personal_pointers: Vec::new() }
-    }
-}
 
 impl Provider {
     /// The payload with only what decoding needs, `metadata`, the extra fields, what `projections` point at, and other
@@ -38,7 +21,7 @@ impl Provider {
         projections: &[&ProjectionDefinition],
     ) -> Option<Vec<u8>> {
         let mut list = self.allow_list_for_all(body, context, versions)?;
-        let input = Input::lossy(body, context, versions.last()?);
+        let input = self.input(body, context, versions.last()?);
         let needs = Needs::of(self, &input, projections);
         list.pointers.append(&mut list.personal_pointers);
         list.pointers.extend(needs.pointers.iter().chain(&needs.personal_pointers).cloned());
@@ -80,14 +63,14 @@ impl Provider {
         if versions.iter().all(|options| matches!(self.read(body, context, options).meaning, Meaning::Unreadable(_))) {
             return Vec::new();
         }
-        list.pointers.extend(Needs::of(self, &Input::lossy(body, context, current), projections).pointers);
+        list.pointers.extend(Needs::of(self, &self.input(body, context, current), projections).pointers);
         Reducer { list, reference_keys: Some(current.all_reference_keys().collect()) }.body(body)
     }
 
     fn allow_list_for_all(self, body: &[u8], context: &Context, versions: &[Options]) -> Option<AllowList> {
         let list_of = |options: &Options| {
-            let input = Input::lossy(body, context, options);
-            let (mut list, object) = (self.0.allow_list(&input), self.0.object_pointer(&input));
+            let input = self.input(body, context, options);
+            let (mut list, object) = (self.dialect.allow_list(&input), self.dialect.object_pointer(&input));
             list.personal_pointers.extend(options.extra.values().map(|pointer| format!("{object}{pointer}")));
             list
         };

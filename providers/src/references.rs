@@ -6,10 +6,10 @@ use hookfold_machines::{Fact, Kind, Statement, kind::Values};
 
 use crate::{DecodeError, Misconfigured, Options, options::reference_under};
 
-pub(crate) fn check(options: &Options) -> Result<(), Misconfigured> {
-    match options.reference_keys.keys().find(|name| Kind::built_in(name).is_none()) {
+pub(crate) fn check(options: &Options, kinds: &[Kind]) -> Result<(), Misconfigured> {
+    match options.reference_keys.keys().find(|name| kinds.iter().all(|kind| kind.name() != *name)) {
         Some(name) => {
-            let known = Vec::from_iter(Kind::ALL.iter().map(|kind| kind.name())).join(", ");
+            let known = Vec::from_iter(kinds.iter().map(|kind| kind.name())).join(", ");
             Err(Misconfigured::new(format!("reference_keys.{name}"), format!("unknown kind; use one of: {known}")))
         }
         None => Ok(()),
@@ -41,7 +41,7 @@ pub(crate) fn apply(options: &Options, facts: &mut Vec<Fact>) -> Result<(), Deco
 
 /// A checkout's metadata speaks for its payment and its subscription, where their own says nothing.
 fn links_from(options: &Options, fact: &Fact) -> Result<Vec<Fact>, DecodeError> {
-    let Some(checkout) = fact.observation().filter(|it| it.now.kind() == Kind::Checkout) else { return Ok(Vec::new()) };
+    let Some(checkout) = fact.observation().filter(|it| it.now.kind() == Kind::CHECKOUT) else { return Ok(Vec::new()) };
     let mut links = Vec::new();
     for (name, key) in &options.reference_keys {
         let Some(reference) = reference_under(key, checkout.common.metadata.as_ref())? else { continue };

@@ -5,38 +5,10 @@
 use hookfold_machines::{Coverage, Gap, Kind, Lines, Occasion};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::{DecodeError, Dialect, Event, Input, Meaning, fields::Fields};
+use crate::{DecodeError, Dialect, Dispensable, Event, Input, Meaning, fields::Fields};
 
 /// With more unreadable parts than this, an event is not what we take it for.
 const MAX_PARTS: usize = 12;
-
-/// A part of a provider's events that is not worth a dead letter.
-#[derive(Clone, Copy)]
-pub(crate) struct Dispensable {
-    /// The end of its path. `*` is any one name.
-    path: &'static str,
-    /// What a decoder would get wrong from its absence.
-    columns: &'static str,
-}
-
-impl Dispensable {
-    /// `paths` has spaces between them.
-    pub fn all(paths: &'static str) -> impl Iterator<Item = Self> {
-        paths.split_ascii_whitespace().map(|path| Self { path, columns: "" })
-    }
-
-    /// Without one of these, `columns` are unknown.
-    pub fn behind(columns: &'static str, paths: &'static str) -> impl Iterator<Item = Self> {
-        Self::all(paths).map(move |part| Self { columns, ..part })
-    }
-
-    /// The start of `path`, up to this part.
-    fn within<'a>(&self, path: &'a [String]) -> Option<&'a [String]> {
-        let names = Vec::from_iter(self.path.split('.'));
-        let is_part = |window: &[String]| window.iter().zip(&names).all(|(name, ours)| *ours == "*" || name == ours);
-        path.get(..path.windows(names.len()).position(is_part)? + names.len())
-    }
-}
 
 pub(crate) fn decode(dialect: &dyn Dialect, input: &Input) -> Result<Event, DecodeError> {
     let mut rest: Option<Box<RawValue>> = None;
@@ -69,7 +41,7 @@ fn with_gaps(mut event: Event, unfit: &[(Dispensable, String)]) -> Event {
             for column in part.columns.split_ascii_whitespace() {
                 observation.now.values.set_named(column, None);
                 // Or those of an earlier event would pass for them.
-                if column == Lines::FIELD && observation.now.kind() == Kind::Invoice {
+                if column == Lines::FIELD && observation.now.kind() == Kind::INVOICE {
                     observation.lines = Some(Lines::some(Vec::new()));
                 }
             }

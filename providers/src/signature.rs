@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
-use crate::{Certificate, Options, PrivateKey};
+use crate::{Certificate, Encoding, Options, PrivateKey};
 
 /// How far a signed timestamp may be from our clock, either way.
 pub const TOLERANCE_SECONDS: u64 = 300;
@@ -40,8 +40,8 @@ impl Secret {
         self.value.expose_secret()
     }
 
-    /// With the secret's text as the key.
-    pub(crate) fn hmac(&self, parts: &[&[u8]]) -> [u8; 32] {
+    /// The HMAC-SHA256 of the parts, with the secret's text as the key.
+    pub fn hmac(&self, parts: &[&[u8]]) -> [u8; 32] {
         hmac_sha256(self.text().as_bytes(), parts)
     }
 }
@@ -103,10 +103,11 @@ pub struct Signed {
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot sign: {0}")]
-pub struct CannotSign(pub(crate) &'static str);
+pub struct CannotSign(pub &'static str);
 
 impl Draft<'_> {
-    pub(crate) fn with<'n>(&self, headers: impl IntoIterator<Item = (&'n str, String)>) -> Signed {
+    /// The request, with these headers.
+    pub fn with<'n>(&self, headers: impl IntoIterator<Item = (&'n str, String)>) -> Signed {
         Signed {
             headers: headers.into_iter().map(|(name, value)| (name.into(), value)).collect(),
             body: self.body.into(),
@@ -116,14 +117,6 @@ impl Draft<'_> {
     pub(crate) fn timestamp(&self) -> String {
         self.now.timestamp().to_string()
     }
-}
-
-#[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Encoding {
-    #[default]
-    Hex,
-    Base64,
 }
 
 impl Encoding {
@@ -153,7 +146,7 @@ impl Encoding {
 }
 
 impl<'a> Delivery<'a> {
-    pub(crate) fn header(&self, name: &str) -> Result<&'a str, SignatureError> {
+    pub fn header(&self, name: &str) -> Result<&'a str, SignatureError> {
         header(self.headers, name)
     }
 
@@ -163,7 +156,7 @@ impl<'a> Delivery<'a> {
         valid.any(accepts).then_some(()).ok_or(SignatureError::NoSecretMatches)
     }
 
-    pub(crate) fn check_macs(
+    pub fn check_macs(
         &self,
         offered: &[[u8; 32]],
         expected: impl Fn(&Secret) -> Option<[u8; 32]>,
@@ -172,7 +165,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// The simplest scheme: one header, with the HMAC of `prefix` and the body.
-    pub(crate) fn check_body(&self, name: &str, encoding: Encoding, prefix: &str) -> Result<(), SignatureError> {
+    pub fn check_body(&self, name: &str, encoding: Encoding, prefix: &str) -> Result<(), SignatureError> {
         let offered = encoding.macs(name, [self.header(name)?])?;
         self.check_macs(&offered, |secret| Some(secret.hmac(&[prefix.as_bytes(), self.body])))
     }
@@ -191,7 +184,7 @@ impl<'a> Delivery<'a> {
     }
 
     /// Checked last, so that `stale` points at a clock or a replay, and never at a forgery.
-    pub(crate) fn check_age(&self, seconds: i64, tolerance: u64) -> Result<(), SignatureError> {
+    pub fn check_age(&self, seconds: i64, tolerance: u64) -> Result<(), SignatureError> {
         (self.now.timestamp().abs_diff(seconds) <= tolerance).then_some(()).ok_or(SignatureError::Stale(tolerance))
     }
 }

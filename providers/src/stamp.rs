@@ -1,15 +1,15 @@
 //! What the facts of one event have in common, so that a decoder states only what differs.
 
 use hookfold_machines::{
-    Common, Coverage, Fact, Id, Image, Observation, Occasion, Parent, Statement, Time, evidence::Remark, kind::Payment,
-    lifecycle::PaymentInput,
+    Common, Coverage, Fact, Id, Image, Observation, Occasion, Parent, Statement, Text, Time, evidence::Remark,
+    kind::Payment, lifecycle::PaymentClaim,
 };
 use sha2::{Digest, Sha256};
 
-use crate::Meaning;
+use crate::{Event, Meaning};
 
 #[derive(Clone)]
-pub(crate) struct Stamp {
+pub struct Stamp {
     pub at: Time,
     pub sequence: Option<i64>,
     pub occasion: Occasion,
@@ -46,8 +46,13 @@ impl Stamp {
         let name = format!("{}#{}", payment_id.as_str(), <&str>::from(remark));
         let id = Id::new(&name).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&name).into()));
         let stamp = Self::part(self.at, Common::default());
-        let charge = Payment::new(Some(PaymentInput::Pending), None).remark(Some(remark));
+        let charge = Payment::new(Some(PaymentClaim::Pending), None).remark(Some(remark));
         stamp.fact(id, stamp.observe(charge).as_charge_of(Some(payment_id.clone())))
+    }
+
+    /// An event of this type, which is about one object.
+    pub fn event(&self, event_type: Text, id: Id, object: impl Into<Image>) -> Event {
+        Event::of(Some(event_type), Some(self.at), Ok(self.only(id, self.observe(object))))
     }
 
     pub fn only(&self, id: Id, says: impl Into<Statement>) -> Meaning {

@@ -9,8 +9,8 @@ use chrono::{DateTime, Utc};
 use secrecy::{ExposeSecret, SecretSlice};
 
 use crate::{
-    Delivery, Secret, SignatureError, TOLERANCE_SECONDS,
-    signature::{Encoding, hmac_sha256, seconds_in},
+    Delivery, Encoding, Secret, SignatureError, TOLERANCE_SECONDS,
+    signature::{hmac_sha256, seconds_in},
 };
 
 /// The keys that sign for one receiver. During a rotation there are several.

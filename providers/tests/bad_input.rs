@@ -2,14 +2,14 @@
 
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
-use hookfold_providers::{Context, Meaning, Options, Provider};
+use hookfold_providers::{Catalog, Context, Meaning, Options, Provider};
 
 /// Stands for personal data. No reason may contain it.
 const PRIVATE: &str = "jane@example.com";
 
 /// The others share their parsing, and have every field of their events tried in `tests/tests/fold/providers.rs`.
 fn providers() -> [Provider; 2] {
-    ["stripe", "generic"].map(|name| name.parse().unwrap())
+    ["stripe", "generic"].map(|name| Catalog::built_in().provider_named(name).unwrap())
 }
 
 fn id_of(provider: Provider, body: &[u8]) -> hookfold_machines::Id {
@@ -119,7 +119,9 @@ fn odd_but_harmless_input_is_read_and_its_facts_hold_no_nul() {
         for fields in &cases {
             let body = format!("\u{FEFF}{}\r\n", payment(provider, r#""evt_1""#, r#""pay_1""#, fields));
             match provider.read(body.as_bytes(), &Context::new(), &Options::default()).meaning {
-                Meaning::Facts(facts) => assert!(!serde_json::to_string(&facts).unwrap().contains(r"\u0000")),
+                Meaning::Facts(facts) => {
+                    assert!(facts.iter().all(|fact| !fact.to_stored().unwrap().contains(r"\\u0000")))
+                }
                 other => panic!("{provider:?} {fields:.40}: {other:?}"),
             }
         }
@@ -135,7 +137,11 @@ fn a_monthly_amount_that_overflows_is_refused() {
     let generic = format!(r#"{{"id":"s","items":[{{"quantity":1,"unit_amount":{most},"interval":"day"}}]}}"#);
     for (provider, data) in [("stripe", stripe), ("generic", generic)] {
         let body = format!(r#"{{"id":"e","type":"subscription.active","created":1,"data":{data}}}"#);
-        assert!(reason(provider.parse().unwrap(), body.as_bytes()).unwrap().contains("items: an amount must be"));
+        assert!(
+            reason(Catalog::built_in().provider_named(provider).unwrap(), body.as_bytes())
+                .unwrap()
+                .contains("items: an amount must be")
+        );
     }
 }
 

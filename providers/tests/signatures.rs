@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use chrono::{DateTime, Utc};
-use hookfold_providers::{Delivery, Draft, Options, Provider, Secret, SignatureError};
+use hookfold_providers::{Catalog, Delivery, Draft, Options, Secret, SignatureError};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 const NOW: i64 = 1_700_000_000;
@@ -30,7 +30,7 @@ fn headers(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>)
 
 fn check(provider: &str, headers: &HeaderMap, body: &[u8], secrets: &[Secret], now: i64) -> Result<(), SignatureError> {
     let delivery = Delivery { headers, body, secrets, now: at(now), options: &Options::default(), certificate: None };
-    provider.parse::<Provider>().unwrap().verify(&delivery)
+    Catalog::built_in().provider_named(provider).unwrap().verify(&delivery)
 }
 
 fn verify(provider: &str, headers: &HeaderMap) -> Result<(), SignatureError> {
@@ -39,7 +39,7 @@ fn verify(provider: &str, headers: &HeaderMap) -> Result<(), SignatureError> {
 
 fn sign(provider: &str, body: &[u8], key: &str, now: i64) -> HeaderMap {
     let draft = Draft { body, now: at(now), secret: &secret(key), options: &Options::default(), private_key: None };
-    headers(provider.parse::<Provider>().unwrap().sign(&draft).unwrap().headers)
+    headers(Catalog::built_in().provider_named(provider).unwrap().sign(&draft).unwrap().headers)
 }
 
 const TIMESTAMPED: [&str; 3] = ["stripe", "generic", "paddle"];

@@ -7,7 +7,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use hookfold_sandbox::business::Year;
+use hookfold_generators::business::Year;
 use serde_json::{Value, json};
 
 use crate::{Received, Receiver, events::START};

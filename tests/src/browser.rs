@@ -3,11 +3,11 @@
 use std::{path::Path, process::Command};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hookfold_sandbox::{Process, free_port};
+use hookfold_servers::{Process, free_port};
 use reqwest::Client;
 use serde_json::{Value, json};
 
-use crate::{System, eventually, http, tool, until};
+use crate::{System, basics::tool, eventually, http, until};
 
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";

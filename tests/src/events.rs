@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hookfold_sandbox::history::History;
+use hookfold_generators::history::History;
 use serde_json::{Value, json};
 
 /// 2026-01-01T00:00:00Z

@@ -2,9 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_RSA_SHA256};
-
-use crate::System;
+use rcgen::{CertificateParams, KeyPair, PKCS_RSA_SHA256};
 
 pub struct Keys {
     pub certificate: String,
@@ -18,16 +16,3 @@ pub static RSA: LazyLock<Keys> = LazyLock::new(|| {
         private_key: key.serialize_pem(),
     }
 });
-
-/// Writes `ca.pem`, and `own.pem` with `own.key`, which it has signed for loopback.
-pub fn write_certificates(system: &System) {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "a test's authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let own = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
-    system.write("ca.pem", authority.pem());
-    system.write("own.pem", own.pem());
-    system.write("own.key", key.serialize_pem());
-}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    START_TIME,
+    basics::START_TIME,
     events::{self, START},
     providers::{EMAIL, adyen, gocardless, paddle, paypal, razorpay, square, with},
 };

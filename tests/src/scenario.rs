@@ -2,12 +2,13 @@
 
 use std::{fs, path::Path};
 
-use hookfold_providers::{Capture, Options};
+use hookfold_machines::Kind;
+use hookfold_providers::{CaptureMode, Catalog, Options, Provider};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{PUBLIC_URL, System, keys::RSA};
+use crate::{PUBLIC_URL, System, basics::repository, keys::RSA};
 
 pub struct Scenario {
     pub name: String,
@@ -17,13 +18,29 @@ pub struct Scenario {
     pub events: Vec<Value>,
     /// Each has `table`, `id` and the columns that must match.
     pub expected: Vec<Value>,
+    pub other_rows: OtherRows,
+    pub reports: Vec<Report>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OtherRows {
+    #[default]
+    Forbidden,
+    Allowed,
+}
+
+#[derive(Deserialize)]
+pub struct Report {
+    pub sql: String,
+    pub rows: Value,
 }
 
 /// What a history needs its source to be told.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SourceOptions {
-    pub capture: Option<Capture>,
+    pub capture: Option<CaptureMode>,
 }
 
 /// One scenario in one order, at a source of its own.
@@ -34,14 +51,23 @@ pub struct Arrival<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct File {
     name: String,
+    #[serde(rename = "about")]
+    _about: String,
+    #[serde(rename = "source")]
+    _source: Option<String>,
     provider: String,
     #[serde(default)]
     options: SourceOptions,
     events: Vec<Value>,
-    arrival: Vec<usize>,
+    arrival: Option<Vec<usize>>,
     expect: Vec<Expected>,
+    #[serde(default)]
+    other_rows: OtherRows,
+    #[serde(default)]
+    report: Vec<Report>,
 }
 
 #[derive(Deserialize)]
@@ -53,13 +79,22 @@ struct Expected {
 
 /// Every scenario, by name.
 pub fn all() -> Vec<Scenario> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
+    let folder = repository("tests/scenarios");
     let paths = fs::read_dir(folder).expect("the scenarios folder").map(|entry| entry.expect("a file").path());
     let mut scenarios: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|it| it == "json")).map(|path| read(&path)).collect();
     scenarios.sort_by(|a, b| a.name.cmp(&b.name));
     assert!(!scenarios.is_empty(), "no scenarios were found");
     scenarios
+}
+
+/// Those that list all their rows.
+pub fn complete() -> Vec<Scenario> {
+    all().into_iter().filter(|scenario| scenario.other_rows == OtherRows::Forbidden).collect()
+}
+
+pub fn named(name: &str) -> Scenario {
+    read(&repository("tests/scenarios").join(format!("{name}.json")))
 }
 
 fn read(path: &Path) -> Scenario {
@@ -73,7 +108,12 @@ fn read(path: &Path) -> Scenario {
         name: file.name,
         provider: file.provider,
         options: file.options,
-        events: file.arrival.iter().map(|&index| file.events[index].clone()).collect(),
+        events: match file.arrival {
+            Some(arrival) => arrival.iter().map(|&index| file.events[index].clone()).collect(),
+            None => file.events,
+        },
+        other_rows: file.other_rows,
+        reports: file.report,
         expected: file.expect.into_iter().map(as_row).collect(),
     }
 }
@@ -101,7 +141,11 @@ impl Scenario {
 
     /// `rows` are all the rows that the scenario left, each with `table`, `id` and its columns.
     pub fn check(&self, rows: &[Value]) -> Result<(), String> {
-        check_rows(&self.expected, rows).map_err(|faults| format!("{}: {faults}", self.name))
+        let checked = match self.other_rows {
+            OtherRows::Forbidden => check_rows(&self.expected, rows),
+            OtherRows::Allowed => check_some_rows(&self.expected, rows),
+        };
+        checked.map_err(|faults| format!("{}: {faults}", self.name))
     }
 }
 
@@ -169,4 +213,28 @@ pub fn check_rows(expected: &[Value], rows: &[Value]) -> Result<(), String> {
         }
     }
     if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+}
+
+/// Each column must have its value, or none of those under `not`.
+pub fn check_some_rows(expected: &[Value], rows: &[Value]) -> Result<(), String> {
+    for wanted in expected {
+        let kind =
+            Kind::BUILT_IN.iter().find(|kind| wanted["table"] == kind.table()).ok_or("there is no such table")?;
+        let row = rows.iter().find(|row| row["table"] == wanted["table"] && row["id"] == wanted["id"]);
+        for (column, value) in
+            wanted.as_object().unwrap().iter().filter(|(key, _)| !["table", "id"].contains(&key.as_str()))
+        {
+            kind.description().column(column).ok_or_else(|| format!("{kind} has no column {column}"))?;
+            let got = row.map_or(json!("no row"), |row| row[column].clone());
+            if !value["not"].as_array().map_or(got == *value, |wrong| !wrong.contains(&got)) {
+                return Err(format!("{kind} {} has {column} {got}, and should have {value}", wanted["id"]));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// One that is built in.
+pub fn provider_named(name: &str) -> Provider {
+    Catalog::built_in().provider_named(name).unwrap()
 }

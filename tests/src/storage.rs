@@ -2,11 +2,11 @@
 
 use std::{fs, path::Path, process::Command};
 
-use hookfold_sandbox::{Nats, free_port, postgres_program};
+use hookfold_servers::{Nats, free_port, postgres_program};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use crate::{System, json_lines, output_of, until, within_patience};
+use crate::{System, basics::json_lines, output_of, until, within_patience};
 
 impl System {
     pub async fn export(&self) -> Vec<Value> {

@@ -17,14 +17,14 @@ use async_nats::jetstream;
 use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, stream};
 use hookfold_machines::Kind;
-use hookfold_providers::{Draft, Options, PrivateKey, Provider, Secret};
-use hookfold_sandbox::{Nats, Postgres, Process, free_port};
+use hookfold_providers::{Catalog, Draft, Options, PrivateKey, Secret};
+use hookfold_servers::{Nats, Postgres, Process, free_port};
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, types::Json};
 use tempfile::TempDir;
 
-use crate::{PUSH_SECRET, eventually, http, keys::RSA, output_of, until, within_patience};
+use crate::{basics::PUSH_SECRET, eventually, http, keys::RSA, output_of, until, within_patience};
 
 pub const PUBLIC_URL: &str = "https://shop.example.com/hooks";
 
@@ -39,8 +39,13 @@ const HAS_PARKED: &str = "
 /// The binary, as `cargo test --workspace` has just built it. `HOOKFOLD_UNDER_TEST` names another, to show
 /// that a test fails without its fix.
 pub fn under_test() -> PathBuf {
-    let built = || env::current_exe().unwrap().parent().unwrap().with_file_name("hookfold");
-    env::var_os("HOOKFOLD_UNDER_TEST").map_or_else(built, PathBuf::from)
+    env::var_os("HOOKFOLD_UNDER_TEST").map_or_else(|| built("hookfold"), PathBuf::from)
+}
+
+/// A program of the same build. Tests and benchmarks are one folder further down.
+pub fn built(name: &str) -> PathBuf {
+    let own = env::current_exe().unwrap();
+    own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().join(name)
 }
 
 pub fn hookfold() -> Command {
@@ -262,7 +267,7 @@ impl System {
     }
 
     pub async fn rows_in(&self, schema: &str) -> Vec<Value> {
-        self.rows_of(Kind::ALL, schema).await
+        self.rows_of(Kind::BUILT_IN, schema).await
     }
 
     pub async fn rows_of(&self, kinds: &[Kind], schema: &str) -> Vec<Value> {
@@ -279,7 +284,7 @@ impl System {
 impl Node {
     /// A request signed as of `at`. The source's name starts with its provider's.
     pub fn signed(&self, source: &str, body: &[u8], secret: &str, at: DateTime<Utc>) -> RequestBuilder {
-        let provider = Provider::ALL.iter().find(|provider| source.starts_with(provider.name())).unwrap();
+        let provider = Catalog::built_in().providers().find(|provider| source.starts_with(provider.name())).unwrap();
         let (secret, mut options) = (Secret::new(secret.into(), None).unwrap(), Options::default());
         options.public_url = Some(PUBLIC_URL.into());
         let key = source.starts_with("paypal").then(|| PrivateKey::from_pem(RSA.private_key.as_bytes()).unwrap());

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use hookfold_engine::{CloudEvent, Start};
-use hookfold_projections::{ChangeRow, Error};
+use hookfold_machines::Kinds;
+use hookfold_projections::ChangeRow;
 
 use crate::{
     config::Config,
@@ -45,19 +46,12 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     };
     let mut follower = operator.follow(start, filter).await?;
     loop {
-        let page = match follower.page(500).await {
-            // It may be a change of a projection that is newer than this command.
-            Err(Error::UnreadableRow(_)) => {
-                operator.read_definitions().await?;
-                follower.page(500).await?
-            }
-            page => page?,
-        };
+        let page = follower.page(500).await?;
         for change in page.changes {
             if args.json {
                 output::json_line(&CloudEvent::from(change))?;
             } else {
-                say!("{}", describe(&change))?;
+                say!("{}", describe(&change, &operator.database().kinds()))?;
             }
         }
         if !page.has_more && !args.follow {
@@ -67,9 +61,10 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     }
 }
 
-fn describe(change: &ChangeRow) -> String {
+fn describe(change: &ChangeRow, kinds: &Kinds) -> String {
     let ChangeRow { source, kind, entity_id, state, .. } = change;
-    let stateless = if kind.description().has_states() { "unknown" } else { "changed" };
+    let has_states = kinds.named(kind).is_some_and(|kind| kind.description().has_states());
+    let stateless = if has_states { "unknown" } else { "changed" };
     let state = if change.row.is_none() { "removed" } else { state.as_deref().unwrap_or(stateless) };
     let mut line =
         format!("{:<10} {source} {kind} {}: {state}", change.cursor().to_string(), printable(entity_id.as_str()));

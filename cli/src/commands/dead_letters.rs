@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use hookfold_engine::Operator;
-use hookfold_projections::{Database, DeadLetter, LetterCause, LetterKind, Tray};
+use hookfold_projections::{Database, DeadLetter, LetterCause, LetterKind, LetterList};
 use serde_json::json;
 
 use crate::{
@@ -63,18 +63,18 @@ pub async fn run(command: Command, config: &Config) -> Result<()> {
         Command::Dismiss(which) => {
             let operator = config.operator().await?;
             let dismiss = async |letters: &[DeadLetter]| Ok(operator.dismiss(letters).await?);
-            let count = which.each_page(operator.database(), Tray::Open, dismiss).await?;
+            let count = which.each_page(operator.database(), LetterList::Open, dismiss).await?;
             Ok(say!("Dismissed {count}.")?)
         }
         Command::Reopen(which) => {
             let operator = config.operator().await?;
             let reopen = async |letters: &[DeadLetter]| Ok(operator.reopen(letters).await?);
-            let count = which.each_page(operator.database(), Tray::Dismissed, reopen).await?;
+            let count = which.each_page(operator.database(), LetterList::Dismissed, reopen).await?;
             Ok(say!("Reopened {count}.")?)
         }
         Command::Causes { dismissed } => {
-            let tray = if dismissed { Tray::Dismissed } else { Tray::Open };
-            let groups = config.database()?.causes_in(tray).await?;
+            let list = if dismissed { LetterList::Dismissed } else { LetterList::Open };
+            let groups = config.database()?.causes_in(list).await?;
             let rows =
                 groups.iter().map(|it| [json!(it.count), json!(it.example), json!(it.newest), json!(it.cause())]);
             Ok(output::table(&["letters", "such as", "newest", "cause"], rows)?)
@@ -92,14 +92,14 @@ async fn list(database: &Database, as_json: bool) -> Result<()> {
             .map(|it| [json!(it.id), json!(it.created_at), json!(it.source), json!(it.event_id), json!(it.reason)]);
         Ok(output::table(&["id", "since", "source", "event", "reason"], rows)?)
     };
-    if (Which { ids: Vec::new(), like: None, all: true }).each_page(database, Tray::Open, print).await? == 0 {
+    if (Which { ids: Vec::new(), like: None, all: true }).each_page(database, LetterList::Open, print).await? == 0 {
         remark!("There are no dead letters.");
     }
     Ok(())
 }
 
 async fn show(operator: &Operator, id: &str, as_json: bool) -> Result<()> {
-    let letter = find(operator.database(), Tray::Open, id).await?;
+    let letter = find(operator.database(), LetterList::Open, id).await?;
     let payload = operator.payload_of(&letter).await?;
     let mut fields: serde_json::Map<_, _> = serde_json::from_value(json!(letter))?;
     if as_json {
@@ -126,15 +126,17 @@ async fn retry(operator: &Operator, which: &Which) -> Result<()> {
         }
         Ok(())
     };
-    let count = which.each_page(operator.database(), Tray::Open, retry).await?;
+    let count = which.each_page(operator.database(), LetterList::Open, retry).await?;
     say!("Retried {count}.")?;
     ensure!(still_dead == 0, "{still_dead} still dead; fix the cause and retry, or dismiss");
     Ok(())
 }
 
-async fn find(database: &Database, tray: Tray, id: &str) -> Result<DeadLetter> {
-    database.letter_in(tray, id.trim()).await?.with_context(|| match tray {
-        Tray::Dismissed => format!("`{id}` is no dismissed letter on an event; for a push, use `hookfold resend`"),
+async fn find(database: &Database, list: LetterList, id: &str) -> Result<DeadLetter> {
+    database.letter_in(list, id.trim()).await?.with_context(|| match list {
+        LetterList::Dismissed => {
+            format!("`{id}` is no dismissed letter on an event; for a push, use `hookfold resend`")
+        }
         _ => format!("there is no dead letter `{id}`; `hookfold dead-letters list` shows their ids"),
     })
 }
@@ -144,24 +146,24 @@ impl Which {
     async fn each_page(
         &self,
         database: &Database,
-        tray: Tray,
+        list: LetterList,
         mut act: impl AsyncFnMut(&[DeadLetter]) -> Result<()>,
     ) -> Result<usize> {
         if !self.ids.is_empty() {
             let mut letters = Vec::new();
             for id in &self.ids {
-                letters.push(find(database, tray, id).await?);
+                letters.push(find(database, list, id).await?);
             }
             return act(&letters).await.map(|()| letters.len());
         }
         let cause = match &self.like {
-            Some(id) => Some(LetterCause::from(&find(database, tray, id).await?)),
+            Some(id) => Some(LetterCause::from(&find(database, list, id).await?)),
             None => None,
         };
         let mut after = None;
         let mut count = 0;
         loop {
-            let letters = database.letters_in(tray, cause.as_ref(), after, PAGE).await?;
+            let letters = database.letters_in(list, cause.as_ref(), after, PAGE).await?;
             let Some(last) = letters.last() else { return Ok(count) };
             act(&letters).await?;
             after = Some((last.sequence, last.id.clone()));

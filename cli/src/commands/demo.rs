@@ -37,7 +37,7 @@ pub async fn run(config: &Config) -> Result<()> {
         timelines.extend(Timeline::of(&entity, &database).await?.map(|timeline| (entity, timeline)));
     }
     print_tables(timelines.iter().map(|(entity, timeline)| (entity.kind, timeline.row.clone())))?;
-    if let Some((entity, timeline)) = timelines.iter().find(|(entity, _)| entity.kind == Kind::Payment) {
+    if let Some((entity, timeline)) = timelines.iter().find(|(entity, _)| entity.kind == Kind::PAYMENT) {
         say!("The events behind {}, each counted once and put back in order:", entity.id.as_str())?;
         print_events(&timeline.events, &Default::default())?;
     }

@@ -8,7 +8,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use hookfold_sandbox::{Nats, Postgres, Process, free_port, port_or_free};
+use hookfold_providers::Catalog;
+use hookfold_servers::{Nats, Postgres, Process, free_port, port_or_free};
 use itertools::Itertools;
 use secrecy::ExposeSecret;
 use tokio::time::timeout;
@@ -44,7 +45,7 @@ pub struct Args {
     dir: PathBuf,
 }
 
-pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
+pub async fn run(args: Args, named: Option<&Path>, catalog: &Catalog) -> Result<()> {
     let stop = stop_signal()?;
     let _claim = location::claim_for_dev(&args.dir)?;
     fs::write(args.dir.join(".gitignore"), "*\n")?;
@@ -53,7 +54,7 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     let checked_settings = || {
         let table = settings(&args, users_file().as_deref())?;
         // So that a mistake is told by the name of the user's file, and before any server starts.
-        Config::from_table(table.clone(), users_file().as_deref().unwrap_or(&path))?.ingest_settings()?;
+        Config::from_table(table.clone(), users_file().as_deref().unwrap_or(&path), catalog)?.ingest_settings()?;
         anyhow::Ok(table)
     };
     let mut table = checked_settings()?;
@@ -65,7 +66,7 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
     table.insert("postgres".into(), toml! { url = (postgres.url()) }.into());
     write_settings(&path, &table)?;
     let triggers = Triggers::of(&path)?.ending_with_terminal();
-    let config = Config::load(&path)?;
+    let config = Config::load(&path, catalog)?;
     let is_private = config.nats_access()?.url.expose_secret() == nats_url
         && config.postgres_url()?.expose_secret() == postgres.url();
     ensure!(is_private, "`dev` runs its own servers; unset HOOKFOLD_NATS__URL and HOOKFOLD_POSTGRES__URL");
@@ -89,11 +90,11 @@ pub async fn run(args: Args, named: Option<&Path>) -> Result<()> {
         }
         others.iter().for_each(Process::hang_up);
         // The engine takes a new projection up as soon as it has its table.
-        let config = Config::load(&path)?;
+        let config = Config::load(&path, catalog)?;
         tokio::spawn(async move {
             make_own_tables(&config).await.inspect_err(|error| tracing::error!("{error:#}")).ok();
         });
-        Config::load(&path)
+        Config::load(&path, catalog)
     };
     roles.finish(triggers, reload).await
 }

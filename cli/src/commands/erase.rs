@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Context, Result, ensure};
 use hookfold_engine::{Erasure, Naming, Place, Subject};
 use hookfold_log::Log;
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::{Id, Kinds};
 use itertools::Itertools;
 
 use super::differences;
@@ -44,7 +44,7 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     };
     let operator = config.operator().await?;
     let bar = Progress::new();
-    let naming = args.kind.as_deref().map(naming).transpose()?;
+    let naming = args.kind.as_deref().map(|text| naming(text, &operator.database().kinds())).transpose()?;
     operator.known_sources().check_name(&args.source)?;
     let source = args.source.parse()?;
     let mut erasure = operator.plan_erasure(&source, &subject, naming, &|done, total| bar.show(done, total)).await?;
@@ -106,8 +106,8 @@ fn print_uncertain(Erasure { uncertain, .. }: &Erasure) -> Result<()> {
     Ok(())
 }
 
-fn naming(text: &str) -> Result<Naming> {
-    let all = || Kind::in_force().into_iter().map(Naming::Id).chain([Naming::Reference, Naming::EventId]);
+fn naming(text: &str, kinds: &Kinds) -> Result<Naming> {
+    let all = || kinds.iter().copied().map(Naming::Id).chain([Naming::Reference, Naming::EventId]);
     let named = all().find(|naming| naming.name().eq_ignore_ascii_case(text.trim()));
     named.with_context(|| format!("--kind: use one of: {}", all().map(Naming::name).join(", ")))
 }

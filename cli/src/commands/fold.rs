@@ -1,12 +1,11 @@
 //! `hookfold fold`
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
-use hookfold_engine::{Leftovers, Offline, Unfolded};
+use anyhow::{Context, Result, ensure};
+use hookfold_core::{Catalog, Fold, Folded};
 use hookfold_machines::Kind;
-use hookfold_projections::{Columns, Outcome};
-use hookfold_providers::{Options, Provider};
+use hookfold_projections::Columns;
 use itertools::Itertools;
 
 use crate::{
@@ -21,7 +20,7 @@ const DECODED_AT_ONCE: usize = 512;
 pub struct Args {
     /// Whose events these are
     #[arg(long, required_unless_present = "source")]
-    provider: Option<Provider>,
+    provider: Option<String>,
     /// Fold with the provider, the settings and the projections of this source
     #[arg(long, conflicts_with = "provider")]
     source: Option<String>,
@@ -33,17 +32,17 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
-    let (provider, mut offline) = match args.provider {
-        Some(provider) if provider.name() == "custom" => {
-            bail!("a custom sender is described by its source; use --source")
+pub fn run(args: &Args, catalog: &Catalog, config: impl Fn() -> Result<Config>) -> Result<()> {
+    let (provider, mut fold) = match &args.provider {
+        Some(name) => {
+            let provider = catalog.provider_named(name).context("--provider")?;
+            ensure!(provider.name() != "custom", "a custom sender is described by its source; use --source");
+            (provider, Fold::new(catalog, name)?)
         }
-        Some(provider) => (provider, Offline::new(provider, Options::default())),
         None => {
             let config = config()?;
             let (name, source) = config.source(args.source.as_deref().unwrap_or_default())?;
-            let offline = Offline::new(source.provider, source.options());
-            (source.provider, offline.with_projections(name.as_str(), config.declared.clone()))
+            (source.provider, Fold::of_source(&config.catalog, name.as_str(), source.provider, source.options.clone()))
         }
     };
     let mut count = 0;
@@ -51,7 +50,7 @@ pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     for path in &args.files {
         for events in &event_files::read(path)?.chunks(DECODED_AT_ONCE) {
             let events: Vec<_> = events.try_collect()?;
-            let outcomes = offline.add_all(&events.iter().map(|event| event.json.as_bytes()).collect_vec());
+            let outcomes = fold.add_all(&events.iter().map(|event| event.json.as_bytes()).collect_vec());
             for (event, error) in
                 events.iter().zip(outcomes).filter_map(|(event, outcome)| Some((event, outcome.err()?)))
             {
@@ -63,7 +62,8 @@ pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     }
     ensure!(count > 0, "there are no events in {}", args.files.iter().map(|path| path.display()).join(", "));
 
-    let (rows, leftovers) = offline.finish();
+    let folded = fold.finish();
+    let rows = folded.rows.iter().map(|row| (row.kind(), row.columns()));
     if args.json {
         for (kind, mut row) in rows {
             row.insert("table".into(), kind.table().into());
@@ -72,7 +72,7 @@ pub fn run(args: &Args, config: impl Fn() -> Result<Config>) -> Result<()> {
     } else {
         print_tables(rows)?;
     }
-    report(&leftovers);
+    report(&folded);
     ensure!(dead == 0, "{dead} of the events could not be read; check that they are {provider:?} events, and whole");
     Ok(())
 }
@@ -99,7 +99,7 @@ pub fn print_tables(rows: impl Iterator<Item = (Kind, Columns)>) -> Result<()> {
     for (kind, rows) in &rows.chunk_by(|(kind, _)| *kind) {
         let rows = rows.map(|(_, row)| row).collect_vec();
         let has_value = |name: &&str| rows.iter().any(|row| row.get(*name).is_some_and(|value| !value.is_null()));
-        let header = if kind.is_declared() {
+        let header = if !kind.is_built_in() {
             let fields = kind.description().own_columns().iter().map(|column| column.name);
             let [first, last] =
                 [["id", "state"], ["in_doubt", "doubt"]].map(|names| names.into_iter().filter(has_value));
@@ -114,16 +114,13 @@ pub fn print_tables(rows: impl Iterator<Item = (Kind, Columns)>) -> Result<()> {
     Ok(())
 }
 
-fn report(Leftovers { unfolded, gaps }: &Leftovers) {
-    for (key, fields) in gaps {
-        remark!("{} {}: in doubt, for want of: {}", key.kind, printable(key.id.as_str()), printable(fields));
+fn report(Folded { rows, rejections, ignored }: &Folded) {
+    for row in rows.iter().filter(|row| !row.doubtful_fields().is_empty()) {
+        let fields = row.doubtful_fields().join(", ");
+        remark!("{} {}: in doubt, for want of: {}", row.kind(), printable(row.id()), printable(&fields));
     }
-    let mut ignored = BTreeMap::<_, usize>::new();
-    for Unfolded { event_id, outcome, reason } in unfolded {
-        match outcome {
-            Outcome::Ignored => *ignored.entry(reason).or_default() += 1,
-            _ => remark!("{}: {}: {reason}", printable(event_id.as_str()), outcome.name()),
-        }
+    for (event_id, rejection) in rejections {
+        remark!("{}: rejected: {}", printable(event_id.as_str()), rejection.name());
     }
     for (reason, count) in ignored {
         remark!("{count} ignored: {reason}");

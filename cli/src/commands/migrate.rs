@@ -36,7 +36,7 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     for name in migrate(config, consent).await? {
         say!("Applied migration: {name}")?;
     }
-    let operator = config.operator().await?;
+    let operator = config.unchecked_operator(config.database()?).await?;
     drop_named(&args.drop, &operator).await.map_err(|error| config.locate(error))?;
     let overrule = operator.plan_overrule(&config.policy()?).await?;
     let is_overruling = !overrule.lines().is_empty();
@@ -73,9 +73,15 @@ async fn report(made: &[(Kind, Made)], operator: &Operator, config: &Config) -> 
     let has_history = operator.database().checkpoint().await?.sequence > 0;
     for (kind, Made { is_new, added_columns, unused_columns, .. }) in made {
         if *is_new {
-            say!("Made the table {kind}.")?;
+            say!("Made the table {}.", kind.table())?;
         } else if !added_columns.is_empty() {
             say!("Added to {kind}: {}.", added_columns.join(", "))?;
+        }
+        if !kind.is_projection() {
+            if has_history && !added_columns.is_empty() {
+                say!("  Start the engines with this program. Then `hookfold rebuild` fills it from history.")?;
+            }
+            continue;
         }
         if has_history && *is_new && kind.description().has_states() {
             say!("  Reload the engines, which then fill it from history.")?;
@@ -87,7 +93,7 @@ async fn report(made: &[(Kind, Made)], operator: &Operator, config: &Config) -> 
                 "{kind}.{column} is no field any more, and is not kept up to date. --drop {kind}.{column} drops it."
             );
         }
-        if !config.declared.iter().any(|projection| projection.kind() == *kind) {
+        if !config.catalog.kinds().contains(kind) {
             remark!("{kind} is not in this file, and the log keeps it up to date. --drop {kind} drops it.");
         }
     }

@@ -19,7 +19,6 @@ mod resend;
 mod resolve;
 mod send;
 mod show;
-mod simulate;
 mod status;
 mod sync;
 
@@ -30,6 +29,7 @@ use std::{
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use hookfold_providers::Catalog;
 
 use crate::{
     config::{Config, location},
@@ -104,25 +104,23 @@ enum Command {
     Console,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
-    /// Break a private cluster under traffic, and check that nothing is lost or doubled
-    Simulate(simulate::Args),
     #[command(name = private_nats::KEEPER, hide = true)]
     KeepNats(private_nats::KeeperArgs),
 }
 
 impl Cli {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self, catalog: &Catalog) -> Result<()> {
         let named = self.config.as_deref();
-        let config = || Config::load(&location::find(named)?);
+        let config = || Config::load(&location::find(named)?, catalog);
         match self.command {
-            Command::Dev(args) => dev::run(args, named).await,
+            Command::Dev(args) => dev::run(args, named, catalog).await,
             Command::Init(args) => init::run(&args, named),
             Command::Migrate(args) => migrate::run(&args, &config()?).await,
             Command::Ingest => serve(&config()?, &[Role::Ingest]).await,
             Command::Engine => serve(&config()?, &[Role::Engine]).await,
             Command::Serve => serve(&config()?, &[Role::Ingest, Role::Engine]).await,
             Command::Send(args) => send::run(args, &config()?).await,
-            Command::Fold(args) => fold::run(&args, config),
+            Command::Fold(args) => fold::run(&args, catalog, config),
             Command::Presets(args) => presets::run(&args),
             Command::Resolve(args) => resolve::run(args, &config()?).await,
             Command::Changes(args) => changes::run(&args, &config()?).await,
@@ -145,7 +143,6 @@ impl Cli {
                 clap_complete::generate(shell, &mut Self::command(), "hookfold", &mut script);
                 Ok(io::stdout().write_all(&script)?)
             }
-            Command::Simulate(args) => simulate::run(&args).await,
             Command::Show(args) => show::run(&args, &config()?).await,
         }
     }
@@ -154,5 +151,8 @@ impl Cli {
 async fn serve(config: &Config, roles: &[Role]) -> Result<()> {
     telemetry::start_logs("info", config.telemetry.log_format);
     let triggers = Triggers::of(&config.path)?;
-    Roles::start(config, roles, stop_signal()?).await?.finish(triggers, || Config::load(&config.path)).await
+    Roles::start(config, roles, stop_signal()?)
+        .await?
+        .finish(triggers, || Config::load(&config.path, &config.catalog))
+        .await
 }

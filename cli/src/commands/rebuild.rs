@@ -51,7 +51,7 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
         let database = config.database_at(target)?;
         let cutoff = args.until.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
         let operator = config.operator_on(database.clone()).await?;
-        if !config.declared.is_empty() {
+        if !config.catalog.projections().is_empty() {
             tell_of_retention(&operator).await?;
         }
         note_place(Place::of_copy(&database), operator.log()).await;

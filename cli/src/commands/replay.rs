@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use clap::ArgGroup;
 use hookfold_engine::Operator;
 use hookfold_projections::EventFilter;
-use hookfold_providers::Provider;
+use hookfold_providers::Catalog;
 
 use super::differences;
 use crate::{
@@ -22,7 +22,7 @@ pub struct Args {
     source: Option<String>,
     /// The events of every source with this provider
     #[arg(long, group = "which")]
-    provider: Option<Provider>,
+    provider: Option<String>,
     /// Those received since this time, or this long ago, such as 1h
     #[arg(long, group = "which", value_name = "TIME", value_parser = time::parse_or_ago)]
     since: Option<DateTime<Utc>>,
@@ -42,7 +42,7 @@ pub struct Args {
 
 pub async fn run(args: Args, config: &Config) -> Result<()> {
     let operator = config.operator().await?;
-    let sources = sources_named(&args, &operator).await?;
+    let sources = sources_named(&args, &operator, &config.catalog).await?;
     let filter = EventFilter { sources, event_ids: args.event, received_since: args.since, received_until: args.until };
 
     let replayed = if args.dry_run {
@@ -61,7 +61,7 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
 }
 
 /// Empty if the arguments leave out no source.
-async fn sources_named(args: &Args, operator: &Operator) -> Result<Vec<String>> {
+async fn sources_named(args: &Args, operator: &Operator, catalog: &Catalog) -> Result<Vec<String>> {
     if args.source.is_none() && args.provider.is_none() {
         return Ok(Vec::new());
     }
@@ -72,7 +72,8 @@ async fn sources_named(args: &Args, operator: &Operator) -> Result<Vec<String>> 
         known.check_name(source)?;
         names.retain(|name| name == source);
     }
-    if let Some(provider) = args.provider {
+    if let Some(provider) = &args.provider {
+        let provider = catalog.provider_named(provider)?;
         names.retain(|name| known.provider(name) == Some(provider.name()));
     }
     ensure!(!names.is_empty(), "no such source has that provider; check --provider");

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use hookfold_engine::ResolutionPlan;
-use hookfold_machines::{Decision, Kind, Text};
+use hookfold_machines::{Decision, Kind, Kinds, Text};
 use hookfold_projections::{Database, EntityId};
 use itertools::Itertools;
 use serde_json::Value;
@@ -88,7 +88,7 @@ fn effects_of(plan: &ResolutionPlan, kind: Kind) -> Vec<String> {
 /// At some providers, one id is a payment, an invoice and a checkout. If only one of them is in doubt, that is meant.
 async fn choose(args: &Args, database: &Database) -> Result<EntityId> {
     let id = args.id.trim();
-    let kind = args.kind.as_deref().map(kind_named).transpose()?;
+    let kind = args.kind.as_deref().map(|name| kind_named(name, &database.kinds())).transpose()?;
     let mut rows = Vec::new();
     for entity in database.find(id).await? {
         let is_named = entity.source == args.source && entity.id.as_str() == id;
@@ -114,7 +114,6 @@ async fn choose(args: &Args, database: &Database) -> Result<EntityId> {
     }
 }
 
-fn kind_named(name: &str) -> Result<Kind> {
-    let kind = Kind::in_force().into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name.trim()));
-    kind.with_context(|| format!("--kind: use one of: {}", Kind::in_force().iter().join(", ")))
+fn kind_named(name: &str, kinds: &Kinds) -> Result<Kind> {
+    kinds.named(&name.trim().to_ascii_lowercase()).with_context(|| format!("--kind: use one of: {}", kinds.names()))
 }

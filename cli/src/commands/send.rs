@@ -66,7 +66,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, config: &Config) -> Result<()> {
-    let is_live = config.source(&args.source)?.1.livemode == Some(true);
+    let is_live = config.source(&args.source)?.1.options.livemode == Some(true);
     ensure!(
         args.yes || !is_live,
         "`{}` is live, and services will act on what you send; add --yes to go on",
@@ -143,7 +143,7 @@ impl Sender {
             client,
             url: base.join(&format!("/webhooks/{}", source.path_or(name)))?,
             provider: source.provider,
-            options: source.options(),
+            options: source.options.clone(),
             secret,
             private_key: None,
             basic_auth: config.basic_auth_of(name, source)?,

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
-use hookfold_engine::{Cutoff, Explanation, Timeline, read_projections};
-use hookfold_machines::{Id, Kind};
+use hookfold_engine::{Cutoff, Explanation, Timeline, with_its_projections};
+use hookfold_machines::Id;
 use hookfold_projections::{By, Database, EntityId, EventRow};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     config::Config,
@@ -34,7 +34,7 @@ pub struct Args {
 
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let database = config.database()?;
-    read_projections(&database).await?;
+    let database = with_its_projections(&database, &config.catalog).await?;
     let id = args.id.trim();
     let source = args.source.as_deref();
     let mut found = database.find(id).await?;
@@ -73,14 +73,14 @@ async fn of_customer(id: &str, source: Option<&str>, database: &Database) -> Res
     let mut equal = vec![(By::CustomerId, id.to_owned())];
     equal.extend(source.map(|source| (By::Source, source.to_owned())));
     let mut found = Vec::new();
-    for kind in Kind::in_force().into_iter().filter(|kind| By::CustomerId.applies_to(*kind)) {
+    for kind in database.kinds().iter().copied().filter(|kind| By::CustomerId.applies_to(*kind)) {
         let rows = database.newest(kind, &equal, None, MAX_OF_CUSTOMER + 1).await?;
         if rows.len() > MAX_OF_CUSTOMER.into() {
             remark!("Only the newest {MAX_OF_CUSTOMER} {} are shown. The console lists all.", kind.table());
         }
         for row in rows.iter().take(MAX_OF_CUSTOMER.into()) {
-            let entity = json!({"source": row.get("source"), "kind": kind, "id": row.get("id")});
-            found.push(serde_json::from_value(entity)?);
+            let text = |column| row.get(column).and_then(Value::as_str).unwrap_or_default();
+            found.push(EntityId { source: text("source").into(), kind, id: Id::new(text("id"))? });
         }
     }
     Ok(found)

@@ -1,35 +1,12 @@
 //! `[alerts]`: where to tell a person of what needs attention.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use hookfold_engine::AlertFormat;
-use serde::Deserialize;
 
-use super::{Config, Secret};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, default, expecting = "a table")]
-pub struct Alerts {
-    url: Option<Secret>,
-    format: Format,
-    secrets: Vec<Secret>,
-    #[serde(with = "humantime_serde")]
-    pub(super) repeat_after: Duration,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Format {
-    Json,
-    Slack,
-}
-
-impl Default for Alerts {
-    fn default() -> Self {
-        Self { url: None, format: Format::Json, secrets: Vec::new(), repeat_after: Duration::from_hours(1) }
-    }
-}
+use super::{
+    Config,
+    tables::{Alerts, Format},
+};
 
 impl Config {
     pub(super) fn alerts(&self) -> Result<hookfold_engine::Alerts> {

@@ -1,29 +1,12 @@
 //! `[sources.NAME.api]`: how to ask the source's provider.
 
-use std::{
-    num::{NonZeroU8, NonZeroU32},
-    time::Duration,
-};
+use std::num::{NonZeroU8, NonZeroU32};
 
 use anyhow::Result;
 use hookfold_engine::{Accounts, ApiAccess};
-use serde::Deserialize;
 use url::Host;
 
-use super::{Config, Secret};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with a url and a key")]
-pub struct Api {
-    url: Option<Secret>,
-    key: Secret,
-    requests_per_second: Option<NonZeroU32>,
-    max_attempts: Option<NonZeroU8>,
-    #[serde(default, with = "humantime_serde")]
-    first_retry: Option<Duration>,
-    #[serde(default, with = "humantime_serde")]
-    timeout: Option<Duration>,
-}
+use super::Config;
 
 impl Config {
     pub fn api_access(&self, name: &str) -> Result<ApiAccess> {
@@ -34,7 +17,7 @@ impl Config {
         let example = api.example_url();
         let missing =
             || self.fault(&key(""), format!("set it like {{ url = \"{example}\", key = {{ env = \"API_KEY\" }} }}"));
-        let given = source.api.as_ref().ok_or_else(missing)?;
+        let given = source.table.api.as_ref().ok_or_else(missing)?;
 
         let url = self.url(&key(".url"), given.url.as_ref().ok_or_else(missing)?)?;
         let is_local = match url.host() {
@@ -64,7 +47,7 @@ impl Config {
     pub fn accounts_to_fetch(&self, access: &ApiAccess, only_own: bool) -> Result<Accounts> {
         let (name, source) = self.source(access.source.as_str())?;
         let key = format!("sources.{name}.accounts");
-        let accounts = match (source.accounts.unwrap_or_default(), only_own) {
+        let accounts = match (source.table.accounts.unwrap_or_default(), only_own) {
             (Accounts::Connected, true) => return Err(self.fault(&key, "it is \"connected\"; leave out --own-account")),
             (_, true) => Accounts::Own,
             (accounts, false) => accounts,
@@ -75,7 +58,7 @@ impl Config {
             }
             // A key that cannot be read here cannot be compared. The tables still tell.
             let Ok(other_access) = self.api_access(other.as_str()) else { continue };
-            if access.overlaps(accounts, &other_access, other_source.accounts) {
+            if access.overlaps(accounts, &other_access, other_source.table.accounts) {
                 let advice = format!(
                     "{other} has the same API key, so payments would count twice; \
                      set it to \"own\" on the platform's source, and to \"connected\" on the other"
@@ -87,6 +70,10 @@ impl Config {
     }
 
     pub(super) fn apis(&self) -> Result<Vec<ApiAccess>> {
-        self.sources.iter().filter(|(_, it)| it.api.is_some()).map(|(name, _)| self.api_access(name.as_str())).collect()
+        self.sources
+            .iter()
+            .filter(|(_, it)| it.table.api.is_some())
+            .map(|(name, _)| self.api_access(name.as_str()))
+            .collect()
     }
 }

@@ -1,39 +1,13 @@
 //! `[destinations.NAME]`: a service that takes changes as POSTs.
 
-use std::{collections::BTreeMap, num::NonZeroU8, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU8};
 
 use anyhow::Result;
-use hookfold_engine::{CheckoutMode, ContentType, Filters, Include};
+use hookfold_engine::Filters;
 use hookfold_log::SourceName;
 use hookfold_providers::StandardSigner;
-use serde::Deserialize;
 
-use super::{Config, Secret};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with a url and secrets")]
-pub struct Destination {
-    url: Secret,
-    secrets: Vec<Secret>,
-    #[serde(default)]
-    sources: Vec<String>,
-    #[serde(default)]
-    kinds: Vec<String>,
-    #[serde(default)]
-    reached: Vec<String>,
-    #[serde(default)]
-    modes: Vec<CheckoutMode>,
-    #[serde(default)]
-    include: Vec<Include>,
-    #[serde(default)]
-    content_type: ContentType,
-    max_attempts: Option<NonZeroU8>,
-    #[serde(default, with = "humantime_serde")]
-    first_retry: Option<Duration>,
-    #[serde(default, with = "humantime_serde")]
-    timeout: Option<Duration>,
-    concurrency: Option<NonZeroU8>,
-}
+use super::{Config, Secret, tables::Destination};
 
 impl Config {
     /// They read no secret.

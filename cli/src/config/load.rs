@@ -13,24 +13,27 @@ use figment::{
     error::Kind,
     providers::{Env, Serialized},
 };
+use hookfold_providers::Catalog;
 use toml::{Table, Value};
 
 use super::{Config, projection::expand_presets};
 
 impl Config {
-    pub fn load(path: &Path) -> Result<Self> {
-        Self::from_table(read_table(path)?, path)
+    pub fn load(path: &Path, program: &Catalog) -> Result<Self> {
+        Self::from_table(read_table(path)?, path, program)
     }
 
     /// `path` is only for messages.
-    pub fn from_table(mut table: Table, path: &Path) -> Result<Self> {
+    pub fn from_table(mut table: Table, path: &Path, program: &Catalog) -> Result<Self> {
         expand_presets(&mut table, path)?;
         let environment = Env::prefixed("HOOKFOLD_").filter(|name| name.as_str().contains("__")).split("__");
         let merged = Figment::from(Serialized::defaults(table)).merge(environment);
         let mut config: Self = merged.extract().map_err(|error| explain(&error, path))?;
         config.path = path.into();
+        config.catalog = program.without_projections();
+        config.sources = config.resolve_sources()?;
         config.check()?;
-        config.declared = config.declare_projections()?;
+        config.catalog = config.declare_projections()?;
         Ok(config)
     }
 }

@@ -6,34 +6,15 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use bytesize::ByteSize;
 use hookfold_log::{Access, Error, Log, Mark, StreamSettings};
-use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::{Config, Secret};
+use super::{Config, tables::Nats};
 use crate::private_nats;
 
 const DUPLICATE_WINDOW: Duration = Duration::from_hours(24);
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(2);
 pub const LOG_IS_ELSEWHERE: &str = "the tables come from a log that is not here; set url or data_dir to where it is";
-
-#[derive(Deserialize, Default)]
-#[serde(deny_unknown_fields, default, expecting = "a table")]
-pub struct Nats {
-    url: Option<Secret>,
-    pub data_dir: Option<PathBuf>,
-    credentials_file: Option<PathBuf>,
-    ca_file: Option<PathBuf>,
-    certificate_file: Option<PathBuf>,
-    key_file: Option<PathBuf>,
-    monitor_urls: Vec<url::Url>,
-    pub assume_synced: bool,
-    pub replicas: Option<usize>,
-    #[serde(with = "humantime_serde")]
-    duplicate_window: Option<Duration>,
-    pub max_bytes: Option<ByteSize>,
-}
 
 /// Relative to the configuration file at `config`, which is absolute. A service may not write under `/etc`.
 pub fn default_data_dir(config: &Path) -> &'static str {

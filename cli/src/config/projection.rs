@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use hookfold_providers::{Preset, Projection};
+use hookfold_providers::{Catalog, Preset, Projection, ProjectionDefinition};
 use itertools::Itertools;
 use toml::{Table, Value};
 
@@ -35,24 +35,22 @@ fn overridden(mut preset: Table, own: Table) -> Table {
 }
 
 impl Config {
-    pub(super) fn declare_projections(&self) -> Result<Vec<Projection>> {
+    pub(super) fn declare_projections(&self) -> Result<Catalog> {
         if self.projections.len() > Projection::MAX {
             return Err(self.fault("projections", format!("there may be at most {}; leave some out", Projection::MAX)));
         }
-        let mut declared = Vec::new();
+        let mut catalog = self.catalog.clone();
         for (name, definition) in &self.projections {
             let fault =
                 |key: &str, advice| self.fault(format!("projections.{name}.{key}").trim_end_matches('.'), advice);
-            let projection = Projection::new(name, definition.clone()).map_err(|it| fault(&it.key, it.advice))?;
-            self.check_sources_of(&projection).map_err(|advice| fault("sources", advice))?;
-            declared.push(projection);
+            catalog = catalog.projection(name, definition.clone()).map_err(|it| fault(&it.key, it.advice))?;
+            self.check_sources_of(definition).map_err(|advice| fault("sources", advice))?;
         }
-        Ok(declared)
+        Ok(catalog)
     }
 
     /// An analyst's file may have no sources, and rely on the log's.
-    fn check_sources_of(&self, projection: &Projection) -> Result<(), String> {
-        let definition = projection.definition();
+    fn check_sources_of(&self, definition: &ProjectionDefinition) -> Result<(), String> {
         for name in definition.sources().iter().filter(|_| !self.sources.is_empty()) {
             let Some(source) = self.sources.get(name.as_str()) else {
                 return Err(format!("there is no source {name:?}; use one of: {}", self.sources.keys().join(", ")));

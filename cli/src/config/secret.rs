@@ -72,7 +72,7 @@ impl<'de> Visitor<'de> for Forms {
             value: Option<SecretString>,
             env: Option<String>,
             file: Option<PathBuf>,
-            #[serde(default, deserialize_with = "super::source::time")]
+            #[serde(default, deserialize_with = "crate::time::deserialize")]
             expires: Option<Time>,
         }
         let Table { value, env, file, expires } = Table::deserialize(MapAccessDeserializer::new(map))?;

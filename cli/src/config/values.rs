@@ -1,10 +1,9 @@
 //! Reads single values, and names the key when one is wrong.
 
-use std::{fmt::Display, net::IpAddr, time::Duration};
+use std::{fmt::Display, time::Duration};
 
 use anyhow::{Result, anyhow};
 use humantime::format_duration;
-use ipnet::IpNet;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -47,25 +46,5 @@ impl Config {
     pub(super) fn within(&self, key: &str, span: Duration, least: Duration, most: Duration) -> Result<Duration> {
         let advice = || format!("set it between \"{}\" and \"{}\"", format_duration(least), format_duration(most));
         (least..=most).contains(&span).then_some(span).ok_or_else(|| self.fault(key, advice()))
-    }
-}
-
-/// A range in CIDR notation, or one address.
-#[derive(serde::Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct Network(IpNet);
-
-impl Network {
-    pub fn all(networks: &[Self]) -> Vec<IpNet> {
-        networks.iter().map(|network| network.0).collect()
-    }
-}
-
-impl TryFrom<String> for Network {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let network = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
-        network.map(Self).map_err(|_| "write it like \"192.0.2.7\" or \"10.0.0.0/8\"")
     }
 }

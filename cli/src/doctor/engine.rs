@@ -33,7 +33,7 @@ impl Findings {
         for (name, source) in config.sources.iter().filter(|(name, _)| known.is_older(name.as_str())) {
             self.check_older_source(name, source);
         }
-        for projection in &config.declared {
+        for projection in config.catalog.projections() {
             let table = in_time(operator.database().check_own_table(projection.kind())).await;
             self.pass("projections", table, &format!("{} has its table", projection.kind()));
         }
@@ -46,10 +46,10 @@ impl Findings {
 
     /// It keeps the defaults of the release that it began with.
     fn check_older_source(&mut self, name: &SourceName, source: &Source) {
-        if let Err(lack) = source.provider.check_new(&source.options()) {
+        if let Err(lack) = source.provider.check_new(&source.options) {
             self.add(Level::Warning, "sources", format!("sources.{name}.{lack}"));
         }
-        let announced = source.announce_since();
+        let announced = &source.options.announce_since;
         for kind in source.provider.kinds_on_request().iter().filter(|kind| !announced.contains_key(kind.name())) {
             let table = kind.table();
             let now = Utc::now().format("%FT%TZ");
@@ -58,7 +58,7 @@ impl Findings {
                  for that, add `{kind} = {now}` to the table sources.{name}.announce_since"
             );
             // A shop may be waiting for an order. Few services follow payouts.
-            let level = if *kind == Kind::Payout { Level::Ok } else { Level::Warning };
+            let level = if *kind == Kind::PAYOUT { Level::Ok } else { Level::Warning };
             self.add(level, "announce_since", detail);
         }
     }

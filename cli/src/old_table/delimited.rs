@@ -5,7 +5,7 @@ use std::{io::Read, iter};
 use anyhow::{Context, Result, anyhow, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
-use super::Cells;
+use super::cells::Cells;
 
 /// A quote that is never closed would otherwise take in the whole file.
 const MAX_ROW_BYTES: u64 = 64 << 20;

@@ -1,6 +1,7 @@
 //! Reads an old table of webhooks: each row has a payload, and perhaps the time at which it arrived.
 
 mod arrival;
+mod cells;
 mod delimited;
 
 use std::{
@@ -15,6 +16,7 @@ use itertools::{Either, Itertools};
 use serde_json::value::RawValue;
 
 use crate::event_files::{self, FileEvent};
+use cells::Cells;
 
 /// Enough for a header and a first row.
 const HEAD_BYTES: u64 = 1 << 20;
@@ -35,13 +37,6 @@ pub struct Columns {
 pub struct Row {
     pub event: FileEvent,
     pub received_at: Option<DateTime<Utc>>,
-}
-
-/// The text of a row's two columns.
-struct Cells {
-    place: String,
-    payload: String,
-    received: Option<String>,
 }
 
 impl Columns {

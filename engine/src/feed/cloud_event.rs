@@ -1,7 +1,7 @@
 //! A change as a CloudEvent 1.0, the same on NATS, over HTTP and in a push.
 
 use chrono::{DateTime, Utc};
-use hookfold_machines::{Id, Kind};
+use hookfold_machines::Id;
 use hookfold_projections::{ChangeRow, Columns, Cursor};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -43,8 +43,7 @@ pub struct CloudEvent {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct ChangeData {
     pub source: String,
-    #[schema(value_type = String)]
-    pub kind: Kind,
+    pub kind: String,
     pub state: Option<String>,
     /// States that were never announced for this entity before.
     pub first_reached: Vec<String>,
@@ -124,7 +123,7 @@ pub(super) fn parse_published(body: &[u8]) -> Option<ChangeRow> {
     #[derive(Deserialize)]
     struct Data {
         source: String,
-        kind: Kind,
+        kind: String,
         state: Option<String>,
         first_reached: Vec<String>,
         retracted: Vec<String>,

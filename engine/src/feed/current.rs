@@ -37,12 +37,16 @@ pub(crate) async fn add_current(
         return Ok(());
     }
     let names = include.iter().map(|it| it.column()).unique().collect_vec();
-    let entity_of =
-        |it: &CloudEvent| EntityId { source: it.data.source.clone(), kind: it.data.kind, id: it.subject.clone() };
-    let entities = changes.iter().map(entity_of).unique().collect_vec();
+    let kinds = database.kinds();
+    // The feed may still have changes of a projection that was dropped.
+    let entity_of = |it: &CloudEvent| {
+        Some(EntityId { source: it.data.source.clone(), kind: kinds.named(&it.data.kind)?, id: it.subject.clone() })
+    };
+    let entities = changes.iter().filter_map(entity_of).unique().collect_vec();
     let rows: HashMap<_, _> = database.columns_of(&entities, &names).await?.into_iter().collect();
     for change in changes {
-        change.data.current = Some(rows.get(&entity_of(change)).cloned().map_or(Value::Null, Value::Object));
+        change.data.current =
+            Some(entity_of(change).and_then(|entity| rows.get(&entity)).cloned().map_or(Value::Null, Value::Object));
     }
     Ok(())
 }

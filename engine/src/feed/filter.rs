@@ -5,10 +5,7 @@ use hookfold_machines::Kind;
 use hookfold_projections::ChangeFilter;
 use itertools::Itertools;
 
-use crate::{
-    error::Error,
-    sources::{Filters, KnownSources, Sources},
-};
+use crate::sources::{Filters, KnownSources, Sources};
 
 #[derive(Debug, thiserror::Error)]
 #[error("unknown {what}; use one of: {known}")]
@@ -25,8 +22,7 @@ impl Sources {
         reached: &[String],
     ) -> Result<ChangeFilter, InvalidFilter> {
         sources.iter().try_for_each(|source| self.check_name(source))?;
-        let own = self.projections.iter().map(|projection| projection.kind());
-        filter(&Kind::ALL.iter().copied().chain(own).collect_vec(), sources, kinds, reached)
+        filter(self.catalog.kinds(), sources, kinds, reached)
     }
 
     /// An engine that is configured with no sources accepts any name.
@@ -43,7 +39,7 @@ impl KnownSources {
         reached: &[String],
     ) -> Result<ChangeFilter, InvalidFilter> {
         sources.iter().try_for_each(|source| self.check_name(source))?;
-        filter(&Kind::in_force(), sources, kinds, reached)
+        filter(self.kinds(), sources, kinds, reached)
     }
 
     pub fn check_name(&self, source: &str) -> Result<(), InvalidFilter> {
@@ -70,9 +66,9 @@ fn filter(
     let all = &all.iter().copied().filter(|kind| kind.description().is_announced()).collect_vec();
     let unknown_kind = || InvalidFilter { what: "kind", known: all.iter().join(", ") };
     let named = |name: &String| all.iter().copied().find(|kind| kind.name() == name).ok_or_else(unknown_kind);
-    let kinds: Vec<Kind> = kinds.iter().map(named).try_collect()?;
-    reached.iter().try_for_each(|state| check_state(if kinds.is_empty() { all } else { &kinds }, state))?;
-    Ok(ChangeFilter { sources: sources.into(), kinds, reached: reached.into() })
+    let wanted: Vec<Kind> = kinds.iter().map(named).try_collect()?;
+    reached.iter().try_for_each(|state| check_state(if kinds.is_empty() { all } else { &wanted }, state))?;
+    Ok(ChangeFilter { sources: sources.into(), kinds: kinds.into(), reached: reached.into() })
 }
 
 /// That one of `kinds` has this state.
@@ -85,10 +81,7 @@ pub fn check_state(kinds: &[Kind], state: &str) -> Result<(), InvalidFilter> {
 }
 
 impl Filters {
-    /// Fails while one of its kinds is a projection that this process has not heard of.
-    pub(crate) fn of_changes(&self) -> Result<ChangeFilter, Error> {
-        let kind = |name: &String| name.parse().map_err(|_| Error::NoProjection(name.clone()));
-        let kinds = self.kinds.iter().map(kind).try_collect()?;
-        Ok(ChangeFilter { sources: self.sources.clone(), kinds, reached: self.reached.clone() })
+    pub(crate) fn of_changes(&self) -> ChangeFilter {
+        ChangeFilter { sources: self.sources.clone(), kinds: self.kinds.clone(), reached: self.reached.clone() }
     }
 }

@@ -13,7 +13,7 @@ pub(super) fn allows(modes: &[CheckoutMode], change: &ChangeRow) -> bool {
         mode: Option<CheckoutMode>,
         subscription_id: Option<IgnoredAny>,
     }
-    if modes.is_empty() || change.kind != Kind::Checkout {
+    if modes.is_empty() || change.kind != Kind::CHECKOUT.name() {
         return true;
     }
     // A row that was removed has its last values in `previous`.

@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use hookfold_log::{FeedReader, Log};
-use hookfold_machines::{Announced, Change, Kind};
+use hookfold_machines::{Announced, Change, Kinds};
 use hookfold_projections::{ChangeRow, Cursor, Database, EntityId, Told, Transaction, Writes};
 use itertools::Itertools;
 
@@ -54,7 +54,8 @@ impl Refill {
         definitions: &Definitions,
     ) -> Result<(), Error> {
         writes.parked.values_mut().for_each(|parking| parking.told_through = self.published.dropped_through.record());
-        let mut announcements = Announcements::default();
+        let kinds = tx.kinds().clone();
+        let mut announcements = Announcements::of(&kinds);
         let computed = std::mem::take(&mut writes.changes);
         let (dropped, later): (Vec<_>, Vec<_>) =
             computed.into_iter().partition(|change| change.cursor() <= self.published.dropped_through);
@@ -70,7 +71,7 @@ impl Refill {
         let mut of_last_record = HashSet::new();
         while let page @ [_, ..] = self.next_page(through).await?.as_slice() {
             if announcements.told.len() > PAGE {
-                std::mem::take(&mut announcements).save(tx).await?;
+                std::mem::replace(&mut announcements, Announcements::of(&kinds)).save(tx).await?;
             }
             announcements.take_in(tx, page).await?;
             tx.append_changes(page).await?;
@@ -79,8 +80,10 @@ impl Refill {
         }
 
         announcements.load(tx, writes.entities.keys().cloned()).await?;
-        for change in later.iter().filter(|change| change.kind.is_declared()) {
-            announcements.news.entry(change.entity()).or_default().extend(change.first_reached.iter().cloned());
+        for change in &later {
+            if let Some(entity) = change.entity().among(&kinds).filter(|entity| entity.kind.is_projection()) {
+                announcements.news.entry(entity).or_default().extend(change.first_reached.iter().cloned());
+            }
         }
         for mut change in later.into_iter().filter(|change| change.cursor() > self.published.through) {
             if !of_last_record.contains(&(change.version, change.entity())) {
@@ -111,6 +114,8 @@ impl Refill {
 /// What services know of some entities.
 #[derive(Default)]
 struct Announcements {
+    /// The changes of any other kind are only copied.
+    kinds: Kinds,
     announced: HashMap<EntityId, Announced>,
     /// Only where that may not be the stored row.
     told: HashMap<EntityId, Told>,
@@ -119,6 +124,10 @@ struct Announcements {
 }
 
 impl Announcements {
+    fn of(kinds: &Kinds) -> Self {
+        Self { kinds: kinds.clone(), ..Self::default() }
+    }
+
     async fn load(&mut self, tx: &mut Transaction<'_>, entities: impl Iterator<Item = EntityId>) -> Result<(), Error> {
         let new: HashSet<_> = entities.filter(|entity| !self.announced.contains_key(entity)).collect();
         if !new.is_empty() {
@@ -133,18 +142,20 @@ impl Announcements {
     }
 
     async fn take_in(&mut self, tx: &mut Transaction<'_>, changes: &[ChangeRow]) -> Result<(), Error> {
-        self.load(tx, changes.iter().map(ChangeRow::entity)).await?;
+        let entities = changes.iter().filter_map(|change| change.entity().among(&self.kinds)).collect_vec();
+        self.load(tx, entities.into_iter()).await?;
         changes.iter().for_each(|change| self.note(change));
         Ok(())
     }
 
     fn note(&mut self, change: &ChangeRow) {
-        self.announced.entry(change.entity()).or_default().note(&change.first_reached, &change.retracted);
-        self.told.insert(change.entity(), change.row.as_ref().and_then(|row| serde_json::from_str(row.get()).ok()));
+        let Some(entity) = change.entity().among(&self.kinds) else { return };
+        self.announced.entry(entity.clone()).or_default().note(&change.first_reached, &change.retracted);
+        self.told.insert(entity, change.row.as_ref().and_then(|row| serde_json::from_str(row.get()).ok()));
     }
 
     fn leave_out_repeats(&self, change: &mut ChangeRow) {
-        if let Some(announced) = self.announced.get(&change.entity()) {
+        if let Some(announced) = change.entity().among(&self.kinds).and_then(|entity| self.announced.get(&entity)) {
             change.first_reached.retain(|state| !announced.contains(state));
         }
     }
@@ -164,7 +175,7 @@ impl Announcements {
             let told = self.told.remove(entity).unwrap_or_else(|| stored.remove(entity));
             let of_fold = std::mem::replace(&mut write.announced, self.announced.remove(entity).unwrap_or_default());
             // The states from before a projection was defined are on no feed, and must not be announced now.
-            if entity.kind.is_declared() {
+            if entity.kind.is_projection() {
                 write.announced.absorb(&of_fold, &self.news.remove(entity).unwrap_or_default());
             }
             let after = write.after.as_deref();
@@ -191,8 +202,6 @@ impl Announcements {
     /// For entities that the feed has changed, and the fold has not.
     async fn save(self, tx: &mut Transaction<'_>) -> Result<(), Error> {
         tx.note_announced(&self.announced).await?;
-        let kinds = Kind::in_force();
-        let told = self.told.into_iter().filter(|(entity, _)| kinds.contains(&entity.kind));
-        Ok(tx.note_amendments(&told.collect_vec()).await?)
+        Ok(tx.note_amendments(&Vec::from_iter(self.told)).await?)
     }
 }

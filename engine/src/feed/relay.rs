@@ -73,7 +73,7 @@ fn message(change: ChangeRow) -> (FeedMessage, Option<Span>) {
     let body = change.to_json().into();
     let span = trace::sending(&change, "publish", SpanKind::Producer);
     let source = change.data.source;
-    let kind = change.data.kind.name();
+    let kind = change.data.kind;
     let cursor = change.cursor.to_string();
     if let Some(span) = &span {
         span.note_nats("send", format_args!("hookfold.changes.{source}.{kind}"));

@@ -32,7 +32,7 @@ impl Cause<'_> {
             version,
             ordinal,
             source: source.into(),
-            kind: change.key.kind,
+            kind: change.key.kind.name().into(),
             entity_id: change.key.id,
             state: change.state.map(Into::into),
             first_reached: change.first_reached.into_iter().map(Into::into).collect(),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hookfold_log::SourceName;
-use hookfold_machines::{Entry, FactStore};
+use hookfold_machines::{Entry, FactStore, Kinds};
 use hookfold_projections::{EntityId, StoredFact};
 
 use crate::{error::Error, runtime::compute};
@@ -21,11 +21,11 @@ pub(crate) struct LoadedFact {
 
 impl LoadedFact {
     /// Fails with [`Error::SpoiledFacts`], which names every record that has an unreadable fact.
-    pub fn parse_all<'a>(stored: impl IntoIterator<Item = &'a StoredFact>) -> Result<Vec<Self>, Error> {
+    pub fn parse_all<'a>(stored: impl IntoIterator<Item = &'a StoredFact>, kinds: &Kinds) -> Result<Vec<Self>, Error> {
         let mut facts = Vec::new();
         let mut spoiled = Vec::new();
         for fact in stored {
-            match Self::parse(fact) {
+            match Self::parse(fact, kinds) {
                 Some(fact) => facts.push(fact),
                 None => spoiled.push(fact.sequence),
             }
@@ -34,15 +34,15 @@ impl LoadedFact {
         if spoiled.is_empty() { Ok(facts) } else { Err(Error::SpoiledFacts(spoiled)) }
     }
 
-    pub async fn parse_in_background(stored: Vec<StoredFact>) -> Result<Vec<Self>, Error> {
+    pub async fn parse_in_background(stored: Vec<StoredFact>, kinds: Kinds) -> Result<Vec<Self>, Error> {
         if stored.is_empty() {
             return Ok(Vec::new());
         }
-        compute(move || Self::parse_all(&stored)).await?
+        compute(move || Self::parse_all(&stored, &kinds)).await?
     }
 
-    fn parse(stored: &StoredFact) -> Option<Self> {
-        Some(Self { source: stored.source.parse().ok()?, sequence: stored.sequence, entry: stored.parse()? })
+    fn parse(stored: &StoredFact, kinds: &Kinds) -> Option<Self> {
+        Some(Self { source: stored.source.parse().ok()?, sequence: stored.sequence, entry: stored.parse(kinds)? })
     }
 
     /// The object that it is about, and its parent.

@@ -7,7 +7,7 @@ use std::{
 
 use chrono::DateTime;
 use hookfold_log::{Mark, Origin, SourceName};
-use hookfold_machines::{Announced, Fact, Horizon, Id};
+use hookfold_machines::{Announced, Fact, Horizon, Id, Kinds};
 use hookfold_projections::{EntityId, FinalRows, StoredFact, Writes};
 use hookfold_providers::{Event, Projected};
 
@@ -25,6 +25,8 @@ use crate::{
 
 /// One source's tables.
 pub struct InMemory {
+    /// The built-in ones, and those of the facts so far.
+    kinds: Kinds,
     horizon: Horizon,
     last_sequence: u64,
     recorded: RecordedEvents,
@@ -37,6 +39,7 @@ impl InMemory {
     /// It keeps even the shortest aggregate between batches, so that a test decides when facts are loaded again.
     pub fn new(horizon: Horizon) -> Self {
         Self {
+            kinds: Kinds::built_in(),
             horizon,
             last_sequence: 0,
             recorded: RecordedEvents::default(),
@@ -95,12 +98,26 @@ impl InMemory {
         events.into_iter().try_for_each(|(id, facts)| encoded.add(&self.append(id, facts), None))?;
         let mut sorter = Sorter::new()?;
         sorter.add(&encoded)?;
-        sorter.into_partitions(partition_bytes, self.last_sequence)?.map(|partition| partition?.fold()).collect()
+        sorter
+            .into_partitions(partition_bytes, self.last_sequence)?
+            .map(|partition| partition?.fold(&self.kinds))
+            .collect()
+    }
+
+    pub fn kinds(&self) -> &Kinds {
+        &self.kinds
     }
 
     fn append(&mut self, id: Id, facts: Vec<Fact>) -> Decoded {
         self.last_sequence += 1;
-        let (own, built_in) = facts.into_iter().partition(|fact| fact.key().kind.is_declared());
+        for kind in facts.iter().map(|fact| fact.key().kind) {
+            if !self.kinds.contains(&kind)
+                && let Ok(more) = self.kinds.with(kind)
+            {
+                self.kinds = more;
+            }
+        }
+        let (own, built_in) = facts.into_iter().partition(|fact| fact.key().kind.is_projection());
         Decoded {
             mark: Mark { sequence: self.last_sequence, fingerprint: String::new() },
             source: SourceName::none(),
@@ -133,7 +150,7 @@ impl InMemory {
                 }
             }
         }
-        LoadedFact::parse_all(found.into_values())
+        LoadedFact::parse_all(found.into_values(), &self.kinds)
     }
 
     fn announced_of(&self, entities: HashSet<EntityId>) -> HashMap<EntityId, Announced> {

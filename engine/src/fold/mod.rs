@@ -7,7 +7,6 @@ mod cutoff;
 mod driver;
 mod facts;
 mod memory;
-mod offline;
 mod refetch_policy;
 
 pub(crate) use budget::SlowAggregates;
@@ -17,5 +16,4 @@ pub use cutoff::Cutoff;
 pub(crate) use driver::{FoldInput, FoldedBatch, RecordedEvents};
 pub(crate) use facts::{Aggregates, LoadedFact};
 pub use memory::InMemory;
-pub use offline::{Leftovers, Offline, Unfolded};
 pub(crate) use refetch_policy::note_fetches;

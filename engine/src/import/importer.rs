@@ -28,7 +28,7 @@ impl Importer {
 
     /// Fails beside an active engine if `sources` contradict the log. With no `database`, it listens for an engine.
     pub async fn begin(log: &Log, database: Option<&Database>, sources: &Sources) -> Result<Self, Error> {
-        let registry = Registry::of(log.clone());
+        let registry = Registry::of(log.clone(), &sources.catalog);
         Adoption { log, registry: &registry }.agree_with(sources, database).await?;
         Ok(Self { appender: log.appender(), pace: log.pace().await?, definitions: registry.current() })
     }

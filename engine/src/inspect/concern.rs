@@ -152,7 +152,7 @@ impl fmt::Display for Concern<'_> {
                     None => write!(f, "If that does not shrink, read the engine's log."),
                 }
             }
-            Self::InDoubt(kind, count) if kind.is_declared() => {
+            Self::InDoubt(kind, count) if kind.is_projection() => {
                 write!(f, "{count} live row(s) of {kind} in doubt, to check and resolve.")
             }
             Self::InDoubt(kind, count) => {

@@ -24,10 +24,11 @@ impl RowChange {
         database: &Database,
     ) -> Result<HashMap<Id, Self>, Error> {
         let key = entity.key();
-        let family = database.family(entity).await?;
+        let aggregate = database.aggregate_of(entity).await?;
         let told = events.iter().skip(events.len().saturating_sub(wanted)).map(|it| it.event_id.clone()).collect_vec();
         compute(move || {
-            let (to_apply, earlier): (Vec<_>, Vec<_>) = family.into_iter().partition(|it| told.contains(&it.event_id));
+            let (to_apply, earlier): (Vec<_>, Vec<_>) =
+                aggregate.into_iter().partition(|it| told.contains(&it.event_id));
             let facts = to_apply.into_iter().map(|entry| (entry.event_id, entry.fact)).into_group_map();
             let mut store = FactStore::from_iter(earlier);
             let mut changes = HashMap::new();

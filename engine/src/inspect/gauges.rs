@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use hookfold_machines::Kind;
 use opentelemetry::{KeyValue, global};
 use tokio::time::timeout;
 
@@ -27,7 +26,7 @@ async fn measure(Readiness { log, database, registry, .. }: &Readiness, sources:
     set("hookfold.engine.lag_seconds", "The age of the oldest of them", vitals.lag_seconds, &[]);
     let letters: u64 = vitals.dead_letters.iter().map(|group| group.count).sum();
     set("hookfold.dead_letters", "Open dead letters", letters as f64, &[]);
-    for kind in &Kind::in_force() {
+    for kind in database.kinds().iter() {
         let count = vitals.in_doubt.get(kind).copied().unwrap_or(0) as f64;
         set("hookfold.rows_in_doubt", "Live rows in doubt", count, &[KeyValue::new("kind", kind.name())]);
     }

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use hookfold_log::{Log, Origin, SourceName};
-use hookfold_providers::{Options, Provider};
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::{error::Error, sources::Definitions};
 
 /// A sender may use ids as keys, or as types.
 const MAX_DISTINCT: usize = 2000;
@@ -27,10 +26,11 @@ impl Peek {
     pub(crate) async fn read(
         log: &Log,
         source: &SourceName,
-        options: &Options,
+        definitions: &Definitions,
         wanted_type: Option<&str>,
         progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Result<Self, Error> {
+        let options = definitions.options(source.as_str());
         let mut peek = Self::default();
         let last = log.last_sequence().await?;
         let mut reader = log.read_after_sequence(0).await?;
@@ -38,7 +38,7 @@ impl Peek {
             let record = reader.next().await?.record;
             progress(done, last);
             let is_event = record.source == *source && !matches!(record.origin, Origin::Control | Origin::Foreign);
-            let Some(provider) = record.provider.parse::<Provider>().ok().filter(|_| is_event) else { continue };
+            let Some(provider) = definitions.provider(&record.provider).filter(|_| is_event) else { continue };
             let event = provider.read(&record.body, &record.context, options);
             let event_type = event.kind.as_ref().map_or("", |kind| kind.as_str());
             match entry_in(&mut peek.types, event_type.into()) {

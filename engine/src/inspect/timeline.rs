@@ -38,7 +38,7 @@ impl Timeline {
         cutoff: Option<Cutoff>,
         database: &Database,
     ) -> Result<Option<(Self, Explanation)>, Error> {
-        let mut entries = database.family(entity).await?;
+        let mut entries = database.aggregate_of(entity).await?;
         let mut stored_row = None;
         match cutoff {
             Some(cutoff) => {
@@ -55,23 +55,23 @@ impl Timeline {
         let source = entity.source.clone();
         let folded = fold(move || {
             let store = FactStore::from_iter(entries.iter().cloned());
-            let (row, rejections) = match cutoff {
+            let (row, verdicts) = match cutoff {
                 Some(_) => {
-                    let (entities, rejections) = store.fold();
+                    let (entities, verdicts) = store.fold();
                     let mut row = entities.get(&key)?.row.to_columns();
                     row.insert("source".into(), source.into());
-                    (row, Some(rejections))
+                    (row, Some(verdicts))
                 }
-                // The `events` table has only the verdicts of the built-in kinds.
-                None => (stored_row?, key.kind.is_declared().then(|| store.fold().1)),
+                None => (stored_row?, None),
             };
+            let rejections = if key.kind.is_projection() { Some(store.rejections_by(&key)) } else { verdicts };
             let explanation = Explanation::of(&key, &row, &entries, &store);
             Some((row, rejections, store.events_behind(&key), explanation))
         });
         let Some((row, rejections, behind, explanation)) = folded.await? else { return Ok(None) };
 
         let mut events = database.events(Some(&entity.source), &behind).await?;
-        if entity.kind.is_declared() {
+        if entity.kind.is_projection() {
             let mut first_arrival = u64::MAX;
             for event in events.iter_mut().rev() {
                 event.arrived_late = event.sequence > first_arrival;

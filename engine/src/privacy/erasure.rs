@@ -188,7 +188,7 @@ impl<'a> Eraser<'a> {
             let stored = reader.next().await?;
             if stored.record.source == erasure.source && stored.record.reduced != Some(Reduced::Erasure) {
                 let event = Decoded::new(&stored, &definitions);
-                let theirs = erased.objects_shown_by(&event).into_iter().filter(|key| key.kind.is_declared());
+                let theirs = erased.objects_shown_by(&event).into_iter().filter(|key| key.kind.is_projection());
                 shown.extend(theirs.map(|key| EntityId::new(erasure.source.as_str(), key)));
                 match erased.verdict(&stored, &event, &definitions) {
                     Verdict::Yes => {

@@ -87,7 +87,7 @@ async fn with_relatives(
     let mut objects = BTreeSet::new();
     while !newest.is_empty() {
         let stored = database.begin_reading().await?.stored_facts(&newest.iter().cloned().collect()).await?;
-        let facts = LoadedFact::parse_in_background(stored).await?;
+        let facts = LoadedFact::parse_in_background(stored, database.kinds()).await?;
         newest.extend(facts.iter().flat_map(LoadedFact::objects));
         newest.retain(|object| objects.insert(object.clone()));
         let mut linked = database.of_same_buyer(&newest).await?;

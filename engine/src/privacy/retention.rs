@@ -9,7 +9,6 @@ use std::{sync::Arc, time::Duration};
 use chrono::{DateTime, TimeDelta, Utc};
 use hookfold_log::{Log, Origin, Record, Reduced, SourceName, Stored};
 use hookfold_projections::Database;
-use hookfold_providers::Provider;
 use tokio::{sync::Mutex, time::timeout};
 
 use super::stragglers::Stragglers;
@@ -193,17 +192,17 @@ impl PayloadRetention {
 
 fn reduce(Stored { sequence, record }: Stored, definitions: &Definitions) -> Stored {
     let versions = definitions.versions(record.source.as_str());
-    let body = match (record.reduced, record.origin, record.provider.parse::<Provider>()) {
+    let body = match (record.reduced, record.origin, definitions.provider(&record.provider)) {
         (Some(_), ..) => return Stored { sequence, record },
         (_, Origin::Control, _) => Some(record.body.to_vec()),
         (_, Origin::Foreign, _) => Some(Vec::new()),
         _ if versions.is_empty() => return Stored { sequence, record },
-        (.., Ok(provider)) => {
+        (.., Some(provider)) => {
             let projections =
                 definitions.projections.all_versions_of(record.source.as_str(), provider, definitions.sequence);
             provider.reduce(&record.body, &record.context, versions, &projections)
         }
-        (.., Err(_)) => None,
+        (.., None) => None,
     };
     let Some(body) = body else {
         tracing::warn!(

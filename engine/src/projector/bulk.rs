@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     commands,
+    erased::note_erased,
     intake::read_command,
-    run::note_erased,
     tables::Tables,
     writer::{Writer, holder_name},
 };
@@ -69,6 +69,7 @@ async fn fill(writer: &mut Writer, last: u64, indexes: Indexes, progress: Progre
             })
             .await?;
             tables.database.restore_indexes(&fence, indexes, workers).await?;
+            tables.database.bill_all(&fence).await?;
             let end = if last == 0 { Mark::default() } else { tables.log.require(last).await?.mark() };
             Ok((read, end))
         })
@@ -224,7 +225,8 @@ async fn load(
     });
     let load = |partition: Partition| async move {
         let bytes = partition.bytes();
-        let rows = compute(|| partition.fold().map(|rows| rows.encode())).await???;
+        let kinds = tables.database.kinds();
+        let rows = compute(move || partition.fold(&kinds).map(|rows| rows.encode())).await???;
         tables.database.load(fence, rows).await?;
         progress((done.fetch_add(bytes, Relaxed) + bytes) as f64 / total as f64);
         Ok(())

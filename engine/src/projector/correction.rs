@@ -95,18 +95,18 @@ impl Revision {
         reach: Reach<'_>,
     ) -> Result<Self, Error> {
         let Loaded { facts, large } = Loaded::within(reach, tx, &objects).await?;
-        let mut facts = LoadedFact::parse_in_background(facts).await?;
+        let mut facts = LoadedFact::parse_in_background(facts, tx.kinds().clone()).await?;
         let replaced: HashSet<_> = events.iter().map(|event| (event.source.to_string(), event.id.clone())).collect();
-        let built_in = facts.iter().filter(|fact| !fact.entry.fact.key().kind.is_declared());
+        let built_in = facts.iter().filter(|fact| !fact.entry.fact.key().kind.is_projection());
         let mut judged: HashSet<_> = built_in.map(event_of).chain(replaced.iter().cloned()).collect();
         objects.extend(facts.iter().flat_map(LoadedFact::objects));
 
         // One event may speak of a payment and of an invoice, and either can find it impossible.
         let sequences = facts.iter().map(|fact| fact.sequence).dedup().collect_vec();
         let mut others = &tx.objects_at(&sequences).await? - &objects;
-        others.retain(|object| !object.kind.is_declared());
+        others.retain(|object| !object.kind.is_projection());
         let of_others = Loaded::within(reach, tx, &others).await?;
-        facts.extend(LoadedFact::parse_in_background(of_others.facts).await?);
+        facts.extend(LoadedFact::parse_in_background(of_others.facts, tx.kinds().clone()).await?);
 
         let still_named: HashSet<_> = events.iter().flat_map(Decoded::objects).collect();
         let stale = facts.extract_if(.., |fact| replaced.contains(&event_of(fact))).collect_vec();
@@ -241,30 +241,21 @@ impl Corrector {
 
 /// The entities. `writes` gets the verdicts on their events, and the fetches that healed events ask for.
 fn refold(revision: &mut Revision, sources: &Sources, writes: &mut Writes) -> HashMap<EntityId, Arc<Entity>> {
-    let facts = std::mem::take(&mut revision.facts);
-    let (own, built_in) = facts.into_iter().partition(|fact| fact.entry.fact.key().kind.is_declared());
     writes.verdicts = revision.judged.drain().map(|event| (event, None)).collect();
+    let mut aggregates = Aggregates::default();
+    aggregates.load(std::mem::take(&mut revision.facts));
     let mut folded = HashMap::new();
-    let mut fold = |facts| {
-        let mut aggregates = Aggregates::default();
-        aggregates.load(facts);
-        let mut rejected = Vec::new();
-        for (source, mut store) in aggregates.into_sources() {
-            for (_, event) in
-                revision.redecoded.iter().filter(|(was, event)| was.outcome == Outcome::Dead && event.source == source)
-            {
-                note_fetches(sources.refetch_policy(&source), event, &mut store, writes);
-            }
-            let (entities, rejections) = store.fold();
-            folded.extend(entities.into_iter().map(|(key, entity)| (EntityId::new(source.as_str(), key), entity)));
-            rejected.extend(rejections.into_iter().map(|(id, rejection)| ((source.to_string(), id), rejection)));
+    for (source, mut store) in aggregates.into_sources() {
+        let healed =
+            revision.redecoded.iter().filter(|(was, event)| was.outcome == Outcome::Dead && event.source == source);
+        for (_, event) in healed {
+            note_fetches(sources.refetch_policy(&source), event, &mut store, writes);
         }
-        rejected
-    };
-    // What a projection rejects is no verdict on the event.
-    fold(own);
-    for (event, rejection) in fold(built_in) {
-        writes.verdicts.entry(event).and_modify(|verdict| *verdict = Some(rejection));
+        let (entities, rejections) = store.fold();
+        folded.extend(entities.into_iter().map(|(key, entity)| (EntityId::new(source.as_str(), key), entity)));
+        for (event_id, rejection) in rejections {
+            writes.verdicts.entry((source.to_string(), event_id)).and_modify(|verdict| *verdict = Some(rejection));
+        }
     }
     folded
 }

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hookfold_machines::{FactStore, kind::InForce};
+use hookfold_machines::FactStore;
 use hookfold_projections::EntityId;
+
+use crate::sources::Projections;
 
 /// Beside the newest.
 const MAX_BYTES: usize = 32 << 20;
@@ -14,7 +16,8 @@ pub(super) struct Folded {
     pub store: FactStore,
     /// The last record that it reflects.
     pub through: u64,
-    pub in_force: InForce,
+    /// Those by which its facts were read.
+    pub projections: Arc<Projections>,
 }
 
 /// Clones share what they hold.
@@ -32,12 +35,12 @@ impl Handover {
         all.insert(0, folded);
     }
 
-    /// That of `object`, if it reflects the records through this one and no others.
-    pub fn take(&self, object: &EntityId, through: u64) -> Option<FactStore> {
+    /// That of `object`, if it reflects the records through this one and no others, by these definitions.
+    pub fn take(&self, object: &EntityId, through: u64, projections: &Arc<Projections>) -> Option<FactStore> {
         let mut all = self.lock();
         let index = all.iter().position(|folded| folded.object == *object)?;
         let folded = all.remove(index);
-        (folded.through == through && folded.in_force.still_holds()).then_some(folded.store)
+        (folded.through == through && Arc::ptr_eq(&folded.projections, projections)).then_some(folded.store)
     }
 
     pub fn clear(&self) {

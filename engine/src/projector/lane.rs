@@ -50,7 +50,7 @@ impl Tables {
 
     /// Brings the rows of the aggregate of `object` up to the checkpoint, unless a command changes its facts meanwhile.
     pub(super) async fn fold_parked(&self, object: &EntityId, fence: &Fence) -> Result<(), Error> {
-        let in_force = self.registry.current().projections.put_in_force();
+        let projections = self.registry.current().projections.clone();
         let restored = self.announced_through().await?;
         let mut tx = self.database.begin_reading().await?;
         let through = tx.checkpoint().await?;
@@ -59,8 +59,8 @@ impl Tables {
         let news = self.news_for(&own).await?;
 
         // Only an object that has no relatives is sure to have gained none.
-        let is_alone = object.kind != Kind::Payment && object.kind.description().parent().is_none();
-        let earlier = self.handover.take(object, own.folded).filter(|_| is_alone && !own.is_revised());
+        let is_alone = object.kind != Kind::PAYMENT && object.kind.description().parent().is_none();
+        let earlier = self.handover.take(object, own.folded, &projections).filter(|_| is_alone && !own.is_revised());
         let after = if earlier.is_some() { own.folded } else { 0 };
         let relatives = || parked.iter().filter(|it| it.object == *object || !is_alone);
         let first = relatives().map(|it| it.parking.first).min().unwrap_or_default();
@@ -80,8 +80,8 @@ impl Tables {
         }
         tx.clear_amendments(&amended).await?;
         tx.note_late(&object.source, &late).await?;
-        if in_force.still_holds() && tx.finish_parked(fence, &objects, through).await? {
-            self.handover.put(Folded { object: object.clone(), store, through, in_force });
+        if self.registry.still_has(&projections) && tx.finish_parked(fence, &objects, through).await? {
+            self.handover.put(Folded { object: object.clone(), store, through, projections });
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::{Class, Error},
-    records::read_projections,
+    records::with_its_projections,
     runtime::{Health, Supervisor, WorkerName, within},
     sources::Policy,
 };
@@ -71,13 +71,13 @@ impl Leader {
         self.tables.check_tables().await?;
         // So that the read API knows them while NATS is away.
         if registry.current().sequence == 0 {
-            read_projections(database).await?;
+            registry.presume(with_its_projections(database, &sources.catalog).await?.kinds());
         }
         log.check_streams().await?;
         self.tables.check_origin().await?;
         let adoption = self.tables.adoption();
         adoption.adopt(sources, policy).await?;
-        let waiting = adoption.adopt_projections(&sources.projections, database).await?;
+        let waiting = adoption.adopt_projections(sources.catalog.projections(), database).await?;
         Ok(waiting.into_iter().map(|(projection, _)| projection).collect())
     }
 

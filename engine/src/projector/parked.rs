@@ -9,7 +9,7 @@ use std::{
 
 use chrono::Utc;
 use futures_util::TryStreamExt;
-use hookfold_machines::{Change, Effect, Entity, FactStore, Id, Key, Kind, Update};
+use hookfold_machines::{Change, Effect, Entity, FactStore, Id, Key, Kind, Kinds, Update};
 use hookfold_projections::{Database, EntityId, EntityWrite, Parked, StoredFact, Transaction, Writes};
 use itertools::Itertools;
 
@@ -64,6 +64,7 @@ impl Round {
         after: u64,
         news: &News,
     ) -> Result<Self, Error> {
+        let kinds = tx.kinds().clone();
         let mut facts = tx.stream_facts(object, after);
         loop {
             let mut page = Vec::new();
@@ -76,16 +77,16 @@ impl Round {
                 page.push(fact);
             }
             let is_last = page.len() < FACTS_AT_ONCE && bytes < BYTES_AT_ONCE;
-            let news = news.clone();
-            self = compute(move || self.take_in(&page, &news).map(|()| self)).await??;
+            let (kinds, news) = (kinds.clone(), news.clone());
+            self = compute(move || self.take_in(&page, &kinds, &news).map(|()| self)).await??;
             if is_last {
                 return Ok(self);
             }
         }
     }
 
-    fn take_in(&mut self, stored: &[StoredFact], news: &News) -> Result<(), Error> {
-        let parsed = LoadedFact::parse_all(stored)?.into_iter().zip(stored);
+    fn take_in(&mut self, stored: &[StoredFact], kinds: &Kinds, news: &News) -> Result<(), Error> {
+        let parsed = LoadedFact::parse_all(stored, kinds)?.into_iter().zip(stored);
         for (sequence, facts) in &parsed.chunk_by(|(fact, _)| fact.sequence) {
             let (entries, stored): (Vec<_>, Vec<_>) = facts.map(|(fact, stored)| (fact.entry, stored)).unzip();
             let Some(event_id) = entries.first().map(|entry| entry.event_id.clone()) else { continue };
@@ -105,7 +106,7 @@ impl Round {
                     *events.or_default() = vec![(sequence, event_id.clone())];
                 }
             }
-            if stored.iter().any(|fact| fact.is_first()) && facts.iter().all(|fact| !fact.key().kind.is_declared()) {
+            if stored.iter().any(|fact| fact.is_first()) && facts.iter().all(|fact| !fact.key().kind.is_projection()) {
                 self.own_events.push(event_id.clone());
                 self.late.extend((is_late && is_new).then_some(event_id));
             }
@@ -139,7 +140,7 @@ impl Round {
         effect.updates.extend(without_facts.map(|key| Update { key, before: None, after: None }));
 
         let mut writes = Writes::default();
-        if !parked.iter().any(|it| it.object.kind.is_declared()) {
+        if !parked.iter().any(|it| it.object.kind.is_projection()) {
             let unrejected = round.own_events.iter().map(|id| (id.clone(), None));
             writes.verdicts =
                 unrejected.chain(effect.verdicts).map(|(id, verdict)| ((source.clone(), id), verdict)).collect();
@@ -219,7 +220,7 @@ impl Differ {
         let events = self.round.events_of.get(&key).map(Vec::as_slice).unwrap_or_default();
         let is_as_stored = || row == after.as_ref().map(|after| after.row.to_columns());
         // A payment's history is made of its members' events too.
-        let has_news = key.kind == Kind::Payment || !events.is_empty() || self.is_revised;
+        let has_news = key.kind == Kind::PAYMENT || !events.is_empty() || self.is_revised;
         if amendment.is_none()
             && (row.is_none() && after.is_none() || self.round.is_afresh && !has_news && is_as_stored())
         {

@@ -4,7 +4,6 @@
 //! holder of the lease writes, and the transaction checks that no one else has held it since.
 
 use std::{
-    collections::HashSet,
     ops::ControlFlow,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -12,7 +11,7 @@ use std::{
 
 use chrono::Utc;
 use hookfold_log::{Mark, Progress};
-use hookfold_projections::{self as projections, EntityId, Overwrite, Parked, Transaction};
+use hookfold_projections as projections;
 use itertools::Itertools;
 use tokio::{
     select,
@@ -23,18 +22,20 @@ use tokio_util::sync::CancellationToken;
 use super::{
     backlog::Backlog,
     commands,
+    erased::note_erased,
     intake::Intake,
     lane::Job,
-    load::Loaded,
     merge,
+    recall::{recall, take_back},
     report::Reporter,
+    spoiled,
     tables::Tables,
     writer::{RENEW_EVERY, Writer},
 };
 use crate::{
     error::{Class, Error},
-    fold::{Aggregates, FoldInput, FoldedBatch, LoadedFact, RecordedEvents, SlowAggregates},
-    records::{Command, Control, Decoded, Erased, MAX_NAMED},
+    fold::{Aggregates, FoldedBatch},
+    records::{Command, Control, Decoded},
     runtime::{compute, within},
 };
 
@@ -42,8 +43,6 @@ use crate::{
 const BATCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the work in hand may go on after a stop. What is cut off is done again by the next engine.
 const GRACE: Duration = Duration::from_secs(4);
-/// To take an aggregate back from the lane, the records since its round are searched for its objects.
-const MAX_SEARCHED: u64 = 20_000;
 
 pub(crate) struct Projector<'a> {
     tables: Tables,
@@ -243,7 +242,7 @@ impl<'a> Projector<'a> {
         let began = SystemTime::now();
         let kept = self.kept.take();
         let load_and_fold = async {
-            let input = within(BATCH_TIMEOUT, load(&self.tables, batch, kept, &self.writer.parked)).await?;
+            let input = within(BATCH_TIMEOUT, recall(&self.tables, batch, kept, &self.writer.parked)).await?;
             let sources = self.tables.sources.clone();
             compute(move || input.fold(&sources)).await
         };
@@ -281,7 +280,7 @@ impl<'a> Projector<'a> {
                 let parked = self.tables.database.parked().await?;
                 commands::release(self.writer, command).await?;
                 for parked in parked {
-                    self.take_back(parked).await?;
+                    take_back(self.writer, parked, &mut self.kept).await?;
                 }
                 Ok(())
             }
@@ -289,84 +288,8 @@ impl<'a> Projector<'a> {
         }
     }
 
-    /// Keeps an aggregate that is parked no more, so that its next event need not load it.
-    async fn take_back(&mut self, Parked { object, folded, .. }: Parked) -> Result<(), Error> {
-        let since = folded + 1..self.writer.sequence();
-        if self.writer.parked.contains(&object) {
-            return Ok(());
-        }
-        let (Some(store), Ok(source)) = (self.tables.handover.take(&object, folded), object.source.parse()) else {
-            return Ok(());
-        };
-        if since.end.saturating_sub(since.start) > MAX_SEARCHED {
-            return Ok(());
-        }
-        let touched = self.tables.database.begin_reading().await?.objects_at(&since.collect_vec()).await?;
-        let is_its = |other: &EntityId| other.source == object.source && store.knows(&other.key());
-        if !touched.iter().chain(&self.writer.parked).any(is_its) {
-            self.kept.of_mut(&source).adopt(store);
-            self.kept.keep_long();
-        }
-        Ok(())
-    }
-
-    /// Writes the facts of these records again, from the log. The work that met them is then tried again.
     async fn repair_facts(&mut self, spoiled: Vec<u64>) -> Result<(), Error> {
-        let sequences = spoiled.iter().copied().take(MAX_NAMED).collect_vec();
         self.repaired = spoiled;
-        tracing::warn!(first = sequences.first(), count = sequences.len(), "repairing stored facts from the log");
-        let Tables { log, database, registry, .. } = &self.tables;
-        let erased = Erased::load(database).await?;
-        let definitions = registry.current();
-        let mut facts = Vec::new();
-        for event in self.writer.keeping_lease(erased.decode_again(log, &sequences, &definitions)).await? {
-            facts.extend(event.fact_rows(&event.row()));
-        }
-        let mut commit = self.writer.begin(self.writer.mark(), definitions).await?;
-        commit.tx.replace_facts(&sequences, &facts).await?;
-        commit.finish().await?;
-        self.writer.compare_with_feed().await
+        spoiled::repair_facts(self.writer, &self.repaired).await
     }
-}
-
-async fn load(
-    tables: &Tables,
-    batch: Vec<Arc<Decoded>>,
-    kept: Aggregates,
-    parked: &HashSet<EntityId>,
-) -> Result<FoldInput, Error> {
-    let mut tx = tables.database.begin_reading().await?;
-    let ids = batch.iter().map(|event| (event.source.as_str(), &event.id)).collect_vec();
-    let known = tx.known_events(&ids).await?;
-    let is_known = |event: &Decoded| known.contains(&(event.source.to_string(), event.id.as_str().into()));
-    let recorded = RecordedEvents::among(&batch, is_known);
-    let objects = recorded.objects_to_load(&batch, &kept, parked);
-    let Loaded { facts, large } = match batch.len() {
-        1 => Loaded::of(&mut tx, &objects).await?,
-        _ => Loaded::unless_too_many(&mut tx, &objects).await?.ok_or(Error::TooManyFacts)?,
-    };
-    tx.commit().await?;
-
-    let loaded = LoadedFact::parse_in_background(facts).await?;
-    let parked = parked.iter().cloned().chain(large.into_keys()).collect();
-    Ok(FoldInput {
-        batch,
-        recorded,
-        kept,
-        loaded,
-        parked,
-        slow_aggregates: SlowAggregates::Parked,
-        cutoff: tables.cutoff(),
-    })
-}
-
-/// What these events add to earlier erasures: records to overwrite, and the objects of later orders.
-pub(super) async fn note_erased(tx: &mut Transaction<'_>, events: &[Arc<Decoded>]) -> Result<(), Error> {
-    for event in events.iter().filter(|event| !event.newly_erased.is_empty()) {
-        let ids = event.newly_erased.iter().map(|key| (key.kind.name(), &key.id)).collect_vec();
-        tx.note_erased_ids(event.source.as_str(), &ids, event.mark.sequence, event.received_at).await?;
-    }
-    let erased = events.iter().filter(|event| event.awaits_overwrite);
-    let overwrites = erased.map(|event| Overwrite::once_settled(event.mark.sequence)).collect_vec();
-    Ok(tx.queue_overwrites(&overwrites).await?)
 }

@@ -61,10 +61,11 @@ enum Target {
 
 impl Tables {
     pub fn live(log: Log, database: Database, sources: Sources, batch_size: usize, signals: Signals) -> Self {
+        let registry = Registry::of(log.clone(), &sources.catalog);
         Self {
-            registry: Registry::of(log.clone()),
+            database: database.following(registry.kinds()),
+            registry,
             log,
-            database,
             sources: Arc::new(sources),
             batch_size: batch_size.max(1),
             handover: Handover::default(),
@@ -104,6 +105,7 @@ impl Tables {
     /// Of the same log, in `database`.
     pub fn copy(&self, database: Database, id: &str, cutoff: Option<Cutoff>, definitions: Arc<Definitions>) -> Self {
         let target = Target::Copy { id: id.into(), cutoff, only: None };
+        let database = database.with_kinds(definitions.catalog().kinds());
         Self { database, registry: Registry::fixed(definitions), handover: Handover::default(), target, ..self.clone() }
     }
 
@@ -129,7 +131,7 @@ impl Tables {
     /// Makes a copy's tables, empty. It waits out the lease of a rebuild that was killed.
     pub async fn start_copy(&self) -> Result<(), Error> {
         let Target::Copy { id, .. } = &self.target else { return Ok(()) };
-        self.registry.current().projections.put_in_force();
+        self.registry.current().projections.check_additions()?;
         let patience = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(16);
         let start = (|| self.database.start_copy(id)).retry(patience);
         // The rebuild before this one may drop the tables just as they are claimed.

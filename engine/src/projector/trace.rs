@@ -22,7 +22,7 @@ pub(crate) fn folded(batch: &[Arc<Decoded>], writes: &Writes, since: SystemTime)
             // A charge has no row of its own.
             let kind = fact.key().kind;
             let id = match fact.parent_id() {
-                Some(payment) if kind == Kind::Payment => payment,
+                Some(payment) if kind == Kind::PAYMENT => payment,
                 _ => &fact.id,
             };
             span.note("hookfold.entity.kind", kind.name()).note("hookfold.entity.id", id.as_str());

@@ -10,7 +10,7 @@ use std::{
 };
 
 use hookfold_log::Mark;
-use hookfold_machines::{Kind, kind::InForce};
+use hookfold_machines::Kind;
 use hookfold_projections::{
     self as projections, Checkpoint, EntityId, Fence, Filling, Lease, OwnTable, Transaction, Writes,
 };
@@ -48,7 +48,7 @@ pub(super) struct Writer {
     /// While the tables are behind the feed, or may disagree with it.
     refill: Option<Refill>,
     /// `None` until the projections are taken up.
-    folded_by: Option<(Arc<Projections>, InForce)>,
+    folded_by: Option<Arc<Projections>>,
     /// The projections that the engine is to fill from history, each with its `held_after`.
     pub unfilled: HashMap<Kind, Option<u64>>,
     /// At least those that the tables list.
@@ -60,7 +60,8 @@ pub(super) struct Commit<'a> {
     pub tx: Transaction<'a>,
     pub parked: &'a mut HashSet<EntityId>,
     refill: Option<&'a mut Refill>,
-    in_force: Option<InForce>,
+    tables: &'a Tables,
+    folded_by: Option<&'a Arc<Projections>>,
     through: u64,
     definitions: Arc<Definitions>,
 }
@@ -134,8 +135,10 @@ impl Writer {
     pub async fn take_up_projections(&mut self) -> Result<(), Error> {
         let definitions = self.tables.registry.refresh().await?;
         let projections = definitions.projections.clone();
-        self.folded_by = Some((projections.clone(), projections.put_in_force()));
-        for kind in projections.kinds() {
+        projections.check_additions()?;
+        self.folded_by = Some(projections.clone());
+
+        for kind in projections.kinds_with_own_tables() {
             self.keeping_lease(self.see_to_table(kind)).await?;
         }
         let noted = self.tables.database.own_tables().await?;
@@ -184,10 +187,7 @@ impl Writer {
 
     /// Fails if they have changed since they were taken up.
     pub fn check_projections(&self) -> Result<(), Error> {
-        let holds = |(projections, in_force): &(_, InForce)| {
-            Arc::ptr_eq(projections, &self.tables.registry.current().projections) && in_force.still_holds()
-        };
-        if self.folded_by.as_ref().is_none_or(holds) { Ok(()) } else { Err(Error::ProjectionsChanged) }
+        check_unchanged(self.folded_by.as_ref(), &self.tables)
     }
 
     /// Finds out whether the feed is ahead of the tables. That must be known before anything is folded or
@@ -212,14 +212,14 @@ impl Writer {
 
     pub async fn begin(&mut self, through: Mark, definitions: Arc<Definitions>) -> Result<Commit<'_>, Error> {
         self.check_projections()?;
-        let in_force = self.folded_by.as_ref().map(|(_, in_force)| *in_force);
         let Mark { sequence, fingerprint } = through;
         let tx = self.tables.database.begin(&mut self.lease, Checkpoint { sequence, fingerprint }).await?;
         Ok(Commit {
             tx,
             parked: &mut self.parked,
             refill: self.refill.as_mut(),
-            in_force,
+            tables: &self.tables,
+            folded_by: self.folded_by.as_ref(),
             through: sequence,
             definitions,
         })
@@ -237,10 +237,16 @@ impl Commit<'_> {
 
     pub async fn finish(self) -> Result<(), Error> {
         // Or what it has read, and what it has written, may be by two definitions of one name.
-        if self.in_force.is_some_and(|in_force| !in_force.still_holds()) {
-            return Err(Error::ProjectionsChanged);
-        }
+        check_unchanged(self.folded_by, self.tables)?;
         Ok(self.tx.commit().await?)
+    }
+}
+
+fn check_unchanged(folded_by: Option<&Arc<Projections>>, tables: &Tables) -> Result<(), Error> {
+    if folded_by.is_none_or(|projections| tables.registry.still_has(projections)) {
+        Ok(())
+    } else {
+        Err(Error::ProjectionsChanged)
     }
 }
 

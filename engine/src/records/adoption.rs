@@ -50,6 +50,7 @@ impl Adoption<'_> {
     /// As an engine does when it starts: appends the sources and the policy that apply unasked.
     pub async fn adopt(&self, file: &Sources, policy: &Policy) -> Result<(), Error> {
         self.carry_over(policy).await?;
+        self.registry.refresh().await?.check_none_lacking()?;
         let sources = self.complete_sources(file).await?;
         self.append_while(|logged| unasked(logged, sources.iter().cloned().chain(logged.entries_of(policy)))).await
     }
@@ -127,7 +128,9 @@ impl Adoption<'_> {
     /// For a command that writes: its file must not contradict the log. With no engine active, the command first
     /// stands in for a starting one.
     pub async fn agree_with(&self, file: &Sources, database: Option<&Database>) -> Result<(), Error> {
-        if self.registry.refresh().await?.mismatches(Entry::of_rows(file)).is_empty() {
+        let logged = self.registry.refresh().await?;
+        logged.check_none_lacking()?;
+        if logged.mismatches(Entry::of_rows(file)).is_empty() {
             return Ok(());
         }
         let has_engine = match database {
@@ -143,13 +146,13 @@ impl Adoption<'_> {
         if !has_engine {
             self.check_new_sources(file).await?;
             if let Some(database) = database {
-                waiting = self.adopt_projections(&file.projections, database).await?;
+                waiting = self.adopt_projections(file.catalog.projections(), database).await?;
             }
             self.append_while(|logged| unasked(logged, Entry::of_sources(file))).await?;
         }
         let is_meant =
             |it: &&Projection| has_engine || database.is_some() && waiting.iter().all(|(other, _)| other != *it);
-        let projections = file.projections.iter().filter(is_meant).map(Entry::of_projection);
+        let projections = file.catalog.projections().iter().filter(is_meant).map(Entry::of_projection);
         match self.registry.refresh().await?.differences(Entry::of_sources(file).chain(projections)) {
             differences if differences.is_empty() => Ok(()),
             differences => Err(Error::DefinitionsDiffer(differences)),
@@ -159,10 +162,10 @@ impl Adoption<'_> {
     /// Those that lack no key which they need. The events of any other wait.
     async fn complete_sources(&self, file: &Sources) -> Result<Vec<Entry>, Error> {
         let logged = self.registry.refresh().await?;
-        let mut complete = Vec::new();
-        for ((name, source), entry) in file.named.iter().zip(Entry::of_sources(file)) {
+        let mut complete = Vec::from_iter(Entry::of_additions(&file.catalog));
+        for (name, source) in &file.named {
             match self.check_new_source(name, source, &logged).await {
-                Ok(()) => complete.push(entry),
+                Ok(()) => complete.push(Entry::of_source(name, source)),
                 Err(Error::NewSourceLacks(..)) => {}
                 Err(error) => return Err(error),
             }
@@ -236,7 +239,7 @@ fn unasked(logged: &Definitions, file: impl IntoIterator<Item = Entry>) -> Vec<M
 
 fn tell_of_history(mismatch: &Mismatch) {
     let advice = match (&mismatch.verdict, &mismatch.entry) {
-        (Verdict::Newer, Entry::Source(..)) => ". `hookfold rebuild` applies it to history",
+        (Verdict::Newer, Entry::Source(..) | Entry::Addition(..)) => ". `hookfold rebuild` applies it to history",
         (Verdict::Newer, Entry::Destination(..) | Entry::Retention(..)) => "",
         _ => return,
     };

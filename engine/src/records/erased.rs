@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_log::{Log, Origin, Record, Reduced, SourceName, Stored};
 use hookfold_machines::{Fact, Id, Key, Resolution};
 use hookfold_projections::Database;
-use hookfold_providers::{Mention, Named, Provider};
+use hookfold_providers::{Mention, Named};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -178,7 +178,7 @@ fn verdict_on_payload(ids: &KindsById, record: &Record, definitions: &Definition
     let is_erased = |value: &str| ids.contains_key(value);
     let mut mentions = Mention::all_in_text(&record.body, &is_erased);
     if !mentions.is_empty()
-        && let Ok(provider) = record.provider.parse::<Provider>()
+        && let Some(provider) = definitions.provider(&record.provider)
     {
         mentions =
             provider.mentions(&record.body, &record.context, definitions.options(record.source.as_str()), &is_erased);
@@ -210,14 +210,14 @@ pub(crate) fn anonymised(Stored { sequence, record }: &Stored, definitions: &Def
     if versions.is_empty() {
         return None;
     }
-    let body = match record.provider.parse::<Provider>() {
+    let body = match definitions.provider(&record.provider) {
         _ if record.origin == Origin::Control => without_note(&record.body),
         _ if record.reduced == Some(Reduced::Erasure) => record.body.to_vec(),
-        Ok(provider) => {
+        Some(provider) => {
             let projections = definitions.projections.current_of(record.source.as_str(), provider);
             provider.anonymise(&record.body, &record.context, versions, &projections)
         }
-        Err(_) => Vec::new(),
+        None => Vec::new(),
     };
     Some(Stored { sequence: *sequence, record: reduced(record, body, Reduced::Erasure, definitions) })
 }

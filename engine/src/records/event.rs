@@ -82,7 +82,7 @@ impl Decoded {
     pub fn new(stored: &Stored, definitions: &Definitions) -> Self {
         let record = &stored.record;
         let unreadable = |reason: &str| Event::unreadable(DecodeError::new(reason));
-        let provider = record.provider.parse::<Provider>().ok();
+        let provider = definitions.provider(&record.provider);
         let options = definitions.options(record.source.as_str());
         let projections = definitions.projections.current();
         let id = Id::new(&record.id).unwrap_or_else(|_| Id::from_sha256(Sha256::digest(&record.id).into()));
@@ -93,10 +93,11 @@ impl Decoded {
             }
             _ if is_resolution(stored) => match serde_json::from_slice::<Resolution>(&record.body) {
                 Ok(resolution) => {
-                    let (own, built_in) =
-                        resolution.facts().into_iter().partition(|fact| fact.key().kind.is_declared());
+                    let (own, built_in) = resolution
+                        .facts(definitions.catalog().kinds())
+                        .into_iter()
+                        .partition(|fact| fact.key().kind.is_projection());
                     projected.facts = own;
-                    projected.facts.retain(|fact| projections.iter().any(|it| it.kind() == fact.key().kind));
                     Event::with_facts(Text::new(RESOLUTION).ok(), built_in)
                 }
                 Err(_) => unreadable("it is a resolution that this release cannot read; upgrade, then retry it"),
@@ -212,7 +213,7 @@ impl Decoded {
         if let Meaning::Unreadable(error) = &self.event.meaning { Some(error) } else { None }
     }
 
-    /// Those of the built-in kinds.
+    /// Those that its provider's decoder has given.
     pub fn facts(&self) -> &[Fact] {
         match &self.event.meaning {
             Meaning::Facts(facts) => facts,

@@ -11,4 +11,4 @@ pub(crate) use command::{Command, Control, MAX_NAMED, Scratch};
 pub(crate) use erased::{Erase, Erased, ErasedId, Verdict, anonymised};
 pub(crate) use event::{Decoded, Mode, WAITS_FOR_DEFINITION, is_command, reduced};
 pub(crate) use registry::Registry;
-pub use registry::read_projections;
+pub use registry::with_its_projections;

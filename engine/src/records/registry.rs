@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use hookfold_log::{Log, Origin};
+use hookfold_machines::Kinds;
 use hookfold_projections::Database;
+use hookfold_providers::Catalog;
 use tokio::sync::watch;
 
 use super::command::Control;
@@ -18,16 +20,40 @@ pub(crate) struct Registry {
     /// `None` if the definitions are fixed.
     log: Option<Log>,
     current: watch::Sender<Arc<Definitions>>,
+    /// Those of `current`, for the database.
+    kinds: watch::Sender<Kinds>,
 }
 
 impl Registry {
-    pub fn of(log: Log) -> Self {
-        Self { log: Some(log), current: watch::Sender::default() }
+    /// `program` says what is compiled in. Its projections do not count, since the log has its own.
+    pub fn of(log: Log, program: &Catalog) -> Self {
+        Self { log: Some(log), ..Self::fixed(Arc::new(Definitions::new(program))) }
     }
 
     /// For a copy, all of whose rows must follow from the same definitions.
     pub fn fixed(definitions: Arc<Definitions>) -> Self {
-        Self { log: None, current: watch::Sender::new(definitions) }
+        Self {
+            log: None,
+            kinds: watch::Sender::new(definitions.catalog().kinds().clone()),
+            current: watch::Sender::new(definitions),
+        }
+    }
+
+    pub fn kinds(&self) -> watch::Receiver<Kinds> {
+        self.kinds.subscribe()
+    }
+
+    /// These stand in until the log's definitions have been read.
+    pub fn presume(&self, kinds: Kinds) {
+        let current = self.current.borrow();
+        if current.sequence == 0 {
+            self.kinds.send_replace(kinds);
+        }
+    }
+
+    /// Whether all that was read and decoded since these were current was by them.
+    pub fn still_has(&self, projections: &Arc<Projections>) -> bool {
+        Arc::ptr_eq(projections, &self.current.borrow().projections)
     }
 
     /// As they were last read.
@@ -56,7 +82,7 @@ impl Registry {
         self.current.send_if_modified(|known| {
             let is_newer = definitions.sequence > known.sequence;
             if is_newer {
-                definitions.projections.put_in_force();
+                self.kinds.send_replace(definitions.catalog().kinds().clone());
                 *known = definitions;
             }
             is_newer
@@ -66,9 +92,7 @@ impl Registry {
 
     /// With `file` in place of the log's word, for work that writes nothing live.
     pub async fn overlaid_with(&self, file: &Sources) -> Result<Arc<Definitions>, Error> {
-        let overlaid = self.refresh().await?.overlaid_with(file)?;
-        overlaid.projections.put_in_force();
-        Ok(Arc::new(overlaid))
+        Ok(Arc::new(self.refresh().await?.overlaid_with(file)?))
     }
 
     /// Returns once definitions after this record have been read, by whoever shares the registry.
@@ -77,15 +101,14 @@ impl Registry {
     }
 }
 
-/// Makes the projections known that the tables are folded by, for a reader that does without the log.
-pub async fn read_projections(database: &Database) -> Result<(), Error> {
-    let mut projections = Projections::default();
+/// With the projections that its tables are folded by, for a reader that does without the log.
+pub async fn with_its_projections(database: &Database, program: &Catalog) -> Result<Database, Error> {
+    let mut projections = Projections::new(program);
     for table in database.own_tables().await? {
         if let Some(definition) = table.definition.and_then(|definition| serde_json::from_value(definition).ok()) {
             projections.define(table.name, Some(definition), 0);
         }
     }
     projections.declare()?;
-    projections.put_in_force();
-    Ok(())
+    Ok(database.with_kinds(projections.catalog().kinds()))
 }

@@ -18,7 +18,8 @@ impl Overrule {
             live.adoption().carry_over(policy).await?;
         }
         let logged = live.registry.refresh().await?;
-        let mut mismatches = logged.mismatches(Entry::of_rows(&live.sources).chain(logged.entries_of(policy)));
+        let mut mismatches =
+            logged.mismatches(Entry::of_rows(&live.sources).chain(logged.entries_of(policy)).chain(logged.lacking()));
         mismatches.retain(|mismatch| !mismatch.applies_unasked());
         Ok(Self(mismatches))
     }
@@ -40,6 +41,12 @@ impl Overrule {
                     "A destination that is removed is no longer kept the changes that it is owed."
                 }
                 Entry::Destination(_, Some(_)) => "A destination then gets what this file's filters let through.",
+                Entry::Addition(_, Some(_)) => {
+                    "New events then follow this program. `hookfold rebuild` applies it to old ones."
+                }
+                Entry::Addition(_, None) => {
+                    "A removed machine's table goes stale. A removed provider's events become unreadable."
+                }
                 Entry::Retention(..) => "What is older than this file's retention is then dropped for good.",
             })
             .unique()

@@ -10,13 +10,16 @@ use crate::{
     sources::{Entry, Verdict},
 };
 
-/// For the projections of the file, and for those that only the log has. Where the log wins, its own form counts too.
+/// For the program's machines, for the projections of the file, and for those that only the log has. Where the log
+/// wins, its own form counts too.
 pub(crate) async fn make(live: &Tables) -> Result<Vec<(Kind, Made)>, Error> {
     let logged = live.registry.refresh().await?;
     let overlaid = logged.overlaid_with(&live.sources)?;
     let mut made = Vec::new();
-    for kind in overlaid.projections.kinds() {
-        if let Some(other) = logged.projections.named(kind.name()).filter(|it| it.kind() != kind) {
+    for kind in overlaid.projections.kinds_with_own_tables() {
+        if let Some(other) =
+            logged.projections.named(kind.name()).filter(|it| overlaid.projections.named(kind.name()) != Some(*it))
+        {
             live.database.make_own_table(other.kind()).await?;
         }
         made.push((kind, live.database.make_own_table(kind).await?));
@@ -43,7 +46,7 @@ pub(crate) async fn drop_named(live: &Tables, names: &[String]) -> Result<(), Er
 
 /// The engine stops folding it first.
 async fn drop_table(live: &Tables, name: &str, run: Run) -> Result<(), Error> {
-    if live.sources.projection(name).is_some() {
+    if live.sources.catalog.projection_named(name).is_some() {
         return Err(Error::StillDefined(format!("projections.{name}")));
     }
     let is_logged = live.registry.refresh().await?.projections.named(name).is_some();
@@ -59,7 +62,7 @@ async fn drop_table(live: &Tables, name: &str, run: Run) -> Result<(), Error> {
 async fn drop_fields(live: &Tables, table: &str, fields: &[&str], run: Run) -> Result<(), Error> {
     let is_named = |key: &String| fields.iter().any(|field| key.starts_with(&format!("fields.{field}.")));
     let logged = live.registry.refresh().await?;
-    let filed = live.sources.projection(table);
+    let filed = live.sources.catalog.projection_named(table);
     let mismatch = logged.mismatches(filed.map(Entry::of_projection)).pop();
     let asked_for = mismatch.filter(|it| matches!(&it.verdict, Verdict::Drops(keys) if keys.iter().all(is_named)));
 

@@ -61,7 +61,7 @@ impl<'a> Rebuilder<'a> {
 
     pub async fn rebuild(&self, undefined: UndefinedSources) -> Result<Rebuilt, Error> {
         let checkpoint = self.migrate_if_empty().await?;
-        for projection in &self.live.sources.projections {
+        for projection in self.live.sources.catalog.projections() {
             self.live.database.check_own_table(projection.kind()).await?;
         }
         self.commands.agree_on_definitions().await?;
@@ -82,11 +82,11 @@ impl<'a> Rebuilder<'a> {
         let Tables { database, registry, sources, .. } = self.live;
         self.live.check_tables().await?;
         self.live.check_origin().await?;
-        if let Some(projection) = sources.projection(name) {
+        if let Some(projection) = sources.catalog.projection_named(name) {
             database.check_own_table(projection.kind()).await?;
         }
         self.commands.agree_on_definitions().await?;
-        let wanted = Vec::from_iter(sources.projection(name).cloned());
+        let wanted = Vec::from_iter(sources.catalog.projection_named(name).cloned());
         if let Some((_, obstacle)) = self.live.adoption().adopt_projections(&wanted, database).await?.pop() {
             return Err(obstacle);
         }
@@ -193,7 +193,8 @@ impl<'a> Rebuilder<'a> {
             self.wait_for_engines_fills().await?;
         }
         let definitions = registry.overlaid_with(sources).await?;
-        for kind in definitions.projections.kinds() {
+        let database = &database.with_kinds(definitions.catalog().kinds());
+        for kind in definitions.projections.kinds_with_own_tables() {
             database.check_own_table(kind).await?;
         }
         let copy = self.live.scratch(&new_copy_id(), definitions);

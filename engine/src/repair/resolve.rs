@@ -29,7 +29,7 @@ pub(crate) async fn plan(commands: &Commands, entity: &EntityId, decision: Decis
     commands.agree_on_definitions().await?;
     live.check_tables().await?;
     live.check_origin().await?;
-    let seen = live.database.family(entity).await?;
+    let seen = live.database.aggregate_of(entity).await?;
     check_unmoved(live, entity, &seen).await?;
 
     let (key, entries) = (entity.key(), seen.clone());
@@ -66,5 +66,5 @@ pub(crate) async fn resolve(live: &Tables, plan: ResolutionPlan) -> Result<Colum
 /// A resolution covers every event before it in the log, so none may be there that the person has not seen.
 async fn check_unmoved(live: &Tables, entity: &EntityId, seen: &[Entry]) -> Result<(), Error> {
     live.catch_up().await?;
-    if live.database.family(entity).await? == seen { Ok(()) } else { Err(Error::RowHasMoved) }
+    if live.database.aggregate_of(entity).await? == seen { Ok(()) } else { Err(Error::RowHasMoved) }
 }

@@ -8,14 +8,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::{DateTime, Utc};
 use hookfold_log::{SourceName, Stored};
 use hookfold_machines::{Horizon, Kind, Since};
-use hookfold_providers::{Options, Provider, RECEIVED_AS_LIVE};
+use hookfold_providers::{Catalog, Options, Provider, RECEIVED_AS_LIVE};
 
 use super::{
-    definition::{Definition, Era},
     entry::{Define, Entry},
     file::Sources,
     history::{History, Mismatch},
-    logged::{LoggedSource, Stage},
+    logged::{Defined, Era, LoggedSource, Stage},
     policy::{Policy, Retained},
     projections::Projections,
 };
@@ -41,18 +40,45 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
+    /// Those of an empty log.
+    pub fn new(program: &Catalog) -> Self {
+        Self { projections: Arc::new(Projections::new(program)), ..Self::default() }
+    }
+
+    /// What the program has compiled in, and the log's projections.
+    pub fn catalog(&self) -> &Catalog {
+        self.projections.catalog()
+    }
+
+    pub fn provider(&self, name: &str) -> Option<Provider> {
+        self.catalog().provider_named(name).ok()
+    }
+
+    /// A removal for each machine and provider that the log has, and that this program has in no version.
+    pub fn lacking(&self) -> impl Iterator<Item = Entry> {
+        self.projections.lacking().map(|(path, _)| Entry::Addition(path.clone(), None))
+    }
+
+    pub fn check_none_lacking(&self) -> Result<(), Error> {
+        self.projections
+            .lacking()
+            .next()
+            .map_or(Ok(()), |(path, &version)| Err(Error::LacksAddition { path: path.clone(), version }))
+    }
+
     pub fn take_in(&mut self, define: Define, sequence: u64, at: DateTime<Utc>) {
         self.eras.extend(define.eras.clone());
         define.into_entries().for_each(|entry| self.define(entry, sequence, at));
     }
 
     fn define(&mut self, entry: Entry, sequence: u64, at: DateTime<Utc>) {
-        if matches!(entry, Entry::Source(..) | Entry::Projection(..)) {
+        if matches!(entry, Entry::Source(..) | Entry::Projection(..) | Entry::Addition(..)) {
             self.rows_defined_at = sequence;
         }
         let changes_rows = match &entry {
             Entry::Source(name, _) => self.sources.contains_key(name),
             Entry::Projection(name, Some(definition)) => self.projections.would_change(name, definition),
+            Entry::Addition(..) => self.history.knows(&entry),
             _ => false,
         };
         if changes_rows {
@@ -60,10 +86,11 @@ impl Definitions {
         }
         self.history.add(&entry);
         match entry {
-            Entry::Source(name, definition) => match self.sources.get_mut(&name) {
-                Some(source) => source.redefine(*definition, sequence, at),
-                None => self.sources.extend([(name, LoggedSource::new(*definition, sequence, at))]),
-            },
+            Entry::Source(name, options) => {
+                let provider = options.provider.as_deref().and_then(|name| self.provider(name));
+                self.sources.entry(name).or_default().define(*options, Defined { sequence, at, provider });
+            }
+            Entry::Addition(path, version) => Arc::make_mut(&mut self.projections).add(path, version, sequence),
             Entry::Projection(name, definition) => {
                 Arc::make_mut(&mut self.projections).define(name, definition.map(|it| *it), sequence);
             }
@@ -91,8 +118,7 @@ impl Definitions {
 
     /// Those in which an account is a connected seller's.
     pub fn platform_sources(&self) -> Vec<&str> {
-        let is_platform =
-            |source: &LoggedSource| source.current.provider().is_some_and(Provider::has_connected_accounts);
+        let is_platform = |source: &LoggedSource| source.provider().is_some_and(Provider::has_connected_accounts);
         self.sources.iter().filter(|(_, source)| is_platform(source)).map(|(name, _)| name.as_str()).collect()
     }
 
@@ -100,8 +126,8 @@ impl Definitions {
         self.sources.keys()
     }
 
-    pub fn get(&self, source: &str) -> Option<&Definition> {
-        self.sources.get(source).map(|source| &source.current)
+    pub fn get(&self, source: &str) -> Option<&Options> {
+        self.versions(source).last()
     }
 
     pub fn has(&self, source: &str) -> bool {

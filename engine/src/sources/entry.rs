@@ -5,31 +5,33 @@
 use std::collections::BTreeMap;
 
 use hookfold_log::SourceName;
-use hookfold_providers::{Projection, ProjectionDefinition};
+use hookfold_providers::{Catalog, Options, Projection, ProjectionDefinition};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    definition::{Definition, Era},
-    file::Sources,
+    file::{Source, Sources},
     keys::Keys,
+    logged::Era,
     policy::{Filters, Retained, Retention},
 };
 
 /// `None` removes it.
 #[derive(Debug, Clone)]
 pub(crate) enum Entry {
-    Source(SourceName, Box<Definition>),
+    Source(SourceName, Box<Options>),
     Projection(String, Option<Box<ProjectionDefinition>>),
     Destination(String, Option<Filters>),
     Retention(Retained, Option<Retention>),
+    /// The version of a machine or a provider that someone has compiled in, by a path such as `machines.parcel`.
+    Addition(String, Option<u32>),
 }
 
 /// The command: from now on, go by these.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Define {
-    sources: BTreeMap<SourceName, Box<Definition>>,
+    sources: BTreeMap<SourceName, Box<Options>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     projections: BTreeMap<String, Option<Box<ProjectionDefinition>>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -37,12 +39,24 @@ pub(crate) struct Define {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     retention: BTreeMap<Retained, Option<Retention>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    additions: BTreeMap<String, Option<u32>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub eras: BTreeMap<SourceName, Era>,
 }
 
 impl Entry {
+    pub fn of_source(name: &SourceName, source: &Source) -> Self {
+        let provider = Some(source.provider.name().into());
+        Self::Source(name.clone(), Box::new(Options { provider, ..source.options.clone() }))
+    }
+
+    pub fn of_additions(catalog: &Catalog) -> impl Iterator<Item = Self> {
+        catalog.additions().map(|(path, version)| Self::Addition(path, Some(version)))
+    }
+
+    /// With the code that decodes and folds their events.
     pub fn of_sources(file: &Sources) -> impl Iterator<Item = Self> {
-        file.named.iter().map(|(name, source)| Self::Source(name.clone(), Box::new(source.into())))
+        Self::of_additions(&file.catalog).chain(file.named.iter().map(|(name, source)| Self::of_source(name, source)))
     }
 
     pub fn of_projection(projection: &Projection) -> Self {
@@ -51,7 +65,7 @@ impl Entry {
 
     /// The sources, and then the projections.
     pub fn of_rows(file: &Sources) -> impl Iterator<Item = Self> {
-        Self::of_sources(file).chain(file.projections.iter().map(Self::of_projection))
+        Self::of_sources(file).chain(file.catalog.projections().iter().map(Self::of_projection))
     }
 
     /// Its place in a configuration file.
@@ -61,6 +75,7 @@ impl Entry {
             Self::Projection(name, _) => format!("projections.{name}"),
             Self::Destination(name, _) => format!("destinations.{name}"),
             Self::Retention(what, _) => what.to_string(),
+            Self::Addition(path, _) => path.clone(),
         }
     }
 
@@ -71,6 +86,7 @@ impl Entry {
             Self::Projection(_, definition) => json!(definition.as_ref()?),
             Self::Destination(_, filters) => json!(filters.as_ref()?),
             Self::Retention(_, retention) => json!({"retention": retention}),
+            Self::Addition(_, version) => json!({"version": (*version)?}),
         }))
     }
 }
@@ -81,7 +97,8 @@ impl Define {
         let projections = self.projections.into_iter().map(|(name, it)| Entry::Projection(name, it));
         let destinations = self.destinations.into_iter().map(|(name, it)| Entry::Destination(name, it));
         let retention = self.retention.into_iter().map(|(what, it)| Entry::Retention(what, it));
-        sources.chain(projections).chain(destinations).chain(retention)
+        let additions = self.additions.into_iter().map(|(path, it)| Entry::Addition(path, it));
+        additions.chain(sources).chain(projections).chain(destinations).chain(retention)
     }
 }
 
@@ -94,6 +111,7 @@ impl FromIterator<Entry> for Define {
                 Entry::Projection(name, it) => define.projections.extend([(name, it)]),
                 Entry::Destination(name, it) => define.destinations.extend([(name, it)]),
                 Entry::Retention(what, it) => define.retention.extend([(what, it)]),
+                Entry::Addition(path, it) => define.additions.extend([(path, it)]),
             }
         }
         define

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use hookfold_log::SourceName;
-use hookfold_machines::Time;
-use hookfold_providers::{Options, Projection, Provider};
+use hookfold_providers::{Catalog, Options, Provider};
 use serde::Deserialize;
 
 use crate::error::Error;
@@ -14,10 +13,6 @@ use crate::error::Error;
 pub struct Source {
     pub provider: Provider,
     pub options: Options,
-    /// States reached before this are not announced.
-    pub live_since: Option<Time>,
-    /// By the name of a kind that the provider once had no rows of: from when those make changes.
-    pub announce_since: BTreeMap<String, Time>,
     pub refetch: Refetch,
 }
 
@@ -36,14 +31,11 @@ pub enum Refetch {
 #[derive(Debug, Clone, Default)]
 pub struct Sources {
     pub named: BTreeMap<SourceName, Source>,
-    pub projections: Vec<Projection>,
+    /// What the program has compiled in, and the file's projections.
+    pub catalog: Catalog,
 }
 
 impl Sources {
-    pub(crate) fn projection(&self, name: &str) -> Option<&Projection> {
-        self.projections.iter().find(|projection| projection.kind().name() == name)
-    }
-
     pub fn names(&self) -> impl Iterator<Item = &SourceName> {
         self.named.keys()
     }
@@ -56,7 +48,7 @@ impl Sources {
     /// Fails unless old events may be brought into the source. Without `live_since`, services would take them for news.
     pub fn for_history(&self, name: &SourceName) -> Result<&Source, Error> {
         match self.named.get(name) {
-            Some(source) if source.live_since.is_some() => Ok(source),
+            Some(source) if source.options.live_since.is_some() => Ok(source),
             Some(_) => Err(Error::NoLiveSince(name.clone())),
             None => Err(Error::Undefined(name.clone())),
         }

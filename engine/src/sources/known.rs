@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use hookfold_log::SourceName;
+use hookfold_machines::Kinds;
 use itertools::Itertools;
 
-use super::{definition::Era, definitions::Definitions, entry::Entry, file::Sources};
+use super::{definitions::Definitions, entry::Entry, file::Sources, logged::Era};
 
 /// An engine's own sources, and those that only the log has: retired ones, and ones that its file lacks so far.
 pub struct KnownSources {
@@ -20,6 +21,10 @@ impl KnownSources {
 
     pub(crate) fn own(&self) -> &Sources {
         &self.own
+    }
+
+    pub(crate) fn kinds(&self) -> &Kinds {
+        self.logged.catalog().kinds()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &SourceName> {

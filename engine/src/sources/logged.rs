@@ -2,19 +2,32 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 use hookfold_machines::{Horizon, Kind, Since};
-use hookfold_providers::Options;
+use hookfold_providers::{Options, Provider};
+use serde::{Deserialize, Serialize};
 
-use super::definition::{Definition, Era};
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct LoggedSource {
-    pub current: Definition,
     /// Oldest first, and ending with the current one.
     pub versions: Vec<Options>,
-    /// Of each version: its definition, and the sequence and the time of its record.
-    forms: Vec<(Definition, u64, DateTime<Utc>)>,
-    /// Another handler may have shipped what was ordered before this.
-    started_at: DateTime<Utc>,
+    /// One for each version.
+    records: Vec<Defined>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Defined {
+    pub sequence: u64,
+    pub at: DateTime<Utc>,
+    /// `None` if this program lacks it.
+    pub provider: Option<Provider>,
+}
+
+/// Which defaults a source has. It is decided once, and written in the log.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Era {
+    /// It had events under release 0.2.0 or before, so its services may rely on that release's defaults.
+    Older,
+    New,
 }
 
 /// Whether a source has had a live event, as of some record.
@@ -25,55 +38,62 @@ pub(crate) enum Stage {
 }
 
 impl LoggedSource {
-    pub fn new(definition: Definition, sequence: u64, at: DateTime<Utc>) -> Self {
-        let forms = vec![(definition.clone(), sequence, at)];
-        Self { versions: vec![definition.options()], forms, current: definition, started_at: at }
+    pub fn define(&mut self, options: Options, record: Defined) {
+        self.versions.push(options);
+        self.records.push(record);
     }
 
-    pub fn redefine(&mut self, definition: Definition, sequence: u64, at: DateTime<Utc>) {
-        let goes_live = self.current.is_sandbox() && !definition.is_sandbox();
-        let learns_capture = self.current.lacks_capture() && !definition.lacks_capture();
-        // Until now, it could not announce a live sale.
-        if goes_live || learns_capture {
-            self.started_at = at;
-        }
-        self.versions.push(definition.options());
-        self.forms.push((definition.clone(), sequence, at));
-        self.current = definition;
+    pub fn provider(&self) -> Option<Provider> {
+        self.records.last()?.provider
     }
 
     /// As it was at this record. `None` if it had no definition yet.
     pub fn as_of(&self, record: u64) -> Option<Self> {
-        let mut forms = self.forms.iter().filter(|(_, sequence, _)| *sequence <= record).cloned();
-        let (first, sequence, at) = forms.next()?;
-        let mut source = Self::new(first, sequence, at);
-        forms.for_each(|(definition, sequence, at)| source.redefine(definition, sequence, at));
-        Some(source)
+        let count = Some(self.defined_through(record)).filter(|count| *count > 0)?;
+        Some(Self { versions: self.versions.get(..count)?.into(), records: self.records.get(..count)?.into() })
     }
 
     /// The first one also stands for the time before its record.
     pub fn versions_through(&self, record: u64) -> &[Options] {
-        let count = self.forms.partition_point(|(_, defined, _)| *defined <= record);
-        self.versions.get(..count.max(1)).unwrap_or_default()
+        self.versions.get(..self.defined_through(record).max(1)).unwrap_or_default()
+    }
+
+    fn defined_through(&self, record: u64) -> usize {
+        self.records.partition_point(|defined| defined.sequence <= record)
     }
 
     /// Whether it was a sandbox when it got this record. A `live_since` that is set later overrules that, for a
     /// `livemode` that was wrong.
     pub fn was_sandbox(&self, sequence: u64, received_at: DateTime<Utc>) -> bool {
-        let then = self.forms.partition_point(|(_, defined, _)| *defined < sequence).saturating_sub(1);
-        let live_since_then = self.forms.get(then).and_then(|(form, ..)| form.live_since);
-        let set_later = self.current.live_since.filter(|since| Some(*since) != live_since_then);
-        let is_said_to_be_live = set_later.is_some_and(|since| received_at >= since.get());
-        !is_said_to_be_live && self.versions.get(then).is_some_and(|options| options.livemode == Some(false))
+        let Some((then, now)) = self.versions_through(sequence).last().zip(self.versions.last()) else { return false };
+        let set_later = now.live_since.filter(|since| Some(*since) != then.live_since);
+        then.is_sandbox() && set_later.is_none_or(|since| received_at < since.get())
+    }
+
+    /// Since when it could announce a live sale. Another handler may have shipped what was ordered before.
+    fn started_at(&self) -> Option<DateTime<Utc>> {
+        let forms = || self.versions.iter().zip(&self.records);
+        let mut started_at = self.records.first()?.at;
+        for (old, new) in forms().zip(forms().skip(1)) {
+            let goes_live = old.0.is_sandbox() && !new.0.is_sandbox();
+            if goes_live || lacks_capture(old) && !lacks_capture(new) {
+                started_at = new.1.at;
+            }
+        }
+        Some(started_at)
     }
 
     pub fn horizon(&self, kind: Kind, era: Era, stage: Stage) -> Horizon {
-        let definition = &self.current;
+        let Some(current @ (definition, _)) = self.versions.last().zip(self.records.last()) else {
+            return Horizon::default();
+        };
         let implied_states = match definition.live_since {
-            _ if kind == Kind::Payment && definition.lacks_capture() => Since::Never,
+            _ if kind == Kind::PAYMENT && lacks_capture(current) => Since::Never,
             Some(_) => Since::Always,
             // Providers count in whole seconds.
-            None => self.started_at.trunc_subsecs(0).try_into().map_or(Since::Never, Since::Time),
+            None => {
+                self.started_at().and_then(|at| at.trunc_subsecs(0).try_into().ok()).map_or(Since::Never, Since::Time)
+            }
         };
         let test_mode = match (definition.livemode, stage) {
             (Some(false), _) | (None, Stage::TestsOnly) => Since::Always,
@@ -87,4 +107,9 @@ impl LoggedSource {
         let every_state = definition.live_since.map_or(Since::Always, Since::Time);
         Horizon { every_state, implied_states, test_mode, later_kinds }
     }
+}
+
+/// No one can tell when its authorisations take the money.
+fn lacks_capture((options, record): (&Options, &Defined)) -> bool {
+    options.capture.is_none() && record.provider.is_some_and(Provider::needs_capture)
 }

@@ -1,6 +1,5 @@
 //! What decides rows and pushes: as a configuration file has it, and as the log defines it. No IO happens here.
 
-mod definition;
 mod definitions;
 mod entry;
 mod file;
@@ -11,12 +10,11 @@ mod logged;
 mod policy;
 mod projections;
 
-pub(crate) use definition::Era;
 pub(crate) use definitions::Definitions;
 pub(crate) use entry::{Define, Entry};
 pub use file::{Refetch, Source, Sources};
 pub(crate) use history::{Mismatch, Verdict};
 pub use known::KnownSources;
-pub(crate) use logged::Stage;
+pub(crate) use logged::{Era, Stage};
 pub use policy::{CheckoutMode, Filters, Policy, Retained, Retention};
 pub(crate) use projections::Projections;

@@ -1,9 +1,9 @@
-//! Users' own projections, as the log defines them. One that leaves the file is folded on, until it is dropped.
+//! What the log adds to hookfold's own catalog. A projection that leaves the file is folded on, until it is dropped.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hookfold_machines::{Kind, kind::InForce};
-use hookfold_providers::{Projection, ProjectionDefinition, Provider};
+use hookfold_machines::Kind;
+use hookfold_providers::{Catalog, Projection, ProjectionDefinition, Provider};
 
 use crate::error::Error;
 
@@ -14,11 +14,17 @@ pub(crate) struct Projections {
     dropped: BTreeSet<String>,
     /// By name, the sequence of the record since which it gives the states that it does now.
     states_since: BTreeMap<String, u64>,
+    /// The version of each machine and provider that someone has compiled in.
+    additions: BTreeMap<String, u32>,
     /// As of the last [`Projections::declare`].
-    current: Vec<Projection>,
+    catalog: Catalog,
 }
 
 impl Projections {
+    pub fn new(program: &Catalog) -> Self {
+        Self { catalog: program.without_projections(), ..Self::default() }
+    }
+
     /// `None` drops it.
     pub fn define(&mut self, name: String, definition: Option<ProjectionDefinition>, sequence: u64) {
         let Some(definition) = definition else {
@@ -35,6 +41,20 @@ impl Projections {
         versions.push((definition, sequence));
     }
 
+    /// `None` removes it. What came before a machine did is history, and no news.
+    pub fn add(&mut self, path: String, version: Option<u32>, sequence: u64) {
+        let Some(version) = version else {
+            self.additions.remove(&path);
+            return;
+        };
+        if let Some(name) = path.strip_prefix("machines.")
+            && !self.additions.contains_key(&path)
+        {
+            self.states_since.insert(name.into(), sequence);
+        }
+        self.additions.insert(path, version);
+    }
+
     /// Whether one of that name is defined, and gives other rows.
     pub fn would_change(&self, name: &str, definition: &ProjectionDefinition) -> bool {
         let current =
@@ -47,26 +67,44 @@ impl Projections {
         self.states_since.get(kind.name()).is_some_and(|since| sequence > *since)
     }
 
-    /// Gives each its kind. So that the feed's old changes can be read, a dropped one has a kind too.
+    /// Makes the catalog anew. A projection that has not changed keeps its kind.
     pub fn declare(&mut self) -> Result<(), Error> {
-        self.current.clear();
-        for (name, definition) in self.versions.iter().filter_map(|(name, versions)| Some((name, &versions.last()?.0)))
-        {
-            let projection = Projection::new(name, definition.clone());
-            let projection = projection.map_err(|cause| Error::BadProjection(name.clone(), cause))?;
-            if !self.dropped.contains(name) {
-                self.current.push(projection);
-            }
+        let mut catalog = self.catalog.without_projections();
+        for (name, versions) in self.versions.iter().filter(|(name, _)| !self.dropped.contains(*name)) {
+            let Some((definition, _)) = versions.last() else { continue };
+            let known = self.named(name).filter(|known| known.definition() == definition);
+            let projection = known.cloned().map_or_else(|| Projection::new(name, definition.clone()), Ok);
+            let extended = projection.and_then(|projection| catalog.with_projection(projection));
+            catalog = extended.map_err(|cause| Error::BadProjection(name.clone(), cause))?;
         }
+        self.catalog = catalog;
         Ok(())
     }
 
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The log's additions that the program has in no version.
+    pub fn lacking(&self) -> impl Iterator<Item = (&String, &u32)> {
+        self.additions.iter().filter(|(path, _)| self.catalog.additions().all(|(own, _)| own != **path))
+    }
+
+    /// Fails unless the program has each of the log's additions, in the log's version.
+    pub fn check_additions(&self) -> Result<(), Error> {
+        let own = BTreeMap::from_iter(self.catalog.additions());
+        match self.additions.iter().find(|(path, version)| own.get(*path) != Some(version)) {
+            Some((path, &version)) => Err(Error::LacksAddition { path: path.clone(), version }),
+            None => Ok(()),
+        }
+    }
+
     pub fn current(&self) -> &[Projection] {
-        &self.current
+        self.catalog.projections()
     }
 
     pub fn named(&self, name: &str) -> Option<&Projection> {
-        self.current.iter().find(|projection| projection.kind().name() == name)
+        self.catalog.projection_named(name)
     }
 
     pub fn is_dropped(&self, name: &str) -> bool {
@@ -74,15 +112,16 @@ impl Projections {
     }
 
     pub fn kinds(&self) -> Vec<Kind> {
-        self.current.iter().map(Projection::kind).collect()
+        self.current().iter().map(Projection::kind).collect()
     }
 
-    pub fn put_in_force(&self) -> InForce {
-        Kind::put_in_force(&self.kinds())
+    /// Those of the projections, and of the machines that someone has compiled in.
+    pub fn kinds_with_own_tables(&self) -> Vec<Kind> {
+        self.catalog.kinds().iter().copied().filter(|kind| !kind.is_built_in()).collect()
     }
 
     pub fn current_of(&self, source: &str, provider: Provider) -> Vec<&ProjectionDefinition> {
-        self.current.iter().map(Projection::definition).filter(|it| it.takes_source(source, provider)).collect()
+        self.current().iter().map(Projection::definition).filter(|it| it.takes_source(source, provider)).collect()
     }
 
     /// With those that they have replaced, up to the definitions in this record.

@@ -4,7 +4,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Fold, Place};
+use super::Place;
 use crate::{
     Doubt, Entry, Id, Key, Kind, Occasion, Row, Statement,
     object::{ObjectHistory, Step},
@@ -34,7 +34,7 @@ impl<'a> Grounds<'a> {
                 doubtful_steps.map(|step| &step.entry.event_id).collect()
             }
             // Its shares cannot be added up.
-            Doubt::UnknownAmount | Doubt::MixedCurrencies if self.key.kind == Kind::Dispute => {
+            Doubt::UnknownAmount | Doubt::MixedCurrencies if self.key.kind == Kind::DISPUTE => {
                 doubtful_steps.map(|step| &step.entry.event_id).collect()
             }
             Doubt::UnclearOrder => doubtful_steps.flat_map(|step| self.tie_of(step)).collect(),
@@ -50,7 +50,7 @@ impl<'a> Grounds<'a> {
                 causes.map(|step| &step.entry.event_id).collect()
             }
             Doubt::UnknownAmount => {
-                let refunds = self.objects.iter().filter(|(key, _)| key.kind == Kind::Refund);
+                let refunds = self.objects.iter().filter(|(key, _)| key.kind == Kind::REFUND);
                 let firsts = refunds.filter_map(|(_, refund)| refund.steps().first()).map(|step| &step.entry.event_id);
                 firsts.chain(self.payment.into_iter().flat_map(Payment::events_behind_amounts)).collect()
             }
@@ -61,7 +61,7 @@ impl<'a> Grounds<'a> {
             Doubt::MixedCurrencies => {
                 let currency = self.row.values.currency();
                 let is_foreign = |step: &&Arc<Step>| step.values().currency().is_some_and(|it| Some(it) != currency);
-                let members = self.objects.iter().filter(|(key, _)| key.kind != Kind::Dispute);
+                let members = self.objects.iter().filter(|(key, _)| key.kind != Kind::DISPUTE);
                 members
                     .filter_map(|(_, object)| object.steps().iter().find(is_foreign))
                     .map(|it| &it.entry.event_id)
@@ -70,28 +70,25 @@ impl<'a> Grounds<'a> {
         }
     }
 
-    /// The row's doubts, less those that only events before its last resolution have raised.
-    pub fn doubts_after_resolution(&self, facts: &[(Place, Arc<Entry>)]) -> Vec<Doubt> {
-        let later = self.arrivals_since_resolution(facts);
-        // A late event can make an old one impossible.
-        let earlier = fold_without(&later, facts);
+    /// The row's doubts, less those that only events before its last resolution have raised. `later` are the events
+    /// since then, and `was_rejected` tells the verdicts without them.
+    pub fn doubts_after_resolution(&self, later: &HashSet<&Id>, was_rejected: impl Fn(&Id) -> bool) -> Vec<Doubt> {
         let is_new = |doubt: &Doubt| {
-            let is_newly_rejected =
-                |event_id| *doubt == Doubt::ImpossibleStep && earlier.verdict_on(event_id).is_none();
+            // A late event can make an old one impossible.
+            let is_newly_rejected = |event_id| *doubt == Doubt::ImpossibleStep && !was_rejected(event_id);
             self.events_behind(*doubt)
                 .into_iter()
                 .any(|event_id| later.contains(event_id) || is_newly_rejected(event_id))
         };
         let mut doubts = Vec::from_iter(self.row.doubts.iter().copied().filter(is_new));
-        if !self.events_against_resolution(facts).is_empty() {
+        if !self.events_against_resolution(later).is_empty() {
             doubts.push(Doubt::ResolutionContradicted);
         }
         doubts
     }
 
     /// Events that arrived after a person set the state, that happened before, and that cannot have led to it.
-    pub fn events_against_resolution(&self, facts: &[(Place, Arc<Entry>)]) -> Vec<&'a Id> {
-        let later = self.arrivals_since_resolution(facts);
+    pub fn events_against_resolution(&self, later: &HashSet<&Id>) -> Vec<&'a Id> {
         let own_steps = self.objects.iter().filter(|(key, _)| *key == self.key).flat_map(|(_, object)| object.steps());
         let Some(resolved) = own_steps.rev().find(|step| step.observation.occasion == Occasion::Resolved) else {
             return Vec::new();
@@ -109,7 +106,7 @@ impl<'a> Grounds<'a> {
         against
     }
 
-    fn arrivals_since_resolution<'f>(&self, facts: &'f [(Place, Arc<Entry>)]) -> HashSet<&'f Id> {
+    pub fn arrivals_since_resolution<'f>(&self, facts: &'f [(Place, Arc<Entry>)]) -> HashSet<&'f Id> {
         let accepts =
             |entry: &Entry| matches!(entry.fact.says, Statement::Accepted { .. }) && entry.fact.key() == *self.key;
         let resolved_at = facts.iter().filter(|(_, entry)| accepts(entry)).map(|(place, _)| *place).max();
@@ -133,14 +130,4 @@ impl<'a> Grounds<'a> {
     fn of_own_kind(&self) -> impl Iterator<Item = &'a ObjectHistory> {
         self.objects.iter().filter(|(key, _)| key.kind == self.key.kind).map(|(_, object)| *object)
     }
-}
-
-/// Links change no verdict, so they are left out too.
-fn fold_without(events: &HashSet<&Id>, facts: &[(Place, Arc<Entry>)]) -> Fold {
-    let mut fold = Fold::default();
-    for (_, entry) in facts.iter().filter(|(_, entry)| !events.contains(&entry.event_id) && !entry.fact.is_link()) {
-        fold.add(entry.clone());
-    }
-    fold.settle(&[]);
-    fold
 }

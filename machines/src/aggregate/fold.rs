@@ -4,7 +4,7 @@
 //! however many goes the facts were added.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     mem,
     sync::Arc,
 };
@@ -13,13 +13,16 @@ use super::{
     Place,
     doubts::Grounds,
     fees::add_fee,
+    lines::add_lines,
     links::Links,
     newest::Newest,
-    pages::add_lines,
     payments::Payments,
     verdicts::{Judge, Verdicts},
 };
-use crate::{CauseOfDoubt, Doubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Row, Update, object::ObjectHistory};
+use crate::{
+    CauseOfDoubt, Doubt, Entity, Entry, Fact, Id, Key, Kind, Rejection, Row, Update, kind::BuiltIn,
+    object::ObjectHistory,
+};
 
 #[derive(Default)]
 pub(crate) struct Fold {
@@ -51,7 +54,7 @@ impl Fold {
         match entry.fact.observation() {
             Some(observation) => {
                 // An entry is dated by its fetch, which makes no webhook late.
-                if key.kind != Kind::BalanceEntry {
+                if key.kind != Kind::BALANCE_ENTRY {
                     self.newest.note(&entry.fact.id, entry.fact.at);
                 }
                 self.payments.note_parent(&key, observation.parent.as_ref());
@@ -105,7 +108,10 @@ impl Fold {
             if let Some(object) = self.objects.get_mut(key) {
                 object.set_tendered(self.links.tendered(key));
                 object.settle();
-                self.verdicts.follow(Judge::Lifecycle(key.clone()), object.rejections());
+                // What a projection rejects is no verdict on the event, which the provider's own objects may well take.
+                if !key.kind.is_projection() {
+                    self.verdicts.follow(Judge::Lifecycle(key.clone()), object.rejections());
+                }
             }
         }
         let affected = self.payments.settle(&changed, &self.objects, &mut self.verdicts);
@@ -125,6 +131,11 @@ impl Fold {
 
     pub fn rejections(&self) -> impl Iterator<Item = (Id, Rejection)> {
         self.verdicts.all()
+    }
+
+    /// By this object's own machine.
+    pub fn rejections_by(&self, key: &Key) -> impl Iterator<Item = (Id, Rejection)> {
+        self.object(key).into_iter().flat_map(|object| object.rejections().iter_from(0)).map(|(_, it)| it.clone())
     }
 
     /// The rows that are in doubt, or lack a column that they should have.
@@ -150,7 +161,9 @@ impl Fold {
         let doubt = row.doubt?;
         let grounds = self.grounds_of(key, row);
         let events = match doubt {
-            Doubt::ResolutionContradicted => grounds.events_against_resolution(facts),
+            Doubt::ResolutionContradicted => {
+                grounds.events_against_resolution(&grounds.arrivals_since_resolution(facts))
+            }
             doubt => grounds.events_behind(doubt),
         };
         Some(CauseOfDoubt {
@@ -176,15 +189,15 @@ impl Fold {
     }
 
     fn make_entity(&mut self, key: &Key, facts: &[(Place, Arc<Entry>)]) -> Option<Entity> {
-        let mut entity = match key.kind {
-            Kind::Payment => self.payments.entity(&key.id)?,
+        let mut entity = match key.kind.built_in() {
+            Some(BuiltIn::Payment) => self.payments.entity(&key.id)?,
             _ if self.payments.is_hold(key) => return None,
             _ => self.objects.get_mut(key)?.entity(self.payments.payment_of(key), self.links.ids_of(key))?,
         };
-        if matches!(key.kind, Kind::Refund | Kind::Dispute) {
+        if [Kind::REFUND, Kind::DISPUTE].contains(&key.kind) {
             self.payments.complete(key, &mut entity, self.objects.get(key)?);
         }
-        if matches!(key.kind, Kind::Invoice | Kind::Checkout) {
+        if [Kind::INVOICE, Kind::CHECKOUT].contains(&key.kind) {
             add_lines(&mut entity, self.object(key)?.lines(), self.links.pages_of(key));
         }
         let row = &mut entity.row;
@@ -192,12 +205,18 @@ impl Fold {
         if self.links.is_mere_return(key, row) {
             return None;
         }
-        if key.kind == Kind::Payment {
+        if key.kind == Kind::PAYMENT {
             let entries = self.payments.entries_of(&key.id).filter_map(|entry| self.object(entry)?.steps().last());
             add_fee(row, entries.map(Arc::as_ref));
         }
         if self.links.is_resolved(key) {
-            row.set_doubts(self.grounds_of(key, row).doubts_after_resolution(facts));
+            let grounds = self.grounds_of(key, row);
+            let later = grounds.arrivals_since_resolution(facts);
+            let earlier = fold_without(&later, facts);
+            let rejected = HashSet::<Id>::from_iter(
+                earlier.rejections().chain(earlier.rejections_by(key)).map(|(event_id, _)| event_id),
+            );
+            row.set_doubts(grounds.doubts_after_resolution(&later, |event_id| rejected.contains(event_id)));
         }
         if self.is_incomplete {
             row.set_doubts(vec![Doubt::TooManyEvents]);
@@ -206,7 +225,7 @@ impl Fold {
     }
 
     fn grounds_of<'a>(&'a self, key: &'a Key, row: &'a Row) -> Grounds<'a> {
-        let payment = if key.kind == Kind::Payment { self.payments.get(&key.id) } else { None };
+        let payment = if key.kind == Kind::PAYMENT { self.payments.get(&key.id) } else { None };
         let keys = payment.map_or_else(|| vec![key], |payment| payment.member_keys().collect());
         Grounds {
             key,
@@ -215,4 +234,14 @@ impl Fold {
             objects: keys.into_iter().filter_map(|key| Some((key, self.object(key)?))).collect(),
         }
     }
+}
+
+/// Links change no verdict, so they are left out too.
+fn fold_without(events: &HashSet<&Id>, facts: &[(Place, Arc<Entry>)]) -> Fold {
+    let mut fold = Fold::default();
+    for (_, entry) in facts.iter().filter(|(_, entry)| !events.contains(&entry.event_id) && !entry.fact.is_link()) {
+        fold.add(entry.clone());
+    }
+    fold.settle(&[]);
+    fold
 }

@@ -6,11 +6,12 @@ use std::{
 };
 
 use super::{
-    pages::Pages,
+    lines::Pages,
+    newest::{age_of, keep_newest},
     tenders::{Due, Tenders},
 };
 use crate::{
-    Entry, Id, Key, Row, Statement, Time,
+    Entry, Id, Key, Row, Statement,
     kind::{Checkout, FieldSet},
     object::Tendered,
 };
@@ -102,14 +103,4 @@ impl Links {
     pub fn ids_of(&self, key: &Key) -> Option<&BTreeSet<Id>> {
         self.ids.get(key)
     }
-}
-
-pub(super) fn keep_newest<K: Ord>(links: &mut BTreeMap<K, Arc<Entry>>, key: K, link: &Arc<Entry>) {
-    if links.get(&key).is_none_or(|known| age_of(link) >= age_of(known)) {
-        links.insert(key, link.clone());
-    }
-}
-
-fn age_of(link: &Entry) -> (Time, &Id) {
-    (link.fact.at, &link.event_id)
 }

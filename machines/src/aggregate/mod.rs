@@ -7,7 +7,8 @@ mod fold;
 mod latest;
 mod links;
 mod newest;
-mod pages;
+mod lines;
+mod place;
 mod payments;
 mod tenders;
 mod verdicts;
@@ -15,6 +16,7 @@ mod verdicts;
 use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
 
 pub(crate) use fold::{Delta, Fold};
+pub(crate) use place::Place;
 
 use crate::{CauseOfDoubt, Entry, Fact, Key, Time};
 
@@ -27,9 +29,6 @@ const SHORT_PASS: usize = 256;
 /// Up to here, a row with no states keeps all its facts, so that they can be shown.
 const SHOWN_FACTS: usize = 1000;
 const SHOWN_BULK: usize = 4 << 20;
-
-/// Where a fact is in the log: its record's sequence, and then the order in which it was given.
-pub(crate) type Place = (u64, u64);
 
 /// Its facts, up to the limit, and their fold.
 #[derive(Default)]

@@ -1,10 +1,10 @@
-//! The two objects with the latest observations. Whichever object asks, one of them is another.
+//! Keeps the newest of several observations or links.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use crate::{Id, Time};
+use crate::{Entry, Id, Time};
 
-/// Latest first.
+/// The two objects with the latest observations, latest first. Whichever object asks, one of them is another.
 #[derive(Default)]
 pub(super) struct Newest(Vec<(Id, Time)>);
 
@@ -27,4 +27,14 @@ impl Newest {
     pub fn of_others_than(&self, id: &Id) -> Option<Time> {
         self.0.iter().find(|(other, _)| other != id).map(|(_, at)| *at)
     }
+}
+
+pub(super) fn keep_newest<K: Ord>(links: &mut BTreeMap<K, Arc<Entry>>, key: K, link: &Arc<Entry>) {
+    if links.get(&key).is_none_or(|known| age_of(link) >= age_of(known)) {
+        links.insert(key, link.clone());
+    }
+}
+
+pub(super) fn age_of(link: &Entry) -> (Time, &Id) {
+    (link.fact.at, &link.event_id)
 }

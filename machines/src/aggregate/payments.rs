@@ -42,7 +42,7 @@ impl Payments {
     /// Returns the other entities that the `changed` objects may have changed.
     pub fn settle(&mut self, changed: &BTreeSet<Key>, objects: &Objects, verdicts: &mut Verdicts) -> BTreeSet<Key> {
         let mut affected = BTreeSet::new();
-        for key in changed.iter().filter(|key| key.kind == Kind::Payment && objects.contains_key(key)) {
+        for key in changed.iter().filter(|key| key.kind == Kind::PAYMENT && objects.contains_key(key)) {
             if self.payment_of.get(key) != find_payment(key, objects) {
                 affected.extend(self.children_of_charge.get(&key.id).into_iter().flatten().cloned());
             }
@@ -72,14 +72,16 @@ impl Payments {
     /// Gives a refund or a dispute what depends on its payment, or on its having none.
     pub fn complete(&mut self, key: &Key, entity: &mut Entity, object: &ObjectHistory) {
         match self.payment_of.get(key).and_then(|id| self.by_id.get(id)) {
-            Some(payment) if key.kind == Kind::Dispute => {
+            Some(payment) if key.kind == Kind::DISPUTE => {
                 entity.row.values.set(Dispute::AMOUNT_LOST, payment.loss_of(key));
                 if payment.is_exceeded_by(key) {
                     entity.row.add_doubt(Doubt::RefundExceedsCapture);
                 }
             }
             Some(_) => {}
-            None => self.orphans.entry(key.clone()).or_default().complete(entity, object),
+            None => {
+                self.orphans.entry(key.clone()).or_insert_with(|| Orphan::new(key.clone())).complete(entity, object)
+            }
         }
     }
 
@@ -102,7 +104,7 @@ impl Payments {
             Some(id) => self.payment_of.insert(key.clone(), id.clone()),
             None => self.payment_of.remove(key),
         };
-        if key.kind == Kind::BalanceEntry {
+        if key.kind == Kind::BALANCE_ENTRY {
             if let Some(entries) = before.as_ref().and_then(|id| self.entries.get_mut(id)) {
                 entries.remove(key);
             }
@@ -128,7 +130,7 @@ impl Payments {
 /// last named, or that of a charge which it named and which was seen.
 fn find_payment<'a>(key: &Key, objects: &'a Objects) -> Option<&'a Id> {
     let (key, object) = objects.get_key_value(key)?;
-    if key.kind == Kind::Payment {
+    if key.kind == Kind::PAYMENT {
         return Some(object.parents().next().map_or(&key.id, Parent::id));
     }
     object.parents().find_map(|parent| match parent {

@@ -39,6 +39,10 @@ impl<G: Ord + Clone, M: Ord + Clone> Groups<G, M> {
         Some((group, members.first()?))
     }
 
+    pub fn highest(&self) -> Option<&G> {
+        self.members_of.last().map(|(group, _)| group)
+    }
+
     /// The highest member of the highest group.
     pub fn last(&self) -> Option<(&G, &M)> {
         let (group, members) = self.members_of.last()?;

@@ -78,7 +78,7 @@ pub(super) fn read(text: &str) -> Option<Fact> {
         Says::Payment(snapshot) => payment(&snapshot)?,
         Says::Charge { payment_id, snapshot } => charge(&snapshot)?.as_charge_of(payment_id),
         Says::Refund { of, may_be_hold, may_be_dispute, snapshot } => {
-            let mut refund = snapshot.observation(Kind::Refund)?.of(of);
+            let mut refund = snapshot.observation(Kind::REFUND)?.of(of);
             refund.now.evidence.repayment = match (may_be_hold, may_be_dispute) {
                 (true, _) => Some(Repayment::MayBeReleasedHold),
                 (_, true) => Some(Repayment::MayBeLostDispute),
@@ -86,16 +86,16 @@ pub(super) fn read(text: &str) -> Option<Fact> {
             };
             refund
         }
-        Says::Dispute { of, snapshot } => snapshot.observation(Kind::Dispute)?.of(of),
-        Says::Subscription(snapshot) => snapshot.observation(Kind::Subscription)?,
-        Says::Invoice(snapshot) => snapshot.observation(Kind::Invoice)?,
-        Says::Checkout(snapshot) => snapshot.observation(Kind::Checkout)?,
+        Says::Dispute { of, snapshot } => snapshot.observation(Kind::DISPUTE)?.of(of),
+        Says::Subscription(snapshot) => snapshot.observation(Kind::SUBSCRIPTION)?,
+        Says::Invoice(snapshot) => snapshot.observation(Kind::INVOICE)?,
+        Says::Checkout(snapshot) => snapshot.observation(Kind::CHECKOUT)?,
     };
     Some(Fact { id, at, sequence, says: observation.into() })
 }
 
 fn payment(snapshot: &Snapshot) -> Option<Observation> {
-    let mut payment = snapshot.observation(Kind::Payment)?;
+    let mut payment = snapshot.observation(Kind::PAYMENT)?;
     if snapshot.may_undo {
         payment.now.evidence.reversal = Some(match snapshot.now.input.as_deref() {
             Some("pending") => Reversal::CaptureSuspended,
@@ -140,7 +140,7 @@ impl View {
 impl Flags {
     fn evidence(&self) -> Evidence {
         let capture = match self {
-            Self { adds_up: Some(true), .. } => Some(Capture::Operation),
+            Self { adds_up: Some(true), .. } => Some(Capture::Separate),
             Self { captures_silently: Some(true), .. } => Some(Capture::Unreported),
             Self { capture_open: Some(true), .. } => Some(Capture::TotalSoFar),
             Self { capture_open: Some(false), .. } => Some(Capture::Total),

@@ -2,43 +2,33 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gap, is_false};
+use super::Gap;
 use crate::{Id, Image, Lines, Metadata, Text, Time, kind::FieldSet};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Observation {
     pub occasion: Occasion,
     pub coverage: Coverage,
     pub subject: Subject,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<Parent>,
     pub common: Common,
     pub now: Image,
     /// How the object looked just before, if the event says so and it looked different.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) before: Option<Box<Image>>,
     /// If there are any, it counts only while the object is in one of these states.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) only_from: Vec<String>,
     /// Its event is of a type that the decoder does not know.
-    #[serde(default, skip_serializing_if = "is_false")]
     pub is_of_unknown_type: bool,
     /// Its provider once had no rows of this kind, so services hear of the row only if they ask to.
-    #[serde(default, skip_serializing_if = "is_false")]
     pub is_announced_on_request: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
     /// Its amount and state are those of one share of the object.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<Share>,
     /// The resolutions that it corrects, which then count for nothing.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) replaces: Vec<Id>,
     /// Its time is only that of its arrival.
-    #[serde(default, skip_serializing_if = "is_false")]
     pub is_undated: bool,
     /// For an invoice. They take no part in ordering.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lines: Option<Lines>,
 }
 
@@ -73,8 +63,7 @@ pub enum Coverage {
     Part { cleared: Vec<String> },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
     /// The object that a row stands for.
     Entity,
@@ -175,7 +164,7 @@ impl Observation {
     }
 
     /// Whether it holds, whatever came before it.
-    pub(crate) fn is_final_word(&self) -> bool {
+    pub(crate) fn is_from_api_or_person(&self) -> bool {
         matches!(self.occasion, Occasion::Fetched | Occasion::Resolved)
     }
 
@@ -187,7 +176,7 @@ impl Observation {
     pub(crate) fn covered(&self) -> FieldSet {
         match &self.coverage {
             Coverage::Whole => FieldSet::ALL,
-            Coverage::Part { cleared } if self.now.kind().is_declared() => self.now.stated(cleared),
+            Coverage::Part { cleared } if self.now.kind().is_projection() => self.now.stated(cleared),
             Coverage::Part { .. } => self.now.stated(&[]),
         }
     }

@@ -6,18 +6,18 @@
 //!
 //! Its kind and its object's id have columns of their own. A link, and any fact of format 1, is its own JSON.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, ops::Not, sync::Arc};
 
 use serde::{Deserialize, Serialize, Serializer, de::DeserializeSeed};
 use serde_json::value::RawValue;
 
 use super::{
-    Common, Coverage, Fact, Gap, Observation, Occasion, Parent, Share, Statement, Subject, format_1, is_false,
+    Common, Coverage, Fact, Gap, Observation, Occasion, Parent, Share, Statement, Subject, format_1, stored_link,
 };
 use crate::{
     Amount, Id, Image, Kind, Line, Lines, Metadata, Text, Time,
     evidence::Evidence,
-    kind::{Values, ValuesOver},
+    kind::{Differing, Values, ValuesOver},
 };
 
 /// The time, the occasion, how the object looks, and whatever else is not as usual.
@@ -52,7 +52,7 @@ struct Rest<V> {
     extra: Option<Metadata>,
     #[serde(rename = "p", skip_serializing_if = "Option::is_none")]
     parent: Option<Parent>,
-    #[serde(rename = "h", default, skip_serializing_if = "is_false")]
+    #[serde(rename = "h", default, skip_serializing_if = "Not::not")]
     is_charge: bool,
     /// Set if it covers only a part of the object.
     #[serde(rename = "z", skip_serializing_if = "Option::is_none")]
@@ -62,9 +62,9 @@ struct Rest<V> {
     before: Option<Looks<V>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     only_from: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     is_of_unknown_type: bool,
-    #[serde(rename = "q", default, skip_serializing_if = "is_false")]
+    #[serde(rename = "q", default, skip_serializing_if = "Not::not")]
     is_announced_on_request: bool,
     /// Release 0.2.0 had only this kind of gap.
     #[serde(default, skip_serializing)]
@@ -75,7 +75,7 @@ struct Rest<V> {
     share: Option<Share>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     replaces: Vec<Id>,
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     is_undated: bool,
     /// With whether more follow.
     #[serde(rename = "i", skip_serializing_if = "Option::is_none")]
@@ -129,24 +129,10 @@ impl Serialize for Seconds {
     }
 }
 
-/// The values that differ from those of `base`, or from none.
-struct Differing<'a> {
-    values: &'a Values,
-    base: Option<&'a Values>,
-}
-
-impl Serialize for Differing<'_> {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let mut base = self.base.into_iter().flat_map(Values::iter).map(|(_, value)| value);
-        let differing = self.values.iter().filter(|(_, value)| *value != base.next().flatten());
-        output.collect_map(differing.map(|(column, value)| (column.name, value)))
-    }
-}
-
 impl Fact {
     /// In format [`Fact::FORMAT`].
     pub fn to_stored(&self) -> serde_json::Result<String> {
-        let Statement::Observed(observation) = &self.says else { return serde_json::to_string(self) };
+        let Statement::Observed(observation) = &self.says else { return stored_link::write(self) };
         let Observation { occasion, coverage, subject, parent, common, now, before, .. } = &**observation;
         let Common { livemode, account, reference, metadata, created_at, exponent, extra } = common.clone();
         let rest = Rest {
@@ -178,7 +164,7 @@ impl Fact {
     /// Reads any format. `None` if the text is spoiled, or is about another object.
     pub fn from_stored(kind: Kind, id: Id, text: &str) -> Option<Self> {
         if !text.starts_with('[') {
-            let link = serde_json::from_str::<Self>(text).ok();
+            let link = stored_link::read(kind, text);
             return link.or_else(|| format_1::read(text)).filter(|fact| fact.id == id);
         }
         let (Seconds(at), occasion, now, rest): Listed<Looks<&RawValue>, &RawValue> =
@@ -217,7 +203,7 @@ impl Fact {
 
 fn looks_of<'a>(image: &'a Image, base: Option<&'a Values>) -> Looks<Differing<'a>> {
     let claim = image.claim.map(|claim| claim.name.into());
-    Looks(claim, image.provider_status.clone(), Differing { values: &image.values, base }, image.evidence)
+    Looks(claim, image.provider_status.clone(), image.values.differing_from(base), image.evidence)
 }
 
 fn image_of(Looks(claim, status, values, evidence): Looks<&RawValue>, base: Values) -> Option<Image> {

@@ -1,79 +1,100 @@
 //! The built-in kinds. Each also has the columns in `Description::COMMON`.
 //!
-//! Facts are stored under these names, so a column is never renamed or retyped. A new column is `added`, and
-//! not `compared`: it could reorder a tie, and so change the other columns of old rows.
+//! Facts are stored under these names, so a column is never renamed or retyped, and a new one is `added`.
 
-use super::Link::{Customer, Owner, Parent, Peer};
+use super::{
+    column::{
+        BuiltIn,
+        Link::{Owner, Parent, Peer},
+    },
+    handle::{Key, Kind, Machine},
+};
 use crate::{
+    Id,
     evidence::{Capture, DisputeStage, Loss, RefundTotal, Remark, Repayment, Reversal},
-    lifecycle,
+    lifecycle::{
+        BalanceEntryMachine, CheckoutMachine, DisputeMachine, InvoiceMachine, PaymentMachine, PayoutMachine,
+        RefundMachine, SubscriptionMachine,
+    },
 };
 
-kinds! {
+kind! {
     /// A payment, or one of its charges.
-    Payment in "payments" follows lifecycle::PaymentMachine {
-        currency: Currency .compared().expected().lasting(),
-        amount: Money .compared().headline().lasting(),
-        amount_captured: Money .compared(),
+    Payment in "payments" follows PaymentMachine {
+        currency: Currency .expected().lasting(),
+        amount: Money .headline().lasting(),
+        amount_captured: Money,
         amount_refunded: Money .rises(),
-        customer_id: Id .compared().lasting().links(Customer),
-        failure_code: Text .compared(),
+        customer_id: Id .lasting().customer(),
+        failure_code: Text,
         dispute_state: Text .derived(),
-        subscription_id: Id .added().lasting().links(Owner(Kind::Subscription)),
+        subscription_id: Id .added().lasting().links(Owner(BuiltIn::Subscription)),
         source_transfer_id: Id .added().lasting(),
         fee: SignedMoney .added().lasting(),
         fee_currency: Currency .added().lasting(),
         fee_exponent: Exponent .added().lasting(),
     }
+    .built_in(BuiltIn::Payment)
     + evidence { capture: Capture, refund_total: RefundTotal, reversal: Reversal, remark: Remark }
+}
 
-    Refund in "refunds" follows lifecycle::RefundMachine {
-        currency: Currency .compared().expected().lasting(),
-        amount: Money .compared().headline().lasting(),
-        payment_id: Id .derived().links(Parent(Kind::Payment)),
+kind! {
+    Refund in "refunds" follows RefundMachine {
+        currency: Currency .expected().lasting(),
+        amount: Money .headline().lasting(),
+        payment_id: Id .derived().links(Parent(BuiltIn::Payment)),
     }
+    .built_in(BuiltIn::Refund)
     + evidence { repayment: Repayment }
+}
 
-    Dispute in "disputes" follows lifecycle::DisputeMachine {
-        currency: Currency .compared().expected().lasting(),
-        amount: Money .compared().headline().lasting(),
-        reason: Text .compared().lasting(),
-        respond_by: Time .compared(),
-        payment_id: Id .derived().links(Parent(Kind::Payment)),
+kind! {
+    Dispute in "disputes" follows DisputeMachine {
+        currency: Currency .expected().lasting(),
+        amount: Money .headline().lasting(),
+        reason: Text .lasting(),
+        respond_by: Time,
+        payment_id: Id .derived().links(Parent(BuiltIn::Payment)),
         amount_lost: Money .added(),
     }
+    .built_in(BuiltIn::Dispute)
     + evidence { dispute_stage: DisputeStage, loss: Loss, reversal: Reversal }
+}
 
-    Subscription in "subscriptions" follows lifecycle::SubscriptionMachine {
-        customer_id: Id .compared().lasting().links(Customer),
-        plan_id: Id .compared().lasting(),
-        quantity: Count .compared(),
-        items: Items .compared(),
-        currency: Currency .compared().expected().lasting(),
-        monthly_amount: Money .compared().monthly(),
-        current_period_end: Time .compared().lasting(),
-        trial_end: Time .compared().lasting(),
-        cancel_at_period_end: Boolean .compared(),
-        cancel_at: Time .compared(),
-        ended_at: Time .compared(),
+kind! {
+    Subscription in "subscriptions" follows SubscriptionMachine {
+        customer_id: Id .lasting().customer(),
+        plan_id: Id .lasting(),
+        quantity: Count,
+        items: Items,
+        currency: Currency .expected().lasting(),
+        monthly_amount: Money .monthly(),
+        current_period_end: Time .lasting(),
+        trial_end: Time .lasting(),
+        cancel_at_period_end: Boolean,
+        cancel_at: Time,
+        ended_at: Time,
         collection_paused: Boolean .added().lasting(),
-        pause_at:          Time    .added(),
+        pause_at: Time .added(),
     }
+    .built_in(BuiltIn::Subscription)
+}
 
+kind! {
     /// One that is free or deleted has no currency.
-    Invoice in "invoices" follows lifecycle::InvoiceMachine {
-        customer_id: Id .compared().lasting().links(Customer),
-        subscription_id: Id .compared().lasting().links(Owner(Kind::Subscription)),
-        payment_ids: Ids .compared().accumulated().links(Peer(Kind::Payment)),
-        currency: Currency .compared(),
+    Invoice in "invoices" follows InvoiceMachine {
+        customer_id: Id .lasting().customer(),
+        subscription_id: Id .lasting().links(Owner(BuiltIn::Subscription)),
+        payment_ids: Ids .accumulated().links(Peer(BuiltIn::Payment)),
+        currency: Currency,
         attempt_count: Count .rises(),
-        amount_due: Money .compared().headline(),
+        amount_due: Money .headline(),
         amount_paid: Money .rises(),
-        billing_reason: Text .compared(),
-        next_attempt_at: Time .compared(),
-        paid_at: Time .compared(),
-        period_start: Time .compared(),
-        period_end: Time .compared(),
+        billing_reason: Text,
+        next_attempt_at: Time,
+        paid_at: Time,
+        period_start: Time,
+        period_end: Time,
         subtotal: SignedMoney .added().lasting(),
         discount: SignedMoney .added().lasting(),
         tax: SignedMoney .added().lasting(),
@@ -82,42 +103,95 @@ kinds! {
         payment_failed: Boolean .added().lasting(),
         lines_complete: Boolean .added().derived(),
     }
+    .built_in(BuiltIn::Invoice)
     + evidence { reversal: Reversal }
+}
 
-    Checkout in "checkouts" follows lifecycle::CheckoutMachine {
-        customer_id: Id .compared().lasting().links(Customer),
-        payment_id: Id .compared().links(Peer(Kind::Payment)),
-        subscription_id: Id .compared().links(Peer(Kind::Subscription)),
-        currency: Currency .compared(),
-        amount: Money .compared().headline().lasting(),
+kind! {
+    Checkout in "checkouts" follows CheckoutMachine {
+        customer_id: Id .lasting().customer(),
+        payment_id: Id .links(Peer(BuiltIn::Payment)),
+        subscription_id: Id .links(Peer(BuiltIn::Subscription)),
+        currency: Currency,
+        amount: Money .headline().lasting(),
         mode: Text .added().lasting(),
         line_items: Json .added().derived(),
     }
+    .built_in(BuiltIn::Checkout)
     + evidence { capture: Capture, reversal: Reversal }
+}
 
+kind! {
     /// Money that the provider sends to the merchant's bank.
-    Payout in "payouts" follows lifecycle::PayoutMachine {
-        currency: Currency .compared().expected().lasting(),
-        amount: SignedMoney .compared().headline().lasting(),
-        arrives_at: Time .compared().lasting(),
-        failure_code: Text .compared(),
-        bank_reference: Text .lasting(),
+    Payout in "payouts" follows PayoutMachine {
+        currency: Currency .expected().lasting(),
+        amount: SignedMoney .headline().lasting(),
+        arrives_at: Time .lasting(),
+        failure_code: Text,
+        bank_reference: Text .uncompared().lasting(),
     }
+    .built_in(BuiltIn::Payout)
+}
 
+kind! {
     /// One change of the merchant's balance at the provider.
-    BalanceEntry in "balance_entries" follows lifecycle::BalanceEntryMachine {
-        category: Text .lasting(),
-        provider_type: Text .lasting(),
-        currency: Currency .compared().lasting(),
-        gross: SignedMoney .compared().lasting(),
-        fee: SignedMoney .compared().lasting(),
-        net: SignedMoney .compared().headline().lasting(),
-        payment_id: Id .derived().links(Parent(Kind::Payment)),
-        charge_id: Id .lasting(),
-        refund_id: Id .lasting().links(Owner(Kind::Refund)),
-        dispute_id: Id .lasting().links(Owner(Kind::Dispute)),
-        payout_id: Id .lasting().links(Owner(Kind::Payout)),
+    BalanceEntry in "balance_entries" follows BalanceEntryMachine {
+        category: Text .uncompared().lasting(),
+        provider_type: Text .uncompared().lasting(),
+        currency: Currency .lasting(),
+        gross: SignedMoney .lasting(),
+        fee: SignedMoney .lasting(),
+        net: SignedMoney .headline().lasting(),
+        payment_id: Id .derived().links(Parent(BuiltIn::Payment)),
+        charge_id: Id .uncompared().lasting(),
+        refund_id: Id .uncompared().lasting().links(Owner(BuiltIn::Refund)),
+        dispute_id: Id .uncompared().lasting().links(Owner(BuiltIn::Dispute)),
+        payout_id: Id .uncompared().lasting().links(Owner(BuiltIn::Payout)),
         withheld_tax: SignedMoney .added().lasting(),
     }
+    .built_in(BuiltIn::BalanceEntry)
     .unannounced()
+}
+
+impl Kind {
+    pub const PAYMENT: Self = Payment::KIND;
+    pub const REFUND: Self = Refund::KIND;
+    pub const DISPUTE: Self = Dispute::KIND;
+    pub const SUBSCRIPTION: Self = Subscription::KIND;
+    pub const INVOICE: Self = Invoice::KIND;
+    pub const CHECKOUT: Self = Checkout::KIND;
+    pub const PAYOUT: Self = Payout::KIND;
+    pub const BALANCE_ENTRY: Self = BalanceEntry::KIND;
+
+    pub const BUILT_IN: &[Self] = &[
+        Self::PAYMENT,
+        Self::REFUND,
+        Self::DISPUTE,
+        Self::SUBSCRIPTION,
+        Self::INVOICE,
+        Self::CHECKOUT,
+        Self::PAYOUT,
+        Self::BALANCE_ENTRY,
+    ];
+}
+
+impl From<BuiltIn> for Kind {
+    fn from(kind: BuiltIn) -> Self {
+        match kind {
+            BuiltIn::Payment => Self::PAYMENT,
+            BuiltIn::Refund => Self::REFUND,
+            BuiltIn::Dispute => Self::DISPUTE,
+            BuiltIn::Subscription => Self::SUBSCRIPTION,
+            BuiltIn::Invoice => Self::INVOICE,
+            BuiltIn::Checkout => Self::CHECKOUT,
+            BuiltIn::Payout => Self::PAYOUT,
+            BuiltIn::BalanceEntry => Self::BALANCE_ENTRY,
+        }
+    }
+}
+
+impl Key {
+    pub(crate) fn payment(id: &Id) -> Self {
+        Self { kind: Kind::PAYMENT, id: id.clone() }
+    }
 }

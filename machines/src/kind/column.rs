@@ -1,14 +1,12 @@
 //! What there is to know about a column.
 
-use super::Kind;
-
 #[derive(Debug, Clone, Copy)]
 pub struct Column {
     pub name: &'static str,
     pub column_type: ColumnType,
     pub link: Option<Link>,
     pub in_ties: InTies,
-    /// These two are for a declared kind. Those of the built-in tables are in the migrations.
+    /// For a built-in kind, these two are in the migrations.
     pub is_indexed: bool,
     pub comment: Option<&'static str>,
     pub(crate) privacy: Privacy,
@@ -57,11 +55,24 @@ pub enum Link {
     /// The person whose row it is.
     Customer,
     /// The entity that this one is folded with, as a refund is with its payment.
-    Parent(Kind),
+    Parent(BuiltIn),
     /// An entity that repeats this one's details of the buyer. Erasing either erases the other.
-    Peer(Kind),
+    Peer(BuiltIn),
     /// An entity that has many like this one. Erasing it erases them all, but not the reverse.
-    Owner(Kind),
+    Owner(BuiltIn),
+}
+
+/// The kinds that the fold has rules of its own for. Rows, and the changes of one event, come in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum BuiltIn {
+    Payment,
+    Refund,
+    Dispute,
+    Subscription,
+    Invoice,
+    Checkout,
+    Payout,
+    BalanceEntry,
 }
 
 /// The part that a column takes in ordering events that share a time.
@@ -119,12 +130,12 @@ pub(crate) enum Vintage {
 }
 
 impl Column {
-    pub(crate) const fn new(name: &'static str, column_type: ColumnType) -> Self {
+    pub const fn new(name: &'static str, column_type: ColumnType) -> Self {
         Self {
             name,
             column_type,
             link: None,
-            in_ties: InTies::Ignored,
+            in_ties: InTies::Compared,
             is_indexed: false,
             comment: None,
             privacy: Privacy::Public,
@@ -134,6 +145,11 @@ impl Column {
             omission: Omission::Clears,
             vintage: Vintage::Original,
         }
+    }
+
+    /// For a name that is only known at run time. Like its kind, it is never freed.
+    pub fn named(name: &str, column_type: ColumnType, comment: Option<&str>) -> Self {
+        Self { comment: comment.map(leak), ..Self::new(leak(name), column_type) }
     }
 
     pub fn is_nullable(&self) -> bool {
@@ -159,28 +175,41 @@ impl Column {
         self.privacy == Privacy::Personal
     }
 
-    pub(crate) const fn personal(self) -> Self {
+    /// It stays out of the feed, and an erasure clears it.
+    pub const fn personal(self) -> Self {
         Self { privacy: Privacy::Personal, ..self }
     }
 
-    pub(crate) const fn about(self, comment: &'static str) -> Self {
-        Self { comment: Some(comment), ..self }
+    /// It says whose row it is, so that an erasure finds the row.
+    pub const fn customer(self) -> Self {
+        self.links(Link::Customer).indexed()
     }
 
-    pub(crate) const fn added(self) -> Self {
-        Self { vintage: Vintage::Added, ..self }
+    pub const fn indexed(self) -> Self {
+        Self { is_indexed: true, ..self }
     }
 
-    pub(crate) const fn lasting(self) -> Self {
+    /// An event that holds the whole object and lacks this value does not clear it.
+    pub const fn lasting(self) -> Self {
         Self { omission: Omission::Keeps, ..self }
     }
 
-    pub(crate) const fn compared(self) -> Self {
-        Self { in_ties: InTies::Compared, ..self }
+    /// Of two events with one time, the one with the higher value is the later.
+    pub const fn rises(self) -> Self {
+        Self { in_ties: InTies::Rises, ..self }
     }
 
-    pub(crate) const fn rises(self) -> Self {
-        Self { in_ties: InTies::Rises, ..self }
+    /// It is newer than its table. It is not compared, since it could reorder a tie and so change old rows.
+    pub const fn added(self) -> Self {
+        Self { vintage: Vintage::Added, ..self.uncompared() }
+    }
+
+    pub const fn about(self, comment: &'static str) -> Self {
+        Self { comment: if comment.is_empty() { None } else { Some(comment.trim_ascii()) }, ..self }
+    }
+
+    pub(crate) const fn uncompared(self) -> Self {
+        Self { in_ties: InTies::Ignored, ..self }
     }
 
     pub(crate) const fn links(self, link: Link) -> Self {
@@ -192,7 +221,7 @@ impl Column {
     }
 
     pub(crate) const fn derived(self) -> Self {
-        Self { origin: Origin::Derived, ..self }
+        Self { origin: Origin::Derived, ..self.uncompared() }
     }
 
     pub(crate) const fn expected(self) -> Self {
@@ -214,10 +243,14 @@ impl Column {
 
 impl Link {
     /// `None` for a customer, which has no table.
-    pub fn target(self) -> Option<Kind> {
+    pub fn target(self) -> Option<BuiltIn> {
         match self {
             Self::Customer => None,
             Self::Parent(kind) | Self::Peer(kind) | Self::Owner(kind) => Some(kind),
         }
     }
+}
+
+pub(super) fn leak(text: &str) -> &'static str {
+    text.to_owned().leak()
 }

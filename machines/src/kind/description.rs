@@ -1,20 +1,35 @@
 //! A kind's table, columns and lifecycle.
 
+use std::ops::Deref;
+
 use serde_json::{Map, Value};
 
-use super::{Column, ColumnType, Link, Prominence};
+use super::column::{BuiltIn, Column, ColumnType, Link, Prominence};
 use crate::lifecycle::StepTable;
 
-#[derive(Debug)]
 pub struct Description {
     pub(super) name: &'static str,
     pub(super) table: &'static str,
-    /// For a declared kind. Those of the built-in tables are in the migrations.
+    /// For a built-in kind, it is in the migrations.
     pub comment: Option<&'static str>,
-    pub(super) own_columns: Vec<Column>,
+    pub(super) author: Author,
+    pub(super) own_columns: &'static [Column],
     pub(super) common_columns: &'static [Column],
-    pub(crate) lifecycle: StepTable,
+    /// A machine in Rust is tried out when it is first needed.
+    pub(crate) lifecycle: &'static (dyn Deref<Target = StepTable> + Sync),
     pub(super) is_announced: bool,
+}
+
+/// Who has described a kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    BuiltIn(BuiltIn),
+    /// Someone else's Rust. Its version rises when the same events would give other rows.
+    Compiled {
+        version: u32,
+    },
+    /// A configuration file.
+    Projection,
 }
 
 const SOURCE: Column =
@@ -41,7 +56,7 @@ const UPDATED_AT: Column = Column::new("updated_at", ColumnType::Time)
     .about("The sender's time for the latest event behind the row.");
 
 impl Description {
-    /// The columns that every built-in kind has. They are the fields of [`crate::Row`] and [`crate::Common`].
+    /// The columns that every kind in Rust has. They are the fields of [`crate::Row`] and [`crate::Common`].
     pub(super) const COMMON: &[Column] = &[
         SOURCE,
         ID,
@@ -52,21 +67,52 @@ impl Description {
         STATE_SINCE,
         LIVEMODE,
         ACCOUNT,
-        Column::new("reference", ColumnType::Text),
-        Column::new("metadata", ColumnType::Json).personal(),
-        Column::new("created_at", ColumnType::Time),
-        Column::new("exponent", ColumnType::Exponent).derived(),
-        Column::new("extra", ColumnType::Json).derived().personal(),
+        Column::new("reference", ColumnType::Text).indexed().about("The merchant's own id for it."),
+        Column::new("metadata", ColumnType::Json).personal().about("The merchant's own JSON on the object."),
+        Column::new("created_at", ColumnType::Time).about("When the sender made it."),
+        Column::new("exponent", ColumnType::Exponent).derived().about("An amount / 10 ^ exponent is in whole units."),
+        Column::new("extra", ColumnType::Json)
+            .derived()
+            .personal()
+            .about("The values that the source's `extra` picks."),
         UPDATED_AT,
     ];
 
-    /// Those of a declared kind, without steps and with them.
+    /// Those of a projection, without steps and with them.
     pub(super) const OF_EVERY_TABLE: &[Column] = &[SOURCE, ID, IN_DOUBT, DOUBT, LIVEMODE, ACCOUNT, UPDATED_AT];
     pub(super) const OF_EVERY_MACHINE: &[Column] =
         &[SOURCE, ID, STATE, PROVIDER_STATUS, STATE_SINCE, IN_DOUBT, DOUBT, LIVEMODE, ACCOUNT, UPDATED_AT];
 
-    pub(super) fn unannounced(self) -> Self {
+    /// [`kind!`](crate::kind!) calls it.
+    pub const fn compiled(
+        [name, table, comment]: [&'static str; 3],
+        own_columns: &'static [Column],
+        lifecycle: &'static (dyn Deref<Target = StepTable> + Sync),
+    ) -> Self {
+        Self {
+            name,
+            table,
+            comment: Some(comment.trim_ascii()),
+            author: Author::Compiled { version: 1 },
+            own_columns,
+            common_columns: Self::COMMON,
+            lifecycle,
+            is_announced: true,
+        }
+    }
+
+    /// Raise it when the same events would give other rows. It starts at 1.
+    pub const fn version(self, version: u32) -> Self {
+        Self { author: Author::Compiled { version }, ..self }
+    }
+
+    /// Its rows make no changes on the feed.
+    pub const fn unannounced(self) -> Self {
         Self { is_announced: false, ..self }
+    }
+
+    pub(super) const fn built_in(self, kind: BuiltIn) -> Self {
+        Self { author: Author::BuiltIn(kind), ..self }
     }
 
     /// Every column of its table.
@@ -76,7 +122,7 @@ impl Description {
 
     /// Those that other kinds need not have.
     pub fn own_columns(&self) -> &[Column] {
-        &self.own_columns
+        self.own_columns
     }
 
     pub fn has_states(&self) -> bool {

@@ -1,81 +1,68 @@
-//! Turns the list in `built_in.rs` into code.
+//! Turns the description of a kind into code.
 
-/// Makes the enum `Kind`, and for each kind its description and a builder of the same name:
+/// Describes a kind: its table, its lifecycle and its columns. It makes a builder of the same name.
 ///
 /// ```text
 /// Refund::new(state, status).amount(amount)     a decoder writes a column
 /// values.get(Refund::AMOUNT)                    the fold reads it
 /// ```
-macro_rules! kinds {
-    ($(
-        $(#[$doc:meta])*
+#[macro_export]
+macro_rules! kind {
+    (
+        $(#[doc = $doc:literal])*
         $kind:ident in $table:literal follows $machine:ty {
-            $($column:ident: $type:ident $(.$property:ident($($argument:expr)?))*,)+
+            $(
+                $(#[doc = $column_doc:literal])*
+                $column:ident: $type:ident $(.$property:ident($($argument:expr)?))*,
+            )+
         }
-        $(.$kind_property:ident())*
+        $(.$kind_property:ident($($kind_argument:expr)?))*
         $(+ evidence { $($evidence:ident: $evidence_type:ty),+ })?
-    )+) => { pastey::paste! {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Kind {
-            $($kind,)+
-            /// Made by [`Kind::declare`].
-            Declared(super::declared::Slot),
-        }
+    ) => { $crate::for_macros::paste! {
+        $(#[doc = $doc])*
+        #[derive(Debug, Clone)]
+        pub struct $kind($crate::Image);
 
-        impl Kind {
-            /// The built-in kinds.
-            pub const ALL: &[Self] = &[$(Self::$kind),+];
-            pub(super) const NAMES: &[&str] = &[$(stringify!([<$kind:snake>])),+];
+        // A block of its own keeps these names out of the caller's module.
+        const _: () = {
+            use ::std::sync::LazyLock;
+            use $crate::{Image, Kind, Text};
+            use $crate::kind::{Column, ColumnType, Description, Field, Machine, Values, types};
+            use $crate::lifecycle::{Lifecycle, StepTable};
 
-            pub fn description(self) -> &'static super::Description {
-                match self {
-                    $(Self::$kind => &[<$kind:snake:upper>],)+
-                    Self::Declared(slot) => slot.description(),
-                }
-            }
-        }
+            static STEPS: LazyLock<StepTable> = LazyLock::new(StepTable::of::<$machine>);
+            static DESCRIPTION: Description = Description::compiled(
+                [stringify!([<$kind:snake>]), $table, concat!($($doc),*)],
+                &[$(
+                    Column::new(stringify!($column), ColumnType::$type)
+                        .about(concat!($($column_doc),*))
+                        $(.$property($($argument)?))*
+                ),+],
+                &STEPS,
+            )
+            $(.$kind_property($($kind_argument)?))*;
 
-        $(
-            static [<$kind:snake:upper>]: std::sync::LazyLock<super::Description> = std::sync::LazyLock::new(|| {
-                super::Description {
-                    name: stringify!([<$kind:snake>]),
-                    table: $table,
-                    comment: None,
-                    common_columns: super::Description::COMMON,
-                    is_announced: true,
-                    own_columns: vec![$(
-                        super::Column::new(stringify!($column), super::ColumnType::$type)$(.$property($($argument)?))*
-                    ),+],
-                    lifecycle: crate::lifecycle::StepTable::of::<$machine>(),
-                }
-                $(.$kind_property())*
-            });
-
-            /// Numbers the columns.
-            enum [<$kind Column>] {
+            enum Place {
                 $([<$column:camel>]),+
             }
 
-            $(#[$doc])*
-            #[derive(Debug, Clone)]
-            pub struct $kind(super::Image);
+            impl Machine for $kind {
+                const KIND: Kind = Kind::of(&DESCRIPTION);
+            }
 
             impl $kind {
                 $(
-                    pub const [<$column:upper>]: super::Field<super::values::types::$type> =
-                        super::Field::new(Kind::$kind, [<$kind Column>]::[<$column:camel>] as usize);
+                    pub const [<$column:upper>]: Field<types::$type> =
+                        Field::new(<Self as Machine>::KIND, Place::[<$column:camel>] as usize);
                 )+
 
                 /// `claim` is `None` if the provider's `status` is one that we do not know.
-                pub fn new(
-                    claim: Option<<$machine as crate::lifecycle::Lifecycle>::Input>,
-                    status: Option<&crate::Text>,
-                ) -> Self {
-                    Self(super::Image::claiming(claim.map(Into::into), status, super::Values::empty(Kind::$kind)))
+                pub fn new(claim: Option<<$machine as Lifecycle>::Claim>, status: Option<&Text>) -> Self {
+                    Self(Image::claiming(claim.map(Into::into), status, Values::empty(<Self as Machine>::KIND)))
                 }
 
                 $(
-                    pub fn $column(mut self, value: Option<super::values::types::$type>) -> Self {
+                    pub fn $column(mut self, value: Option<types::$type>) -> Self {
                         self.0.values.set(Self::[<$column:upper>], value);
                         self
                     }
@@ -89,11 +76,11 @@ macro_rules! kinds {
                 )+)?
             }
 
-            impl From<$kind> for super::Image {
+            impl From<$kind> for Image {
                 fn from(object: $kind) -> Self {
                     object.0
                 }
             }
-        )+
+        };
     }};
 }

@@ -9,7 +9,7 @@ use crate::{
     lifecycle::{Claim, StateInfo},
 };
 
-/// An object's state, columns and evidence. Each built-in kind has a builder, such as [`super::Refund`].
+/// An object's state, columns and evidence. Each kind in Rust has a builder, such as [`super::Refund`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Image {
     /// `None` if the provider's status is one that we do not know.
@@ -31,10 +31,21 @@ impl Image {
         image
     }
 
-    /// `input` names an input of the kind's lifecycle.
-    pub(crate) fn claiming(input: Option<&str>, provider_status: Option<&Text>, values: Values) -> Self {
-        let claim = input.and_then(|name| values.kind().description().lifecycle.claim(name));
+    /// `claim` names a claim of the kind's lifecycle.
+    pub fn claiming(claim: Option<&str>, provider_status: Option<&Text>, values: Values) -> Self {
+        let claim = claim.and_then(|name| values.kind().description().lifecycle.claim(name));
         Self { claim, provider_status: provider_status.cloned(), values, evidence: Evidence::default() }
+    }
+
+    /// `None` if its lifecycle has no such claim. A projection may have lost it since, and then the status is unknown.
+    pub(crate) fn from_parts(
+        claim: Option<&str>,
+        status: Option<&Text>,
+        values: Values,
+        evidence: Evidence,
+    ) -> Option<Self> {
+        let image = Self { evidence, ..Self::claiming(claim, status, values) };
+        (claim.is_none() || image.claim.is_some() || image.kind().is_projection()).then_some(image)
     }
 
     pub fn kind(&self) -> Kind {
@@ -46,9 +57,9 @@ impl Image {
         self.claimed_state().map(|state| state.name)
     }
 
-    /// Only an event of a declared kind can leave the state as it is.
+    /// Only an event of a projection can leave the state as it is.
     pub(crate) fn says_nothing_of_state(&self) -> bool {
-        self.kind().is_declared() && self.claim.is_none() && self.provider_status.is_none()
+        self.kind().is_projection() && self.claim.is_none() && self.provider_status.is_none()
     }
 
     pub(crate) fn claimed_state(&self) -> Option<&'static StateInfo> {

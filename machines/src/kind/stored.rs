@@ -1,10 +1,6 @@
-//! An image as JSON, with its columns by name, so that a kind can gain columns and still read its old facts:
-//!
-//! ```json
-//! {"claim": "pending", "status": "requires_action", "values": {"refund": {"amount": 500}}}
-//! ```
+//! A kind's values as JSON, by name, so that a kind can gain columns and still read its old facts.
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -13,104 +9,11 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    ColumnType, ColumnValue, Image, Kind, Values,
+    ColumnType, ColumnValue, Kind, Values,
     values::ValueType,
     whole::{self, Whole, WrittenItem},
 };
-use crate::{Currency, Id, Item, Metadata, Text, Time, evidence::Evidence};
-
-#[derive(Serialize, Deserialize)]
-struct StoredImage<'a> {
-    claim: Option<Cow<'a, str>>,
-    status: Option<Text>,
-    values: UnderKind<'a>,
-    #[serde(default, skip_serializing_if = "Evidence::is_empty")]
-    evidence: Evidence,
-}
-
-impl Serialize for Image {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let stored = StoredImage {
-            claim: self.claim.map(|claim| claim.name.into()),
-            status: self.provider_status.clone(),
-            values: UnderKind(Cow::Borrowed(&self.values)),
-            evidence: self.evidence,
-        };
-        stored.serialize(output)
-    }
-}
-
-impl<'de> Deserialize<'de> for Image {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let StoredImage { claim, status, values, evidence } = StoredImage::deserialize(input)?;
-        let image = Self::from_parts(claim.as_deref(), status.as_ref(), values.0.into_owned(), evidence);
-        image.ok_or_else(|| D::Error::custom("its lifecycle has no such input"))
-    }
-}
-
-impl Image {
-    /// `None` if its lifecycle has no such input. A declared kind may have lost it since, and then the status is unknown.
-    pub(crate) fn from_parts(
-        claim: Option<&str>,
-        status: Option<&Text>,
-        values: Values,
-        evidence: Evidence,
-    ) -> Option<Self> {
-        let image = Self { evidence, ..Self::claiming(claim, status, values) };
-        (claim.is_none() || image.claim.is_some() || image.kind().is_declared()).then_some(image)
-    }
-}
-
-/// The kind comes first, since it says how to read the values.
-struct UnderKind<'a>(Cow<'a, Values>);
-
-impl Serialize for UnderKind<'_> {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_map([(self.0.kind(), WithoutNulls(&self.0))])
-    }
-}
-
-struct WithoutNulls<'a>(&'a Values);
-
-impl Serialize for WithoutNulls<'_> {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_map(self.0.iter().filter_map(|(column, value)| Some((column.name, value?))))
-    }
-}
-
-/// For `#[serde(with)]`, on values that stand in no image.
-pub(crate) mod under_kind {
-    use super::*;
-
-    pub fn serialize<S: Serializer>(values: &Values, output: S) -> Result<S::Ok, S::Error> {
-        UnderKind(Cow::Borrowed(values)).serialize(output)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Values, D::Error> {
-        Ok(UnderKind::deserialize(input)?.0.into_owned())
-    }
-}
-
-impl<'de> Deserialize<'de> for UnderKind<'_> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_map(KindThenValues).map(|values| Self(Cow::Owned(values)))
-    }
-}
-
-struct KindThenValues;
-
-impl<'de> Visitor<'de> for KindThenValues {
-    type Value = Values;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a kind and its values")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Values, M::Error> {
-        let kind = map.next_key()?.ok_or_else(|| M::Error::missing_field("kind"))?;
-        map.next_value_seed(ValuesOf(kind))
-    }
-}
+use crate::{Currency, Id, Item, Metadata, Text, Time};
 
 /// Reads a JSON object as the values of one kind. Names that are not among its stated columns are passed over.
 #[derive(Debug, Clone, Copy)]
@@ -162,7 +65,7 @@ impl<'de> Visitor<'de> for ValuesOver {
                 return Err(M::Error::duplicate_field(column.name));
             }
             seen.push(column.name);
-            *cell = if kind.is_declared() {
+            *cell = if kind.is_projection() {
                 // The field may have been dropped since, and added again with another type.
                 let json: Box<RawValue> = map.next_value()?;
                 CellOf(column.column_type).deserialize(&*json).unwrap_or_default()
@@ -204,4 +107,24 @@ impl<'de> DeserializeSeed<'de> for CellOf {
 
 fn cell<'de, T: ValueType + DeserializeOwned, D: Deserializer<'de>>(input: D) -> Result<Option<ColumnValue>, D::Error> {
     Ok(Option::<T>::deserialize(input)?.map(T::wrap))
+}
+
+/// The values that differ from those of `base`, or from none.
+pub(crate) struct Differing<'a> {
+    values: &'a Values,
+    base: Option<&'a Values>,
+}
+
+impl Values {
+    pub(crate) fn differing_from<'a>(&'a self, base: Option<&'a Self>) -> Differing<'a> {
+        Differing { values: self, base }
+    }
+}
+
+impl Serialize for Differing<'_> {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let mut base = self.base.into_iter().flat_map(Values::iter).map(|(_, value)| value);
+        let differing = self.values.iter().filter(|(_, value)| *value != base.next().flatten());
+        output.collect_map(differing.map(|(column, value)| (column.name, value)))
+    }
 }

@@ -15,7 +15,7 @@ pub struct Values {
     cells: Box<[Option<ColumnValue>]>,
 }
 
-/// One column of a built-in kind, such as [`super::Payment::AMOUNT`], with the type of its values.
+/// One column of a kind in Rust, such as [`super::Payment::AMOUNT`], with the type of its values.
 pub struct Field<T> {
     kind: Kind,
     index: usize,
@@ -72,7 +72,7 @@ value_types! {
 }
 
 /// The Rust type for each [`ColumnType`], under its name.
-pub(super) mod types {
+pub mod types {
     pub use crate::{Amount as Count, Amount as Exponent, Amount as Money, Currency, Id, Metadata as Json, Text, Time};
 
     pub type Boolean = bool;
@@ -82,7 +82,7 @@ pub(super) mod types {
 }
 
 impl<T> Field<T> {
-    pub(super) const fn new(kind: Kind, index: usize) -> Self {
+    pub const fn new(kind: Kind, index: usize) -> Self {
         Self { kind, index, value: PhantomData }
     }
 }

@@ -1,14 +1,15 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct BalanceEntryMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    BalanceEntryMachine takes BalanceEntryState;
-    states BalanceEntryState { Pending, Available }
-    implied {}
+    BalanceEntryMachine has BalanceEntryState { Pending, Available }
 }
+
+const ALREADY_AVAILABLE: Rejection = Rejection::new(
+    "entry_already_available",
+    "the balance entry was available, and a later event says that it is pending",
+);
 
 #[state_machine(initial = "State::pending()")]
 impl BalanceEntryMachine {
@@ -22,7 +23,7 @@ impl BalanceEntryMachine {
     fn available(context: &mut Verdict, event: &BalanceEntryState) -> Outcome<State> {
         match event {
             BalanceEntryState::Available => Handled,
-            BalanceEntryState::Pending => reject(context, Rejection::EntryAlreadyAvailable),
+            BalanceEntryState::Pending => reject(context, ALREADY_AVAILABLE),
         }
     }
 }

@@ -1,15 +1,21 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct CheckoutMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    CheckoutMachine takes CheckoutState;
-    states CheckoutState { Open, Completed, Paid, Failed, Expired }
+    CheckoutMachine has CheckoutState { Open, Completed, Paid, Failed, Expired }
     implied { Failed => Completed }
     back { Failed => Completed | Paid }
 }
+
+const ALREADY_COMPLETED: Rejection = Rejection::new(
+    "checkout_already_completed",
+    "the checkout was completed, and a later event says that it is open or expired",
+);
+const ALREADY_ENDED: Rejection = Rejection::new(
+    "checkout_already_ended",
+    "the checkout was paid, failed or expired, and a later event says otherwise",
+);
 
 #[state_machine(initial = "State::open()")]
 impl CheckoutMachine {
@@ -22,14 +28,14 @@ impl CheckoutMachine {
     #[state]
     fn completed(context: &mut Verdict, event: &CheckoutState) -> Outcome<State> {
         match event {
-            CheckoutState::Open | CheckoutState::Expired => reject(context, Rejection::CheckoutAlreadyCompleted),
+            CheckoutState::Open | CheckoutState::Expired => reject(context, ALREADY_COMPLETED),
             next => Transition((*next).into()),
         }
     }
 
     #[superstate]
     fn ended(context: &mut Verdict) -> Outcome<State> {
-        reject(context, Rejection::CheckoutAlreadyEnded)
+        reject(context, ALREADY_ENDED)
     }
 
     #[state(superstate = "ended")]

@@ -1,16 +1,15 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct DisputeMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    DisputeMachine takes DisputeState;
-    states DisputeState { Open, UnderReview, Won, Lost, Closed }
-    implied {}
+    DisputeMachine has DisputeState { Open, UnderReview, Won, Lost, Closed }
     back { Won => Open | UnderReview | Lost | Closed }
     early { Open, UnderReview }
 }
+
+const ALREADY_WON: Rejection =
+    Rejection::new("dispute_already_won", "the dispute was won, and a later event says otherwise");
 
 #[state_machine(initial = "State::open()")]
 impl DisputeMachine {
@@ -44,7 +43,7 @@ impl DisputeMachine {
     fn won(context: &mut Verdict, event: &DisputeState) -> Outcome<State> {
         match event {
             DisputeState::Won => Handled,
-            _ => reject(context, Rejection::DisputeAlreadyWon),
+            _ => reject(context, ALREADY_WON),
         }
     }
 }

@@ -1,15 +1,21 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct InvoiceMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    InvoiceMachine takes InvoiceState;
-    states InvoiceState { Draft, Open, Paid, Uncollectible, Void, Deleted }
+    InvoiceMachine has InvoiceState { Draft, Open, Paid, Uncollectible, Void, Deleted }
     implied { Uncollectible => Open, Void => Open, Deleted => Draft }
     back { Paid => Open | Void }
 }
+
+const ALREADY_FINALIZED: Rejection =
+    Rejection::new("invoice_already_finalized", "the invoice was finalized, and a later event treats it as a draft");
+const ALREADY_WRITTEN_OFF: Rejection = Rejection::new(
+    "invoice_already_written_off",
+    "the invoice was written off, and a later event says that it is open",
+);
+const ALREADY_CLOSED: Rejection =
+    Rejection::new("invoice_already_closed", "the invoice was paid, void or deleted, and a later event says otherwise");
 
 #[state_machine(initial = "State::draft()")]
 impl InvoiceMachine {
@@ -22,7 +28,7 @@ impl InvoiceMachine {
     #[superstate]
     fn owed(context: &mut Verdict, event: &InvoiceState) -> Outcome<State> {
         match event {
-            InvoiceState::Draft | InvoiceState::Deleted => reject(context, Rejection::InvoiceAlreadyFinalized),
+            InvoiceState::Draft | InvoiceState::Deleted => reject(context, ALREADY_FINALIZED),
             next => Transition((*next).into()),
         }
     }
@@ -35,14 +41,14 @@ impl InvoiceMachine {
     #[state(superstate = "owed")]
     fn uncollectible(context: &mut Verdict, event: &InvoiceState) -> Outcome<State> {
         match event {
-            InvoiceState::Open => reject(context, Rejection::InvoiceAlreadyWrittenOff),
+            InvoiceState::Open => reject(context, ALREADY_WRITTEN_OFF),
             _ => Super,
         }
     }
 
     #[superstate]
     fn closed(context: &mut Verdict) -> Outcome<State> {
-        reject(context, Rejection::InvoiceAlreadyClosed)
+        reject(context, ALREADY_CLOSED)
     }
 
     #[state(superstate = "closed")]

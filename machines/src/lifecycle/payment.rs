@@ -1,17 +1,15 @@
-//! The steps of one object: a payment's own, or one of its charges. `payment/machine.rs` adds the objects up.
+//! The steps of one object: a payment's own, or one of its charges. `payment/rules.rs` adds the objects up.
 
-use serde::{Deserialize, Serialize};
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-use PaymentInput as Input;
+use super::rejection::{Rejection, Verdict, reject};
+use PaymentClaim as Claim;
 
-/// What an event claims about a payment or one of its charges. The two `Shows` inputs come from
+/// What an event claims about a payment or one of its charges. The two `Shows` claims come from
 /// snapshots, which may only restate what is known; the others claim a step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum PaymentInput {
+pub enum PaymentClaim {
     Pending,
     Authorized,
     /// Authorized at some time and not captured. A lapsed hold still looks like this.
@@ -27,21 +25,40 @@ pub enum PaymentInput {
     Released,
 }
 
-pub struct PaymentMachine;
-
 lifecycle! {
-    PaymentMachine takes PaymentInput;
-    states PaymentState { Pending, Authorized, Captured, PartiallyRefunded, Refunded, Failed, Canceled }
+    PaymentMachine has PaymentState { Pending, Authorized, Captured, PartiallyRefunded, Refunded, Failed, Canceled }
+    takes PaymentClaim
     implied { PartiallyRefunded => Captured, Refunded => Captured }
     back { Captured | PartiallyRefunded | Refunded => Pending | Failed }
     late { PartiallyRefunded, Refunded }
 }
 
+pub(crate) const CAPTURE_AFTER_FULL_REFUND: Rejection = Rejection::new(
+    "capture_after_full_refund",
+    "the payment was refunded in full, and a later event says that it was captured",
+);
+pub(crate) const CAPTURE_AFTER_CANCEL: Rejection =
+    Rejection::new("capture_after_cancel", "the payment was canceled, and a later event shows money taken");
+const ATTEMPT_AFTER_CANCEL: Rejection =
+    Rejection::new("attempt_after_cancel", "the payment was canceled, and a later event says that it is under way");
+const ATTEMPT_AFTER_CAPTURE: Rejection = Rejection::new(
+    "attempt_after_capture",
+    "the payment was captured, and a later event says that it is still under way",
+);
+const FAILURE_AFTER_CAPTURE: Rejection =
+    Rejection::new("failure_after_capture", "the payment was captured, and a later event says that it failed");
+pub(crate) const CANCEL_AFTER_CAPTURE: Rejection =
+    Rejection::new("cancel_after_capture", "the payment was captured, and a later event says that it was canceled");
+pub(crate) const CAPTURES_OVERFLOW: Rejection =
+    Rejection::new("captures_overflow", "the payment's captures add up to more than 2^63 - 1");
+pub(crate) const REFUNDS_OVERFLOW: Rejection =
+    Rejection::new("refunds_overflow", "the payment's refunds add up to more than 2^63 - 1");
+
 #[state_machine(initial = "State::pending()")]
 impl PaymentMachine {
     /// No money has moved, so anything can still happen. `failed` belongs here: the buyer may try again.
     #[superstate]
-    fn unpaid(event: &PaymentInput) -> Outcome<State> {
+    fn unpaid(event: &PaymentClaim) -> Outcome<State> {
         Transition(PaymentState::from(*event).into())
     }
 
@@ -62,15 +79,15 @@ impl PaymentMachine {
 
     /// Money was taken. Only refunds move the payment now, and backwards too, since a refund can fail.
     #[superstate]
-    fn paid(context: &mut Verdict, event: &PaymentInput) -> Outcome<State> {
+    fn paid(context: &mut Verdict, event: &PaymentClaim) -> Outcome<State> {
         match event {
-            Input::Captured | Input::Released => Handled,
-            Input::ShowsCapture => Transition(State::captured()),
-            Input::PartiallyRefunded => Transition(State::partially_refunded()),
-            Input::Refunded => Transition(State::refunded()),
-            Input::Pending | Input::Authorized | Input::ShowsHold => reject(context, Rejection::AttemptAfterCapture),
-            Input::Failed => reject(context, Rejection::FailureAfterCapture),
-            Input::Canceled => reject(context, Rejection::CancelAfterCapture),
+            Claim::Captured | Claim::Released => Handled,
+            Claim::ShowsCapture => Transition(State::captured()),
+            Claim::PartiallyRefunded => Transition(State::partially_refunded()),
+            Claim::Refunded => Transition(State::refunded()),
+            Claim::Pending | Claim::Authorized | Claim::ShowsHold => reject(context, ATTEMPT_AFTER_CAPTURE),
+            Claim::Failed => reject(context, FAILURE_AFTER_CAPTURE),
+            Claim::Canceled => reject(context, CANCEL_AFTER_CAPTURE),
         }
     }
 
@@ -85,20 +102,20 @@ impl PaymentMachine {
     }
 
     #[state(superstate = "paid")]
-    fn refunded(context: &mut Verdict, event: &PaymentInput) -> Outcome<State> {
+    fn refunded(context: &mut Verdict, event: &PaymentClaim) -> Outcome<State> {
         match event {
-            Input::Captured => reject(context, Rejection::CaptureAfterFullRefund),
+            Claim::Captured => reject(context, CAPTURE_AFTER_FULL_REFUND),
             _ => Super,
         }
     }
 
     #[state]
-    fn canceled(context: &mut Verdict, event: &PaymentInput) -> Outcome<State> {
+    fn canceled(context: &mut Verdict, event: &PaymentClaim) -> Outcome<State> {
         match event {
-            Input::Canceled | Input::Released | Input::ShowsHold => Handled,
-            Input::Pending | Input::Authorized | Input::Failed => reject(context, Rejection::AttemptAfterCancel),
-            Input::Captured | Input::ShowsCapture | Input::PartiallyRefunded | Input::Refunded => {
-                reject(context, Rejection::CaptureAfterCancel)
+            Claim::Canceled | Claim::Released | Claim::ShowsHold => Handled,
+            Claim::Pending | Claim::Authorized | Claim::Failed => reject(context, ATTEMPT_AFTER_CANCEL),
+            Claim::Captured | Claim::ShowsCapture | Claim::PartiallyRefunded | Claim::Refunded => {
+                reject(context, CAPTURE_AFTER_CANCEL)
             }
         }
     }
@@ -132,16 +149,16 @@ pub(crate) enum CaptureStep {
     Over,
 }
 
-impl From<PaymentInput> for PaymentState {
-    fn from(input: PaymentInput) -> Self {
-        match input {
-            Input::Pending => Self::Pending,
-            Input::Authorized | Input::ShowsHold => Self::Authorized,
-            Input::Captured | Input::ShowsCapture => Self::Captured,
-            Input::PartiallyRefunded => Self::PartiallyRefunded,
-            Input::Refunded => Self::Refunded,
-            Input::Failed => Self::Failed,
-            Input::Canceled | Input::Released => Self::Canceled,
+impl From<PaymentClaim> for PaymentState {
+    fn from(claim: PaymentClaim) -> Self {
+        match claim {
+            Claim::Pending => Self::Pending,
+            Claim::Authorized | Claim::ShowsHold => Self::Authorized,
+            Claim::Captured | Claim::ShowsCapture => Self::Captured,
+            Claim::PartiallyRefunded => Self::PartiallyRefunded,
+            Claim::Refunded => Self::Refunded,
+            Claim::Failed => Self::Failed,
+            Claim::Canceled | Claim::Released => Self::Canceled,
         }
     }
 }

@@ -1,14 +1,19 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct PayoutMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    PayoutMachine takes PayoutState;
-    states PayoutState { Pending, InTransit, Paid, Failed, Canceled }
-    implied {}
+    PayoutMachine has PayoutState { Pending, InTransit, Paid, Failed, Canceled }
 }
+
+const ALREADY_SENT: Rejection =
+    Rejection::new("payout_already_sent", "the payout was sent, and a later event says that it is pending");
+const ALREADY_PAID: Rejection = Rejection::new(
+    "payout_already_paid",
+    "the payout was paid, and a later event says that it is under way or canceled",
+);
+const ALREADY_ENDED: Rejection =
+    Rejection::new("payout_already_ended", "the payout had failed or was canceled, and a later event says otherwise");
 
 #[state_machine(initial = "State::pending()")]
 impl PayoutMachine {
@@ -20,7 +25,7 @@ impl PayoutMachine {
     #[state]
     fn in_transit(context: &mut Verdict, event: &PayoutState) -> Outcome<State> {
         match event {
-            PayoutState::Pending => reject(context, Rejection::PayoutAlreadySent),
+            PayoutState::Pending => reject(context, ALREADY_SENT),
             next => Transition((*next).into()),
         }
     }
@@ -30,13 +35,13 @@ impl PayoutMachine {
     fn paid(context: &mut Verdict, event: &PayoutState) -> Outcome<State> {
         match event {
             PayoutState::Paid | PayoutState::Failed => Transition((*event).into()),
-            _ => reject(context, Rejection::PayoutAlreadyPaid),
+            _ => reject(context, ALREADY_PAID),
         }
     }
 
     #[superstate]
     fn ended(context: &mut Verdict) -> Outcome<State> {
-        reject(context, Rejection::PayoutAlreadyEnded)
+        reject(context, ALREADY_ENDED)
     }
 
     #[state(superstate = "ended")]

@@ -1,15 +1,14 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct RefundMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    RefundMachine takes RefundState;
-    states RefundState { Pending, Succeeded, Failed, Canceled }
-    implied {}
+    RefundMachine has RefundState { Pending, Succeeded, Failed, Canceled }
     late { Succeeded }
 }
+
+const ALREADY_ENDED: Rejection =
+    Rejection::new("refund_already_ended", "the refund had failed or was canceled, and a later event says otherwise");
 
 #[state_machine(initial = "State::pending()")]
 impl RefundMachine {
@@ -31,7 +30,7 @@ impl RefundMachine {
 
     #[superstate]
     fn ended(context: &mut Verdict) -> Outcome<State> {
-        reject(context, Rejection::RefundAlreadyEnded)
+        reject(context, ALREADY_ENDED)
     }
 
     #[state(superstate = "ended")]

@@ -1,14 +1,19 @@
 use statig::prelude::*;
 
-use super::{Rejection, Verdict, reject};
-
-pub struct SubscriptionMachine;
+use super::rejection::{Rejection, Verdict, reject};
 
 lifecycle! {
-    SubscriptionMachine takes SubscriptionState;
-    states SubscriptionState { Incomplete, Trialing, Active, PastDue, Unpaid, Paused, Canceled, Expired }
-    implied {}
+    SubscriptionMachine has SubscriptionState { Incomplete, Trialing, Active, PastDue, Unpaid, Paused, Canceled, Expired }
 }
+
+const ALREADY_STARTED: Rejection = Rejection::new(
+    "subscription_already_started",
+    "the subscription had started, and a later event says that it is incomplete",
+);
+const ALREADY_ENDED: Rejection = Rejection::new(
+    "subscription_already_ended",
+    "the subscription was canceled or had expired, and a later event says otherwise",
+);
 
 #[state_machine(initial = "State::incomplete()")]
 impl SubscriptionMachine {
@@ -21,7 +26,7 @@ impl SubscriptionMachine {
     #[superstate]
     fn live(context: &mut Verdict, event: &SubscriptionState) -> Outcome<State> {
         match event {
-            SubscriptionState::Incomplete => reject(context, Rejection::SubscriptionAlreadyStarted),
+            SubscriptionState::Incomplete => reject(context, ALREADY_STARTED),
             next => Transition((*next).into()),
         }
     }
@@ -53,7 +58,7 @@ impl SubscriptionMachine {
 
     #[superstate]
     fn ended(context: &mut Verdict) -> Outcome<State> {
-        reject(context, Rejection::SubscriptionAlreadyEnded)
+        reject(context, ALREADY_ENDED)
     }
 
     #[state(superstate = "ended")]

@@ -1,16 +1,19 @@
 //! A lifecycle as data, so that one fold serves every kind, built in or declared.
 
-use std::{collections::BTreeSet, fmt, ptr};
+use std::{collections::BTreeSet, fmt};
 
 use strum::VariantArray;
 
-use super::{Rejection, UsualOrder};
+use super::{machine::Lifecycle, rejection::Rejection};
 use crate::evidence::Reversal;
+
+const STEP_NOT_ALLOWED: Rejection =
+    Rejection::new("step_not_allowed", "a later event names a state that no declared step leads to");
 
 /// Made once for each kind, and never freed.
 #[derive(Debug)]
-pub(crate) struct StepTable {
-    pub states: &'static [StateInfo],
+pub struct StepTable {
+    pub(crate) states: &'static [StateInfo],
     claims: Vec<Claim>,
 }
 
@@ -22,11 +25,11 @@ pub(crate) struct StateInfo {
     pub implies: Option<&'static str>,
     /// Within a tie, a lower rank never follows a higher one. States that can alternate share a rank.
     pub rank: usize,
-    /// Below zero for an early state and above it for a late one. See [`UsualOrder`].
+    /// Below zero for an early state and above it for a late one. See [`Lifecycle::EARLY`].
     pub usual_order: isize,
 }
 
-/// One of a machine's inputs: what an event says of its object's state.
+/// What an event says of its object's state.
 pub(crate) struct Claim {
     pub name: &'static str,
     index: usize,
@@ -45,9 +48,9 @@ enum Outcome {
 }
 
 impl StepTable {
-    /// Tries every input in every state.
-    pub fn of<L: UsualOrder>() -> Self {
-        let leads = |from, to| L::Input::VARIANTS.iter().any(|&input| L::step(from, input) == Ok(to));
+    /// Tries every claim in every state.
+    pub fn of<L: Lifecycle>() -> Self {
+        let leads = |from, to| L::Claim::VARIANTS.iter().any(|&input| L::step(from, input) == Ok(to));
         let describe = |(index, &state): (usize, &L::State)| StateInfo {
             name: state.into(),
             index,
@@ -58,7 +61,7 @@ impl StepTable {
         let states: &[StateInfo] = Vec::from_iter(L::State::VARIANTS.iter().enumerate().map(describe)).leak();
         let info_of = |state: L::State| states.iter().find(|info| info.name == Into::<&str>::into(state));
 
-        let claim_of = |(index, &input): (usize, &L::Input)| {
+        let claim_of = |(index, &input): (usize, &L::Claim)| {
             let outcome_in = |&state: &L::State| match L::step(state, input) {
                 Ok(next) => info_of(next).map(Outcome::Enters),
                 Err(rejection) if L::is_back_edge(state, input.into()) => Some(Outcome::BackEdge(rejection)),
@@ -67,11 +70,15 @@ impl StepTable {
             let outcomes = L::State::VARIANTS.iter().filter_map(outcome_in).collect();
             Some(Claim { name: input.into(), index, state: info_of(input.into())?, outcomes })
         };
-        Self { states, claims: L::Input::VARIANTS.iter().enumerate().filter_map(claim_of).collect() }
+        Self { states, claims: L::Claim::VARIANTS.iter().enumerate().filter_map(claim_of).collect() }
     }
 
-    /// A machine whose inputs are its states. Any path along `steps` is allowed as one step.
-    pub fn declared(names: &[&'static str], steps: &[(&'static str, &'static str)]) -> Self {
+    /// A machine whose claims are its states. Any path along `steps` is allowed as one step.
+    pub(crate) fn declared(
+        names: &[&'static str],
+        steps: &[(&'static str, &'static str)],
+        rejection_of: impl Fn(&str, &str) -> Option<Rejection>,
+    ) -> Self {
         let paths = paths_along(names, steps);
         let leads = |from, to| from == to || paths.contains(&(from, to));
         // In the order of a life, for lists and diagrams.
@@ -90,23 +97,44 @@ impl StepTable {
         let claim_of = |state: &'static StateInfo| {
             let outcome_in = |from: &StateInfo| match leads(from.name, state.name) {
                 true => Outcome::Enters(state),
-                false => Outcome::Rejected(Rejection::StepNotAllowed),
+                false => Outcome::Rejected(rejection_of(from.name, state.name).unwrap_or(STEP_NOT_ALLOWED)),
             };
             Claim { name: state.name, index: state.index, state, outcomes: states.iter().map(outcome_in).collect() }
         };
         Self { states, claims: states.iter().map(claim_of).collect() }
     }
 
-    pub fn state(&self, name: &str) -> Option<&'static StateInfo> {
+    pub(crate) fn state(&self, name: &str) -> Option<&'static StateInfo> {
         self.states.iter().find(|state| state.name == name)
     }
 
-    pub fn claim(&self, name: &str) -> Option<&Claim> {
+    pub(crate) fn claim(&self, name: &str) -> Option<&Claim> {
         self.claims.iter().find(|claim| claim.name == name)
     }
 
+    /// Each once.
+    pub(crate) fn rejections(&self) -> Vec<Rejection> {
+        let mut rejections = Vec::new();
+        for outcome in self.claims.iter().flat_map(|claim| &claim.outcomes) {
+            if let Outcome::Rejected(rejection) | Outcome::BackEdge(rejection) = outcome
+                && !rejections.contains(rejection)
+            {
+                rejections.push(*rejection);
+            }
+        }
+        rejections
+    }
+
+    /// A state that no claim leaves as it is.
+    pub(crate) fn state_without_repeat(&self) -> Option<&'static str> {
+        let repeats = |state: &StateInfo| {
+            self.claims.iter().any(|claim| claim.state == state && claim.step_from(state, None) == Ok(state))
+        };
+        self.states.iter().find(|state| !repeats(state)).map(|state| state.name)
+    }
+
     /// Each step from one state to another, without the back edges.
-    pub fn steps(&self) -> Vec<(&'static str, &'static str)> {
+    pub(crate) fn steps(&self) -> Vec<(&'static str, &'static str)> {
         let mut steps = Vec::new();
         for from in self.states {
             for to in self.states {
@@ -129,7 +157,7 @@ fn rank_of<S: Copy + PartialEq>(state: S, all: &[S], leads: impl Fn(S, S) -> boo
     all.iter().filter(|&&other| leads(other, state) && !leads(state, other)).count()
 }
 
-fn usual_order_of<L: UsualOrder>(state: L::State) -> isize {
+fn usual_order_of<L: Lifecycle>(state: L::State) -> isize {
     let early = L::EARLY.iter().rev().zip((isize::MIN..0).rev());
     let late = L::LATE.iter().zip(1..);
     early.chain(late).find(|(listed, _)| **listed == state).map_or(0, |(_, order)| order)
@@ -158,7 +186,7 @@ impl StateInfo {
 }
 
 impl Claim {
-    /// `I` is the input type of its own lifecycle.
+    /// `I` is the claim type of its own lifecycle.
     pub fn typed<I: VariantArray + Copy>(&self) -> Option<I> {
         I::VARIANTS.get(self.index).copied()
     }
@@ -168,20 +196,21 @@ impl Claim {
             Some(Outcome::Enters(next)) => Ok(next),
             Some(Outcome::BackEdge(_)) if reversal.is_some() => Ok(self.state),
             Some(Outcome::Rejected(rejection) | Outcome::BackEdge(rejection)) => Err(rejection),
-            None => Err(Rejection::StepNotAllowed),
+            None => Err(STEP_NOT_ALLOWED),
         }
     }
 }
 
+/// Only the states of one lifecycle are ever compared, and so it is with claims.
 impl PartialEq for StateInfo {
     fn eq(&self, other: &Self) -> bool {
-        ptr::eq(self, other)
+        self.index == other.index
     }
 }
 
 impl PartialEq for Claim {
     fn eq(&self, other: &Self) -> bool {
-        ptr::eq(self, other)
+        self.index == other.index
     }
 }
 
@@ -216,7 +245,11 @@ mod tests {
             (StepTable::of::<InvoiceMachine>(), "draft < open < uncollectible < paid void deleted"),
             (StepTable::of::<CheckoutMachine>(), "open < completed < paid failed expired"),
             (
-                StepTable::declared(&["a", "b", "c", "d"], &[("a", "b"), ("b", "c"), ("c", "b"), ("c", "d")]),
+                StepTable::declared(
+                    &["a", "b", "c", "d"],
+                    &[("a", "b"), ("b", "c"), ("c", "b"), ("c", "d")],
+                    |_, _| None,
+                ),
                 "a < b c < d",
             ),
         ];

@@ -1,5 +1,6 @@
 //! Runs the observations of one provider object, in their true order, through its lifecycle.
 
+mod past;
 mod row;
 mod shares;
 mod step;
@@ -8,7 +9,7 @@ use std::{mem, sync::Arc};
 
 pub(crate) use shares::Tally;
 use step::Outcome;
-pub(crate) use step::Step;
+pub(crate) use step::{Step, Tendered};
 
 use crate::{
     Entry, Fact, Id, Observation, Parent, Rejection,
@@ -31,19 +32,8 @@ pub(crate) struct ObjectHistory {
     /// Each parent that it has named, oldest first.
     parents: Vec<Parent>,
     /// What `steps` add up to, by their index.
-    past: Replay<usize, Arc<Step>, row::Past>,
+    past: Replay<usize, Arc<Step>, past::Past>,
     tendered: Tendered,
-}
-
-/// How much of a checkout its payments have paid.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Tendered {
-    /// Or nothing says otherwise.
-    #[default]
-    InFull,
-    /// Some of its parts are paid or pending, and some are not.
-    InPart,
-    Nothing,
 }
 
 /// How far the history had come after one observation.
@@ -136,7 +126,7 @@ impl ObjectHistory {
         let is_contradicted = match Step::after(self.steps.last().map(Arc::as_ref), next, moment, self.tendered) {
             Outcome::Taken(step) => {
                 self.past.insert(self.steps.len(), step.clone());
-                let starts_afresh = next.observation.is_final_word() || step.is_removal();
+                let starts_afresh = next.observation.is_from_api_or_person() || step.is_removal();
                 self.steps.push(step);
                 so_far.is_contradicted && !starts_afresh
             }

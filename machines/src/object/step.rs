@@ -5,10 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use strum::VariantArray;
 
-use super::{
-    Tendered,
-    shares::{Shares, Tally},
-};
+use super::shares::{Shares, Tally};
 use crate::{
     Amount, Common, Doubt, Entry, Gap, GapCause, Id, Image, Kind, Observation, Occasion, Rejection, Text, Time,
     evidence::{Capture, Evidence},
@@ -18,6 +15,17 @@ use crate::{
 };
 
 const JUST_MADE: TimeDelta = TimeDelta::minutes(1);
+
+/// How much of a checkout its payments have paid.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Tendered {
+    /// Or nothing says otherwise.
+    #[default]
+    InFull,
+    /// Some of its parts are paid or pending, and some are not.
+    InPart,
+    Nothing,
+}
 
 /// The object after one observation.
 pub(crate) struct Step {
@@ -161,7 +169,7 @@ fn overruled_by(tendered: Tendered, observation: &Observation) -> Option<Arc<Obs
         Tendered::InPart => true,
         Tendered::Nothing => now.state() == Some(CheckoutState::Paid.into()),
     };
-    if !is_overruled || now.evidence.capture != Some(Capture::Operation) {
+    if !is_overruled || now.evidence.capture != Some(Capture::Separate) {
         return None;
     }
     let waiting = Image::in_state(CheckoutState::Completed.into(), now.provider_status.as_ref(), now.values.clone());
@@ -182,7 +190,7 @@ fn add_share(shares: &mut Shares, share: &Observation, dispute: &mut Observation
     dispute.now.values.set(Dispute::AMOUNT, Some(taken));
     dispute.now.values.set(Dispute::AMOUNT_LOST, (lost > Amount::ZERO).then_some(lost));
     let state = if lost > Amount::ZERO { DisputeState::Lost } else { DisputeState::Open };
-    Kind::Dispute.description().lifecycle.state(state.into()).filter(|_| held > Amount::ZERO)
+    Kind::DISPUTE.description().lifecycle.state(state.into()).filter(|_| held > Amount::ZERO)
 }
 
 fn doubt_of(next: &Placed, last: Option<&Step>) -> Option<Doubt> {

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use crate::{
-    Amount, Image, Kind, Observation, Occasion, Subject, Time,
+    Amount, Image, Observation, Occasion, Subject, Time,
     evidence::{Capture, Reversal},
-    kind::Payment,
-    lifecycle::{CaptureStep, PaymentInput, PaymentState, RefundState, Stage},
+    kind::{BuiltIn, Payment},
+    lifecycle::{CaptureStep, PaymentClaim, PaymentState, RefundState, Stage},
 };
 
 /// One-way steps: within one object, a lower rank never follows a higher one.
@@ -26,8 +26,8 @@ pub(crate) type Moment = (Time, Stage);
 impl Rank {
     pub fn of(observation: &Observation) -> Self {
         let Some(claim) = observation.now.claim else { return Self::Unknown };
-        match (observation.now.kind(), claim.typed()) {
-            (Kind::Payment, Some(input)) => {
+        match (observation.now.kind().built_in(), claim.typed()) {
+            (Some(BuiltIn::Payment), Some(input)) => {
                 Self::OfPayment(payment_stage(input, observation), capture_progress(input, &observation.now))
             }
             _ => Self::OfState(claim.state.rank),
@@ -35,27 +35,27 @@ impl Rank {
     }
 }
 
-fn payment_stage(input: PaymentInput, observation: &Observation) -> Stage {
+fn payment_stage(input: PaymentClaim, observation: &Observation) -> Stage {
     let reversal = observation.now.evidence.reversal;
     match input {
-        PaymentInput::Failed if reversal == Some(Reversal::CaptureFailed) => Stage::AfterCapture,
+        PaymentClaim::Failed if reversal == Some(Reversal::CaptureFailed) => Stage::AfterCapture,
         _ if observation.now.evidence.remark.is_some() => Stage::AfterCapture,
-        PaymentInput::Released => Stage::AfterCapture,
-        PaymentInput::Pending if observation.subject == Subject::Charge => Stage::PendingCharge,
-        PaymentInput::Pending | PaymentInput::Failed => Stage::Attempt,
-        PaymentInput::Authorized | PaymentInput::ShowsHold => Stage::Authorization,
+        PaymentClaim::Released => Stage::AfterCapture,
+        PaymentClaim::Pending if observation.subject == Subject::Charge => Stage::PendingCharge,
+        PaymentClaim::Pending | PaymentClaim::Failed => Stage::Attempt,
+        PaymentClaim::Authorized | PaymentClaim::ShowsHold => Stage::Authorization,
         _ => Stage::CaptureOrCancellation,
     }
 }
 
 /// An announcement of no amount goes first, and any other word without an amount goes last.
-fn capture_progress(input: PaymentInput, image: &Image) -> Option<(i64, CaptureStep)> {
+fn capture_progress(input: PaymentClaim, image: &Image) -> Option<(i64, CaptureStep)> {
     if !PaymentState::from(input).is_paid() {
         return None;
     }
     let captured = image.values.get(Payment::AMOUNT_CAPTURED).copied().map(Amount::get);
     Some(match (input, image.evidence.capture) {
-        (PaymentInput::Captured, _) => (captured.unwrap_or(0), CaptureStep::Announced),
+        (PaymentClaim::Captured, _) => (captured.unwrap_or(0), CaptureStep::Announced),
         (_, Some(Capture::TotalSoFar)) => (captured.unwrap_or(i64::MAX), CaptureStep::MoreMayFollow),
         _ => (captured.unwrap_or(i64::MAX), CaptureStep::Over),
     })
@@ -63,14 +63,14 @@ fn capture_progress(input: PaymentInput, image: &Image) -> Option<(i64, CaptureS
 
 pub(crate) fn moment_of(observation: &Observation, at: Time) -> Moment {
     let claim = observation.now.claim;
-    let stage = match observation.now.kind() {
+    let stage = match observation.now.kind().built_in() {
         _ if observation.occasion == Occasion::Resolved => Stage::Resolution,
-        Kind::Payment => match claim.and_then(|claim| claim.typed()) {
-            Some(PaymentInput::PartiallyRefunded | PaymentInput::Refunded) => Stage::RefundTotal,
+        Some(BuiltIn::Payment) => match claim.and_then(|claim| claim.typed()) {
+            Some(PaymentClaim::PartiallyRefunded | PaymentClaim::Refunded) => Stage::RefundTotal,
             Some(input) => payment_stage(input, observation),
             None => Stage::Unknown,
         },
-        Kind::Refund => match claim.and_then(|claim| claim.typed::<RefundState>()) {
+        Some(BuiltIn::Refund) => match claim.and_then(|claim| claim.typed::<RefundState>()) {
             Some(state) if state.stands() => Stage::AfterCapture,
             _ => Stage::RefundFailure,
         },

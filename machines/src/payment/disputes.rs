@@ -1,16 +1,131 @@
-//! The money of a dispute: when it was held, and how much of it was lost.
+//! What a dispute costs: how much is lost, and when the provider holds the money.
+//!
+//! A dispute never changes its payment's captured or refunded amount. All it tells `rules.rs` is that money was taken.
 
 use std::mem;
 
-use super::{machine::Totals, member::Member};
+use super::summary::RefundSummary;
 use crate::{
-    Amount, Time,
+    Amount, Currency, Time,
     collections::SharedList,
     evidence::{DisputeStage, Loss},
-    kind::Dispute,
+    kind::{Dispute, Refund},
     lifecycle::DisputeState,
     object::{Step, Tally},
 };
+
+// 1. Whether money has moved
+
+/// Whether the step shows that the dispute has taken money, now or earlier.
+pub(super) fn has_moved_money(step: &Step) -> bool {
+    let is_inquiry = step.evidence().dispute_stage == Some(DisputeStage::Inquiry);
+    ends_in_loss(step)
+        || !is_inquiry && step.typed_state().is_some_and(|state: DisputeState| state != DisputeState::Closed)
+}
+
+/// A dispute can also be closed by paying the buyer.
+fn ends_in_loss(step: &Step) -> bool {
+    match step.typed_state() {
+        Some(DisputeState::Lost) => step.evidence().dispute_stage != Some(DisputeStage::Inquiry),
+        Some(DisputeState::Closed) => step.values().get(Dispute::AMOUNT_LOST) > Some(&Amount::ZERO),
+        _ => false,
+    }
+}
+
+// 2. How much is lost
+
+/// What a dispute's loss depends on, of its payment.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Disputed {
+    pub captured: Option<Amount>,
+    pub refunded: Amount,
+    pub currency: Option<Currency>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Stakes {
+    /// What the buyer asks for.
+    pub claim: Option<Amount>,
+    /// `None` unless the dispute has ended with a loss.
+    pub loss: Option<Amount>,
+}
+
+impl Stakes {
+    /// From the last step of the dispute, and of each of its payment's refunds.
+    pub fn of<'a>(
+        dispute: &Step,
+        made_at: Option<Time>,
+        payment: &Disputed,
+        refunds: impl Iterator<Item = (&'a Step, RefundSummary)>,
+    ) -> Self {
+        let is_in_other_currency = Currency::differ(payment.currency.as_ref(), dispute.values().currency());
+        let captured = if is_in_other_currency { None } else { payment.captured };
+        let mut claim = dispute.values().get(Dispute::AMOUNT).copied();
+        if dispute.evidence().loss == Some(Loss::WholePayment) {
+            claim = claim.or(captured);
+        }
+        if !ends_in_loss(dispute) {
+            return Self { claim, loss: None };
+        }
+
+        let stated = dispute.values().get(Dispute::AMOUNT_LOST).copied();
+        let loss = match (dispute.evidence().loss, stated) {
+            // The provider's figure includes refunds, which the payment counts already.
+            (Some(Loss::WithSettlements), _) => {
+                let Repaid { by_settlement, by_reversal } = Repaid::since(made_at, refunds);
+                stated.or(by_reversal).or(claim).map(|total| total.less(by_settlement))
+            }
+            (_, Some(stated)) => Some(stated),
+            (Some(Loss::WholePayment), None) => claim,
+            // A buyer may claim the whole of a payment that is partly refunded, and gets only the rest.
+            (None, None) => match captured {
+                Some(captured) => claim.map(|claim| claim.min(captured.less(payment.refunded))),
+                None => claim,
+            },
+        };
+        Self { claim, loss }
+    }
+}
+
+/// What else has gone back to the buyer.
+struct Repaid {
+    /// Ordinary refunds, made since the dispute was.
+    by_settlement: Amount,
+    /// Refunds that are really the dispute's money. `None` if there are none.
+    by_reversal: Option<Amount>,
+}
+
+impl Repaid {
+    fn since<'a>(dispute_made_at: Option<Time>, refunds: impl Iterator<Item = (&'a Step, RefundSummary)>) -> Self {
+        let mut settlements = 0;
+        let mut reversals = None;
+        for (step, refund) in refunds.filter(|(_, refund)| refund.ended_at.is_none()) {
+            let amount = step.values().get(Refund::AMOUNT).copied().map_or(0, i128::from);
+            if refund.may_be_lost_dispute {
+                reversals = Some(reversals.unwrap_or(0) + amount);
+            } else if refund.made_at >= dispute_made_at {
+                settlements += amount;
+            }
+        }
+        Self {
+            by_settlement: Amount::try_from(settlements).unwrap_or_default(),
+            by_reversal: reversals.and_then(|sum| Amount::try_from(sum).ok()),
+        }
+    }
+}
+
+/// False if [`Stakes::of`] gives the same for any payment.
+pub(super) fn depends_on_payment(dispute: &Step) -> bool {
+    let is_loss_open = ends_in_loss(dispute) && dispute.values().get(Dispute::AMOUNT_LOST).is_none();
+    is_loss_open || dispute.evidence().loss.is_some() || dispute.held_by_several().is_some()
+}
+
+/// Then two of its chargebacks may be the same money, as when one follows a warning that was paid.
+pub(super) fn adds_up_past(captured: Option<Amount>, dispute: &Step) -> bool {
+    dispute.held_by_several().zip(captured).is_some_and(|(held, captured)| held > captured)
+}
+
+// 3. When the provider holds the money
 
 /// What the provider keeps from the merchant.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,29 +137,14 @@ pub(super) enum Holding {
     Exactly(Amount),
 }
 
-/// Each change of the holding, with its time. The amounts are left open, since a later event may be the first to tell them.
+/// Each change of the holding, with its time. The amounts are left open, since a later event may be the first to tell
+/// them.
 #[derive(Clone, Default)]
 pub(super) struct DisputeSummary {
     pub holdings: SharedList<(Time, Holding)>,
     /// This may be long before the first event that we have of it.
     pub made_at: Option<Time>,
     tally: Tally,
-}
-
-/// The amounts of [`Holding::Claim`] and [`Holding::Loss`].
-#[derive(Clone, Copy)]
-pub(super) struct Stakes {
-    pub claim: Option<Amount>,
-    /// `None` unless the dispute has ended with a loss.
-    pub loss: Option<Amount>,
-}
-
-/// What else has gone back to the buyer.
-pub(super) struct Repaid {
-    /// Ordinary refunds, made since the dispute was.
-    pub by_settlement: Amount,
-    /// Refunds that are really the dispute's money. `None` if there are none.
-    pub by_reversal: Option<Amount>,
 }
 
 impl DisputeSummary {
@@ -103,65 +203,7 @@ fn holding_after(step: &Step) -> Option<Holding> {
     }
 }
 
-/// A dispute can also be closed by paying the buyer.
-fn ends_in_loss(step: &Step) -> bool {
-    match step.typed_state() {
-        Some(DisputeState::Lost) => step.evidence().dispute_stage != Some(DisputeStage::Inquiry),
-        Some(DisputeState::Closed) => step.values().get(Dispute::AMOUNT_LOST) > Some(&Amount::ZERO),
-        _ => false,
-    }
-}
-
-/// Whether the step shows that the dispute has taken money, now or earlier.
-pub(super) fn has_moved_money(step: &Step) -> bool {
-    let is_inquiry = step.evidence().dispute_stage == Some(DisputeStage::Inquiry);
-    ends_in_loss(step)
-        || !is_inquiry && step.typed_state().is_some_and(|state: DisputeState| state != DisputeState::Closed)
-}
-
-/// Whether its stakes can change when the rest of the payment does.
-pub(super) fn depends_on_payment(dispute: &Member) -> bool {
-    dispute.last().is_some_and(|step| {
-        let is_loss_open = ends_in_loss(step) && step.values().get(Dispute::AMOUNT_LOST).is_none();
-        is_loss_open || step.evidence().loss.is_some() || step.held_by_several().is_some()
-    })
-}
-
-/// Then two of its chargebacks may be the same money, as when one follows a warning that was paid.
-pub(super) fn adds_up_past(totals: Totals, dispute: &Member) -> bool {
-    let held = dispute.last().and_then(|step| step.held_by_several());
-    held.zip(totals.captured).is_some_and(|(held, captured)| held > captured)
-}
-
 impl Stakes {
-    /// `step` is the dispute's last. `totals` is `None` if the payment is in another currency.
-    pub fn of(step: &Step, totals: Option<Totals>, repaid: impl FnOnce() -> Repaid) -> Self {
-        let captured = totals.and_then(|totals| totals.captured);
-        let mut claim = step.values().get(Dispute::AMOUNT).copied();
-        if step.evidence().loss == Some(Loss::WholePayment) {
-            claim = claim.or(captured);
-        }
-        if !ends_in_loss(step) {
-            return Self { claim, loss: None };
-        }
-
-        let stated = step.values().get(Dispute::AMOUNT_LOST).copied();
-        let loss = match (step.evidence().loss, stated) {
-            (Some(Loss::WithSettlements), _) => {
-                let repaid = repaid();
-                stated.or(repaid.by_reversal).or(claim).map(|total| total.less(repaid.by_settlement))
-            }
-            (_, Some(stated)) => Some(stated),
-            (Some(Loss::WholePayment), None) => claim,
-            // A buyer may claim the whole of a payment that is partly refunded, and gets only the rest.
-            (None, None) => {
-                let rest = totals.zip(captured).map(|(totals, captured)| captured.less(totals.refunded));
-                claim.map(|claim| rest.map_or(claim, |rest| claim.min(rest)))
-            }
-        };
-        Self { claim, loss }
-    }
-
     pub fn amount_of(self, holding: Holding) -> Option<Amount> {
         match holding {
             Holding::Nothing => Some(Amount::ZERO),

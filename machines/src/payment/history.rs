@@ -1,18 +1,17 @@
-//! Puts the members' steps to the payment machine, in time order, and writes down what it made of each.
+//! Enters a payment's steps in its books one by one, and writes down which states it was in, and since when.
 
 use std::sync::Arc;
 
-use statig::blocking::StateMachine;
-
 use super::{
-    flows::{Capture, Flows, Rise},
-    input::Input,
-    machine::{PaymentRules, State, Totals},
+    flows::{Flow, Flows},
+    rules::{Books, Report, Role, Totals},
+    shapes::ChargeShapes,
 };
 use crate::{
     Amount, Key, Kind, Occasion, Time,
     entity::History,
-    lifecycle::{PaymentInput, PaymentState},
+    kind::BuiltIn,
+    lifecycle::{PaymentClaim, PaymentState},
     object::{Rejections, Step},
     order::Moment,
 };
@@ -26,15 +25,10 @@ pub(super) struct Position {
     pub index: usize,
 }
 
-/// A member's step, and what it means to the machine.
-pub(super) struct Turn {
-    pub step: Arc<Step>,
-    pub input: Input,
-}
-
 #[derive(Clone, Default)]
 pub(super) struct PaymentHistory {
-    machine: StateMachine<PaymentRules>,
+    pub books: Books,
+    pub shapes: ChargeShapes,
     pub history: History,
     /// While the capture is only assumed: the history as it will be if the provider says otherwise.
     history_if_uncaptured: Option<History>,
@@ -55,39 +49,36 @@ struct FirstRefund {
 }
 
 impl PaymentHistory {
-    pub fn evidence(&self) -> &PaymentRules {
-        self.machine.inner()
-    }
-
     pub fn totals(&self) -> Totals {
-        Totals::from(*self.machine.state())
+        self.books.totals
     }
 
-    pub fn take(&mut self, Turn { step, input }: &Turn) {
-        // On a copy, so that a rejected step leaves no trace.
-        let mut machine = self.machine.clone();
-        let mut verdict = None;
-        machine.handle_with_context(input, &mut verdict);
-        if let Some(rejection) = verdict {
-            self.rejections.push((step.entry.event_id.clone(), rejection));
-            self.is_contradicted = true;
-            return;
-        }
+    pub fn take(&mut self, step: &Arc<Step>, role: Role) {
         let before = self.totals();
-        self.machine = machine;
-
-        if step.values().kind() == Kind::Payment && step.observation.is_final_word() {
+        match self.books.clone().enter(step, role) {
+            Ok(books) => self.books = books,
+            Err(rejection) => {
+                self.rejections.push((step.entry.event_id.clone(), rejection));
+                self.is_contradicted = true;
+                return;
+            }
+        }
+        let report = if let Role::Charge { is_own, .. } = role { Some(Report::of(step, is_own)) } else { None };
+        if let Some(latest) = report.and_then(|_| self.books.charges.latest_of(step.id())) {
+            self.shapes.note(latest);
+        }
+        if step.values().kind() == Kind::PAYMENT && step.observation.is_from_api_or_person() {
             self.is_contradicted = false;
         }
-        let is_no_news = step.only_confirms || matches!(input, Input::Remark(_)) && self.totals() == before;
+        let is_no_news = step.only_confirms || matches!(report, Some(Report::Remark(_))) && self.totals() == before;
         if !is_no_news || self.updated_at.is_none() {
             self.updated_at = Some(step.moment.0);
         }
-        let witnessed = match input {
-            Input::AssumedCapture(_) => Some(PaymentState::Captured),
+        let witnessed = match report {
+            Some(Report::MoneyAssumed) => Some(PaymentState::Captured),
             _ => self.totals().state.and_then(|state| witnessed_by(step, state)),
         };
-        self.follow_assumption(step, input);
+        self.follow_assumption(step, report);
         self.follow_first_refund(step);
         let totals = self.totals();
         record(&mut self.history, totals, step, witnessed);
@@ -95,19 +86,16 @@ impl PaymentHistory {
     }
 
     /// A capture that was wrongly assumed never happened, so it leaves the history. One that failed did happen.
-    fn follow_assumption(&mut self, step: &Step, input: &Input) {
-        match self.machine.state() {
-            State::AssumedCaptured { .. } => {
-                let history = self.history_if_uncaptured.get_or_insert_with(|| self.history.clone());
-                let authorized = Totals { state: Some(PaymentState::Authorized), ..Totals::default() };
-                record(history, authorized, step, authorized.state);
-            }
-            State::Unpaid { .. } if !matches!(input, Input::CaptureFailure(_)) => {
-                if let Some(history) = self.history_if_uncaptured.take() {
-                    self.history = history;
-                }
-            }
-            _ => self.history_if_uncaptured = None,
+    fn follow_assumption(&mut self, step: &Step, report: Option<Report>) {
+        if self.books.is_only_assumed() {
+            let history = self.history_if_uncaptured.get_or_insert_with(|| self.history.clone());
+            let authorized = Totals { state: Some(PaymentState::Authorized), ..Totals::default() };
+            record(history, authorized, step, authorized.state);
+        } else if let Some(history) = self.history_if_uncaptured.take()
+            && !self.books.captures.money_was_taken()
+            && report != Some(Report::CaptureFailed)
+        {
+            self.history = history;
         }
     }
 
@@ -133,12 +121,12 @@ impl PaymentHistory {
 
     fn note_flows(&mut self, step: &Step, before: Totals, witnessed: Option<PaymentState>) {
         let after = self.totals();
-        let is_charge = step.values().kind() == Kind::Payment;
+        let is_charge = step.values().kind() == Kind::PAYMENT;
 
         let captured = |totals: Totals| totals.captured.map_or(0, Amount::get);
         let event_id = || step.entry.event_id.clone();
         let more_captured = captured(after) - captured(before);
-        let capture = Capture {
+        let capture = Flow {
             at: step.at(),
             event_id: event_id(),
             amount: more_captured,
@@ -156,7 +144,7 @@ impl PaymentHistory {
             self.flows.events.push(event_id());
         }
         if more_refunded != 0 {
-            let rise = Rise { at: step.at(), amount: more_refunded, event_id: event_id() };
+            let rise = Flow { at: step.at(), amount: more_refunded, event_id: event_id(), is_dated: false };
             if is_charge {
                 self.flows.rises_of_total.push(rise.clone());
             }
@@ -166,7 +154,7 @@ impl PaymentHistory {
 }
 
 fn record(history: &mut History, totals: Totals, step: &Step, witnessed: Option<PaymentState>) {
-    let lifecycle = &Kind::Payment.description().lifecycle;
+    let lifecycle = &Kind::PAYMENT.description().lifecycle;
     if let Some(state) = totals.state.and_then(|state| lifecycle.state(state.into())) {
         history.record(state, &step.entry);
     }
@@ -179,16 +167,16 @@ fn record(history: &mut History, totals: Totals, step: &Step, witnessed: Option<
 /// Only a capture's own event dates the capture: a refund or a dispute may come months later.
 fn witnessed_by(step: &Step, state: PaymentState) -> Option<PaymentState> {
     let is_refunded = matches!(state, PaymentState::PartiallyRefunded | PaymentState::Refunded);
-    let tells_of_state = match step.values().kind() {
-        Kind::Payment => match step.typed_claim()? {
-            PaymentInput::Captured | PaymentInput::ShowsCapture => {
+    let tells_of_state = match step.values().kind().built_in() {
+        Some(BuiltIn::Payment) => match step.typed_claim()? {
+            PaymentClaim::Captured | PaymentClaim::ShowsCapture => {
                 let is_announced =
                     matches!(step.observation.occasion, Occasion::Created | Occasion::Step | Occasion::Resolved);
                 return is_announced.then_some(PaymentState::Captured);
             }
             _ => is_refunded || !state.is_paid(),
         },
-        Kind::Refund => is_refunded,
+        Some(BuiltIn::Refund) => is_refunded,
         _ => false,
     };
     (tells_of_state && step.is_witnessed).then_some(state)

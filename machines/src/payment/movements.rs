@@ -1,167 +1,20 @@
-//! A payment's money, by the time it moved.
-//!
-//! Invariant: captures add up to `amount_captured`, and refunds with their reversals to
-//! `amount_refunded`. What is undone gets a movement of its own, so a past month stays as it was.
+//! The movements of money that a capture, a refund and a dispute make.
 
 use std::{collections::BTreeMap, mem};
 
-use super::{
-    disputes::Stakes,
-    flows::{Capture, Rise},
-    history::PaymentHistory,
-    member::Member,
-    unnamed::UnnamedRefunds,
-};
-use crate::{
-    Amount, Currency, Id, Movement, MovementKind, Row, Time,
-    collections::{Replay, SharedList},
-    kind,
-};
+use super::{disputes::Stakes, flows::Flow, member::Member};
+use crate::{Amount, Id, Movement, MovementKind, Time, kind};
 
-#[derive(Default)]
-pub(super) struct Movements {
-    /// A currency, an exponent or a mode that these lack is the payment's.
-    by_origin: BTreeMap<Origin, Vec<Movement>>,
-    list: Replay<(Time, MovementKind, Origin), Movement, SharedList<Movement>>,
-    /// What `list` was last filled in from.
-    defaults: Defaults,
-    /// The captures that `by_origin` has.
-    captures: SharedList<Capture>,
-    unnamed: UnnamedRefunds,
-    /// The unnamed refunds add up to what is missing, so each has a movement of its own.
-    are_unnamed_listed: bool,
-}
-
-/// What a movement comes from. Movements of one time and kind are in this order.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
-    Capture(usize),
-    Refund(Id),
-    ForeignRefund(Id),
-    UnnamedRefund(usize),
-    /// All that is refunded and has no movement otherwise.
-    Remainder,
-    Dispute(Id),
-}
-
-#[derive(Default, PartialEq)]
-struct Defaults {
-    currency: Option<Currency>,
-    exponent: Option<u8>,
-    livemode: Option<bool>,
-    account: Option<Id>,
-}
-
-impl Movements {
-    /// `refund` is `None` unless the payment counts it.
-    pub fn note_refund(&mut self, id: &Id, refund: Option<&Member>) {
-        let movements = refund.and_then(of_refund).unwrap_or_default();
-        for movement in &movements {
-            self.unnamed.add_explanation(-movement.amount);
-        }
-        for movement in self.replace(Origin::Refund(id.clone()), movements) {
-            self.unnamed.remove_explanation(-movement.amount);
-        }
-    }
-
-    /// It is no part of `amount_refunded`.
-    pub fn note_foreign_refund(&mut self, id: &Id, refund: Option<&Member>) {
-        self.replace(Origin::ForeignRefund(id.clone()), refund.and_then(of_refund).unwrap_or_default());
-    }
-
-    pub fn note_dispute(&mut self, id: &Id, dispute: Option<(&Member, Stakes)>) {
-        self.replace(Origin::Dispute(id.clone()), dispute.and_then(of_dispute).unwrap_or_default());
-    }
-
-    /// All of them, once each refund and dispute that has changed is noted.
-    pub fn settle(&mut self, history: &PaymentHistory, payment: &Row) -> &SharedList<Movement> {
-        self.note_captures(&history.flows.captures, payment.common.created_at);
-        self.note_unnamed_refunds(history);
-
-        let defaults = Defaults {
-            currency: payment.values.currency().cloned(),
-            exponent: payment.common.exponent,
-            livemode: payment.common.livemode,
-            account: payment.common.account.clone(),
-        };
-        if self.defaults != defaults {
-            self.defaults = defaults;
-            self.list.start_over();
-        }
-        self.list.catch_up(|list, _, movement| list.push(self.defaults.fill(movement)));
-        self.list.state()
-    }
-
-    fn note_captures(&mut self, captures: &SharedList<Capture>, created_at: Option<Time>) {
-        let before = mem::replace(&mut self.captures, captures.clone());
-        let changed = before.shared_with(captures)..before.len().max(captures.len());
-        // The first always, since the payment's `created_at` may have changed.
-        for index in [0].into_iter().chain(changed) {
-            let movement = captures.get(index).map(|capture| {
-                // Found rather than witnessed, it is as old as the payment.
-                let is_undated_first = index == 0 && !capture.is_dated;
-                let at = if is_undated_first { created_at.unwrap_or(capture.at) } else { capture.at };
-                of_payment(MovementKind::Capture, capture.amount, at, &capture.event_id)
-            });
-            self.replace(Origin::Capture(index), Vec::from_iter(movement));
-        }
-    }
-
-    fn note_unnamed_refunds(&mut self, history: &PaymentHistory) {
-        self.unnamed.follow(&history.flows.rises_of_total);
-        let missing = i128::from(history.totals().refunded) - history.evidence().refunds.sum_counted();
-        let are_listed = self.unnamed.sum() == missing;
-
-        let mut changed = self.unnamed.take_changed();
-        if mem::replace(&mut self.are_unnamed_listed, are_listed) != are_listed {
-            changed.extend(self.unnamed.all());
-        }
-        for index in changed {
-            let rise = if are_listed { self.unnamed.get(index).map(of_rise) } else { None };
-            self.replace(Origin::UnnamedRefund(index), Vec::from_iter(rise));
-        }
-
-        let last_change = self.unnamed.last().or(history.flows.last_rise.as_ref());
-        let missing = i64::try_from(missing).unwrap_or(i64::MIN);
-        let remainder =
-            if are_listed { None } else { last_change.map(|last| Rise { amount: missing, ..last.clone() }) };
-        self.replace(Origin::Remainder, Vec::from_iter(remainder.as_ref().map(of_rise)));
-    }
-
-    /// Returns the movements that it had.
-    fn replace(&mut self, origin: Origin, mut movements: Vec<Movement>) -> Vec<Movement> {
-        movements.retain(|movement| movement.amount != 0);
-        let before = self.by_origin.remove(&origin).unwrap_or_default();
-        let place_of = |movement: &Movement| (movement.moved_at, movement.kind, origin.clone());
-        for gone in before.iter().filter(|movement| !movements.contains(movement)) {
-            self.list.remove(&place_of(gone));
-        }
-        for new in movements.iter().filter(|movement| !before.contains(movement)) {
-            self.list.insert(place_of(new), new.clone());
-        }
-        if !movements.is_empty() {
-            self.by_origin.insert(origin, movements);
-        }
-        before
-    }
-}
-
-impl Defaults {
-    fn fill(&self, movement: &Movement) -> Movement {
-        Movement {
-            currency: movement.currency.clone().or_else(|| self.currency.clone()),
-            exponent: movement.exponent.or(self.exponent),
-            livemode: self.livemode,
-            account: self.account.clone(),
-            ..movement.clone()
-        }
-    }
+/// A payment's first capture comes with its `created_at`. Found rather than witnessed, it is as old as that.
+pub(super) fn of_capture(capture: &Flow, created_at: Option<Time>) -> Movement {
+    let at = if capture.is_dated { capture.at } else { created_at.unwrap_or(capture.at) };
+    of_payment(MovementKind::Capture, capture.amount, at, &capture.event_id)
 }
 
 /// `None` if it has no amount, or the provider refused it.
 pub(super) fn of_refund(refund: &Member) -> Option<Vec<Movement>> {
     let step = refund.last()?;
-    let summary = refund.summary()?.refund;
+    let summary = refund.summary().refund;
     if summary.was_refused && summary.ended_at.is_some() {
         return None;
     }
@@ -175,7 +28,7 @@ pub(super) fn of_refund(refund: &Member) -> Option<Vec<Movement>> {
 pub(super) fn of_dispute((dispute, stakes): (&Member, Stakes)) -> Option<Vec<Movement>> {
     let mut sums = BTreeMap::<_, i64>::new();
     let mut held = 0;
-    for &(at, holding) in dispute.summary()?.dispute.holdings.iter() {
+    for &(at, holding) in dispute.summary().dispute.holdings.iter() {
         let amount = mem::replace(&mut held, stakes.amount_of(holding)?.get()) - held;
         let kind = if amount < 0 { MovementKind::DisputeWithdrawal } else { MovementKind::DisputeReinstatement };
         let sum = sums.entry((at, kind)).or_default();
@@ -184,7 +37,8 @@ pub(super) fn of_dispute((dispute, stakes): (&Member, Stakes)) -> Option<Vec<Mov
     sums.into_iter().map(|((at, kind), amount)| of_object(kind, amount, at, dispute)).collect()
 }
 
-fn of_rise(rise: &Rise) -> Movement {
+/// For a refund that only a running total has shown.
+pub(super) fn of_rise(rise: &Flow) -> Movement {
     let kind = if rise.amount > 0 { MovementKind::Refund } else { MovementKind::RefundReversal };
     of_payment(kind, rise.amount.saturating_neg(), rise.at, &rise.event_id)
 }

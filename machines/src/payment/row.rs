@@ -1,61 +1,30 @@
-//! A payment's row: the machine's totals, described by the members.
+//! A payment's row: its totals, described by the members.
 
-use super::{checks, history::PaymentHistory, input::CountsAs, machine::Totals, member::Member};
+use super::{
+    checks,
+    history::PaymentHistory,
+    member::Member,
+    rules::{Totals, is_separate_capture},
+};
 use crate::{
-    Amount, Common, Currency, Id, Key, Kind, Row, Text,
-    kind::{FieldSet, Payment, Values},
+    Amount, Common, Id, Kind, Row, Text,
+    kind::{Payment, Values},
     lifecycle::{DisputeState, PaymentState},
     object::Step,
 };
 
-/// All that the row asks of a member, other than its values. One member answers for all of the same outline.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Outline {
-    kind: Kind,
-    state: Option<&'static str>,
-    attempt_states: Vec<&'static str>,
-    currency: Option<Currency>,
-    has_money: bool,
-    pub is_dispute_with_money: bool,
-    traits: FieldSet,
-}
-
-/// One member of each outline, in the order of their keys.
-pub(super) type Representatives<'a> = [(&'a Key, &'a Member)];
-
-impl Outline {
-    pub fn of(kind: Kind, member: &Member) -> Option<Self> {
-        let step = member.last()?;
-
-        Some(Self {
-            kind,
-            state: step.state.map(|state| state.name),
-            attempt_states: member.summary()?.charge.attempt_states.clone(),
-            currency: step.values().currency().cloned(),
-            has_money: member.currency_of_money(kind).is_some(),
-            is_dispute_with_money: member.summary()?.dispute.has_moved_money(),
-            traits: FieldSet::of([member.is_contradicted].into_iter().chain(step.common().presence())),
-        })
-    }
-
-    pub fn currency_of_charge(&self) -> Option<&Currency> {
-        self.currency.as_ref().filter(|_| self.kind == Kind::Payment)
-    }
-}
-
-/// `None` if nothing is known but refunds, disputes and remarks that prove nothing.
-pub(super) fn of(id: &Id, history: &PaymentHistory, members: &Representatives) -> Option<Row> {
+/// `members` has one of each shape. `None` if nothing is known but refunds, disputes and remarks that prove nothing.
+pub(super) fn of(id: &Id, history: &PaymentHistory, members: &[&Member]) -> Option<Row> {
     let totals = history.totals();
-    let lead = history.evidence().charges.lead();
+    let lead = history.books.charges.lead();
     if lead.is_none() && totals.state.is_none() {
         return None;
     }
-    let charges = history.evidence().charges.one_of_each_shape();
+    let charges = history.shapes.one_of_each(&history.books.charges);
     let (common, mut values) = described_by(lead.into_iter().chain(charges.iter().copied()), members);
 
-    // The `amount` of one capture operation is the payment's only if nothing else tells it.
-    let tells_amount =
-        |step: &&Step| CountsAs::of(step) == CountsAs::Total && step.values().get(Payment::AMOUNT).is_some();
+    // The `amount` of one separate capture is the payment's only if nothing else tells it.
+    let tells_amount = |step: &&Step| !is_separate_capture(step) && step.values().get(Payment::AMOUNT).is_some();
     if totals.captured.is_some() && !charges.iter().any(tells_amount) {
         values.set(Payment::AMOUNT, totals.captured);
     }
@@ -91,15 +60,15 @@ fn amount_refunded(history: &PaymentHistory) -> Option<Amount> {
     let Totals { state, refunded, .. } = history.totals();
     let is_unknown = match state {
         Some(PaymentState::Refunded | PaymentState::PartiallyRefunded) if refunded == Amount::ZERO => true,
-        Some(PaymentState::Captured | PaymentState::PartiallyRefunded) => history.evidence().refunds.lacks_an_amount(),
+        Some(PaymentState::Captured | PaymentState::PartiallyRefunded) => history.books.refunds.lacks_an_amount(),
         _ => false,
     };
     (!is_unknown).then_some(refunded)
 }
 
 /// Each attempt did have these states, though another object speaks for the payment now.
-pub(super) fn plausible_states(members: &Representatives) -> Vec<&'static str> {
-    let summaries = members.iter().filter_map(|(_, member)| member.summary());
+pub(super) fn plausible_states(members: &[&Member]) -> Vec<&'static str> {
+    let summaries = members.iter().map(|member| member.summary());
     let mut states = Vec::from_iter(summaries.flat_map(|summary| summary.charge.attempt_states.iter().copied()));
     states.sort_unstable();
     states.dedup();
@@ -107,14 +76,14 @@ pub(super) fn plausible_states(members: &Representatives) -> Vec<&'static str> {
 }
 
 /// Each field is that of the first charge that has it. Refunds and disputes know a few that they share with it.
-fn described_by<'a>(charges: impl Iterator<Item = &'a Step>, members: &Representatives) -> (Common, Values) {
+fn described_by<'a>(charges: impl Iterator<Item = &'a Step>, members: &[&Member]) -> (Common, Values) {
     let mut common = Common::default();
-    let mut values = Values::empty(Kind::Payment);
+    let mut values = Values::empty(Kind::PAYMENT);
     for step in charges {
         common.complete_from(step.common(), &[]);
         values.fill_from(step.values(), &[]);
     }
-    for step in members.iter().filter(|(key, _)| key.kind != Kind::Payment).filter_map(|(_, member)| member.last()) {
+    for step in members.iter().filter(|member| member.key.kind != Kind::PAYMENT).filter_map(|member| member.last()) {
         common.livemode = common.livemode.or(step.common().livemode);
         common.exponent = common.exponent.or(step.common().exponent);
         common.account = common.account.or_else(|| step.common().account.clone());
@@ -125,10 +94,10 @@ fn described_by<'a>(charges: impl Iterator<Item = &'a Step>, members: &Represent
     (common, values)
 }
 
-fn dispute_state(members: &Representatives) -> Option<Text> {
+fn dispute_state(members: &[&Member]) -> Option<Text> {
     use DisputeState::{Closed, Lost, Open, UnderReview, Won};
-    let disputes = members.iter().filter(|(key, _)| key.kind == Kind::Dispute);
-    let states = Vec::from_iter(disputes.filter_map(|(_, dispute)| dispute.last()?.typed_state::<DisputeState>()));
+    let disputes = members.iter().filter(|member| member.key.kind == Kind::DISPUTE);
+    let states = Vec::from_iter(disputes.filter_map(|dispute| dispute.last()?.typed_state::<DisputeState>()));
     let weightiest = [Open, UnderReview, Lost, Won, Closed].into_iter().find(|state| states.contains(state))?;
     Text::new(weightiest.into()).ok()
 }

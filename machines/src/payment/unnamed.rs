@@ -8,12 +8,12 @@ use std::{
     mem,
 };
 
-use super::flows::Rise;
+use super::flows::Flow;
 use crate::collections::SharedList;
 
 #[derive(Default)]
 pub(super) struct UnnamedRefunds {
-    rises: SharedList<Rise>,
+    rises: SharedList<Flow>,
     by_amount: BTreeMap<i64, SameAmount>,
     /// Indexes into `rises`, as are those of `changed`.
     unexplained: BTreeSet<usize>,
@@ -30,14 +30,14 @@ struct SameAmount {
 }
 
 impl UnnamedRefunds {
-    pub fn follow(&mut self, rises: &SharedList<Rise>) {
+    pub fn follow(&mut self, rises: &SharedList<Flow>) {
         let kept = self.rises.shared_with(rises);
         let before = mem::replace(&mut self.rises, rises.clone());
-        for (index, &Rise { amount, .. }) in before.iter_from(kept) {
+        for (index, &Flow { amount, .. }) in before.iter_from(kept) {
             self.by_amount.entry(amount).or_default().rises.pop();
             self.mark_explained(index, amount);
         }
-        for (index, &Rise { amount, .. }) in rises.iter_from(kept) {
+        for (index, &Flow { amount, .. }) in rises.iter_from(kept) {
             let same = self.by_amount.entry(amount).or_default();
             same.rises.push(index);
             if same.rises.len() > same.explanations {
@@ -64,7 +64,7 @@ impl UnnamedRefunds {
     }
 
     /// `None` if it is explained.
-    pub fn get(&self, index: usize) -> Option<&Rise> {
+    pub fn get(&self, index: usize) -> Option<&Flow> {
         if self.unexplained.contains(&index) { self.rises.get(index) } else { None }
     }
 
@@ -72,7 +72,7 @@ impl UnnamedRefunds {
         self.unexplained.iter().copied()
     }
 
-    pub fn last(&self) -> Option<&Rise> {
+    pub fn last(&self) -> Option<&Flow> {
         self.get(*self.unexplained.last()?)
     }
 

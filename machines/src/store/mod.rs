@@ -42,7 +42,8 @@ pub struct Effect {
 }
 
 impl FactStore {
-    /// Of an aggregate with more facts than this, the first ones in the log's order are folded, and its rows are in doubt.
+    /// Of an aggregate with more facts than this, the first ones in the log's order are folded, and its rows are in
+    /// doubt.
     pub const MAX_AGGREGATE_FACTS: usize = aggregate::MAX_FACTS;
 
     /// Says where in the log the facts are that it is given next. Without this, they count in the order given.
@@ -124,18 +125,24 @@ impl FactStore {
         (entities, rejections)
     }
 
+    /// What this object's own machine rejects. For a projection's row, that is no verdict on the events.
+    pub fn rejections_by(&self, key: &Key) -> Rejections {
+        self.aggregate_with(key)
+            .map(|aggregate| aggregate.fold_afresh().rejections_by(key).collect())
+            .unwrap_or_default()
+    }
+
     /// What to ask the provider about: the newest fact of each object behind a row of `fact`'s aggregate that is in
     /// doubt or has no currency.
     pub fn unsettled(&mut self, fact: &Fact) -> Vec<&Fact> {
         let Some(fold) = self.settled_within_limit(fact).map(Aggregate::fold) else { return Vec::new() };
         let mut objects = Vec::new();
         for key in fold.unsettled() {
-            match key.kind {
-                Kind::Payment => {
-                    let charges = fold.objects().take_while(|(key, _)| key.kind == Kind::Payment);
-                    objects.extend(charges.map(|(_, object)| object));
-                }
-                _ => objects.extend(fold.object(key)),
+            if key.kind == Kind::PAYMENT {
+                let charges = fold.objects().take_while(|(key, _)| key.kind == Kind::PAYMENT);
+                objects.extend(charges.map(|(_, object)| object));
+            } else {
+                objects.extend(fold.object(key));
             }
         }
         objects.into_iter().filter_map(|object| object.timeline().next_back()).map(|(_, entry)| &entry.fact).collect()
@@ -151,7 +158,7 @@ impl FactStore {
         let mut timeline = Vec::from_iter(fold.objects().flat_map(|(_, object)| object.timeline()));
         timeline.extend(links.into_iter().map(|link| (Some((link.fact.at, Stage::Resolution)), link.as_ref())));
         timeline.sort_by_key(|(moment, _)| *moment);
-        timeline.retain(|(_, entry)| key.kind == Kind::Payment || entry.fact.key() == *key);
+        timeline.retain(|(_, entry)| key.kind == Kind::PAYMENT || entry.fact.key() == *key);
 
         // An event takes the place of its last fact, so a charge's event follows the refund copied in it.
         let mut seen = HashSet::new();

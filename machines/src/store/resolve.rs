@@ -31,7 +31,7 @@ impl FactStore {
             amounts.extend(decision.amounts.clone());
         }
         let resolution = Resolution {
-            kind: key.kind,
+            kind: key.kind.name().into(),
             id: key.id.clone(),
             note: decision.note.clone(),
             state: state.map(Into::into),
@@ -50,7 +50,7 @@ impl FactStore {
 
         self.seek(u64::MAX);
         let trial = Id::from_sha256([0; 32]);
-        resolution.facts().into_iter().for_each(|fact| self.load(Entry { event_id: trial.clone(), fact }));
+        resolution.facts_of(key.kind).into_iter().for_each(|fact| self.load(Entry { event_id: trial.clone(), fact }));
         let entity = self.entity(key)?;
         check_outcome(&entity.row, state, &decision.amounts)?;
         Ok((resolution, entity))
@@ -72,7 +72,7 @@ struct History<'a>(Vec<(&'a Entry, &'a Observation)>);
 
 impl<'a> History<'a> {
     fn of(key: &Key, entries: &'a [Arc<Entry>]) -> Self {
-        let own = entries.iter().filter(|entry| key.kind == Kind::Payment || entry.fact.key() == *key);
+        let own = entries.iter().filter(|entry| key.kind == Kind::PAYMENT || entry.fact.key() == *key);
         let mut observed = Vec::from_iter(own.filter_map(|entry| Some((&**entry, &**entry.fact.observation()?))));
         observed.sort_by_key(|(entry, it)| (entry.fact.at, it.occasion == Occasion::Resolved));
         Self(observed)
@@ -93,11 +93,11 @@ impl<'a> History<'a> {
     fn amounts_for(&self, state: &str, row: &Row) -> BTreeMap<String, i64> {
         let kind = row.values.kind();
         let stated = self.stating(kind, state).next_back();
-        if kind != Kind::Payment {
+        if kind != Kind::PAYMENT {
             return stated.map(|(_, image)| image.values.amounts()).unwrap_or_default();
         }
 
-        let is_paid = |state: Option<&str>| state.and_then(|it| it.parse().ok()).is_some_and(PaymentState::is_paid);
+        let is_paid = |state: Option<&str>| state.and_then(PaymentState::named).is_some_and(PaymentState::is_paid);
         let by_event = |field| stated.and_then(|(_, image)| image.values.get(field).copied());
         let mut amounts = BTreeMap::new();
         let mut book =
@@ -119,9 +119,9 @@ impl<'a> History<'a> {
     fn captured(&self) -> Option<Amount> {
         let amount_in =
             |image: &Image| image.values.get(Payment::AMOUNT_CAPTURED).or(image.values.get(Payment::AMOUNT)).copied();
-        let captures = || self.stating(Kind::Payment, PaymentState::Captured.into());
+        let captures = || self.stating(Kind::PAYMENT, PaymentState::Captured.into());
         let (_, last) = captures().next_back()?;
-        if last.evidence.capture != Some(Capture::Operation) {
+        if last.evidence.capture != Some(Capture::Separate) {
             return amount_in(last);
         }
         let operations =
@@ -150,7 +150,7 @@ fn check_outcome(row: &Row, state: Option<&str>, given: &BTreeMap<String, i64>) 
         if let Some((column, _)) = given.iter().find(|(column, amount)| booked.get(*column) != Some(amount)) {
             return Err(Unresolvable::OtherAmount { column: column.clone(), would_be: booked.get(column).copied() });
         }
-        if row.values.kind() == Kind::Payment && !amounts_fit(row) {
+        if row.values.kind() == Kind::PAYMENT && !amounts_fit(row) {
             return Err(Unresolvable::AmountsContradict(reached));
         }
     }
@@ -159,7 +159,7 @@ fn check_outcome(row: &Row, state: Option<&str>, given: &BTreeMap<String, i64>) 
 
 fn amounts_fit(payment: &Row) -> bool {
     let amounts = payment.values.get(Payment::AMOUNT_CAPTURED).zip(payment.values.get(Payment::AMOUNT_REFUNDED));
-    match payment.state.and_then(|state| state.parse().ok()) {
+    match payment.state.and_then(PaymentState::named) {
         Some(PaymentState::PartiallyRefunded) => amounts.is_some_and(|(captured, refunded)| refunded < captured),
         Some(PaymentState::Refunded) => amounts.is_none_or(|(captured, refunded)| refunded == captured),
         _ => true,

@@ -39,7 +39,7 @@ fn assert_is_flat(fact: impl Fn(usize) -> Value) {
 
 #[test]
 fn of_any_kind_that_is_updated() {
-    for &kind in Kind::ALL {
+    for &kind in Kind::BUILT_IN {
         assert_is_flat(|number| {
             let values = json!({"amount": number, "amount_due": number, "monthly_amount": number});
             step("object", number as i64, image(kind, kind.states()[0], values))
@@ -49,7 +49,7 @@ fn of_any_kind_that_is_updated() {
 
 #[test]
 fn of_a_payment_with_many_refunds_or_disputes() {
-    for (kind, state) in [(Kind::Refund, "succeeded"), (Kind::Dispute, "lost")] {
+    for (kind, state) in [(Kind::REFUND, "succeeded"), (Kind::DISPUTE, "lost")] {
         assert_is_flat(|number| {
             let now = image(kind, state, json!({"amount": 1, "currency": "EUR"}));
             of_payment("pay", step(&format!("object_{number}"), number as i64, now))
@@ -61,7 +61,7 @@ fn of_a_payment_with_many_refunds_or_disputes() {
 fn of_a_payment_with_a_running_total_of_refunds() {
     assert_is_flat(|number| {
         let values = json!({"amount": 1_000_000, "amount_captured": 1_000_000, "amount_refunded": number + 1});
-        step("pay", number as i64, image(Kind::Payment, "partially_refunded", values))
+        step("pay", number as i64, image(Kind::PAYMENT, "partially_refunded", values))
     });
 }
 
@@ -69,7 +69,7 @@ fn of_a_payment_with_a_running_total_of_refunds() {
 fn of_a_payment_with_many_captures_or_attempts() {
     for claim in ["captured", "failed"] {
         assert_is_flat(|number| {
-            let mut now = image(Kind::Payment, claim, json!({"amount_captured": 1, "currency": "EUR"}));
+            let mut now = image(Kind::PAYMENT, claim, json!({"amount_captured": 1, "currency": "EUR"}));
             now["evidence"] = json!({"capture": "operation"});
             let mut fact = of_payment("pay", step(&format!("charge_{number}"), number as i64, now));
             fact["says"]["observed"]["subject"] = json!("charge");

@@ -19,7 +19,7 @@ fn a_fact_is_read_back_as_it_was() {
 fn what_the_releases_stored_is_read_as_they_read_it() {
     for line in include_str!("stored-facts.tsv").lines() {
         let [kind, format_1, format_2] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        let kind = Kind::built_in(kind).unwrap();
+        let kind = *Kind::BUILT_IN.iter().find(|it| it.name() == kind).unwrap();
         let id = Id::new(serde_json::from_str::<Value>(format_1).unwrap()["id"].as_str().unwrap()).unwrap();
         for stored in [format_1, format_2] {
             let fact = Fact::from_stored(kind, id.clone(), stored).unwrap();

@@ -2,14 +2,16 @@
 
 use hookfold_machines::{
     Kind,
-    kind::{Column, ColumnType},
+    kind::{BuiltIn, Column, ColumnType},
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Map, Value, json};
 
-use crate::facts::{Event, Schema, image, schema_of, step, time};
+use super::facts::{Event, Schema, image, schema_of, step, time};
 
-const EVENTS: usize = 10;
+pub const EVENTS: usize = 10;
+pub const OF_PAYMENTS: [Kind; 6] =
+    [Kind::PAYMENT, Kind::PAYMENT, Kind::PAYMENT, Kind::REFUND, Kind::REFUND, Kind::DISPUTE];
 const PAYMENT_CLAIMS: [&str; 12] = [
     "pending",
     "authorized",
@@ -27,21 +29,22 @@ const PAYMENT_CLAIMS: [&str; 12] = [
 
 /// In the order of arrival.
 pub fn history(seed: u64) -> Vec<Event> {
-    history_within(schema_of(Kind::ALL), seed)
+    history_within(schema_of(Kind::BUILT_IN), EVENTS, seed)
 }
 
 /// Half of the histories are of payments, with their refunds and disputes, if the schema has those.
-pub fn history_within(schema: Schema, seed: u64) -> Vec<Event> {
+pub fn history_within(schema: Schema, length: usize, seed: u64) -> Vec<Event> {
     let all = Vec::from_iter(schema.iter().map(|(kind, _)| *kind));
     let mut dice = Dice { rng: StdRng::seed_from_u64(seed), schema };
-    let kinds = &match all.contains(&Kind::Payment) && dice.one_in(2) {
-        true => vec![Kind::Payment, Kind::Payment, Kind::Payment, Kind::Refund, Kind::Refund, Kind::Dispute],
+    let kinds = &match all.contains(&Kind::PAYMENT) && dice.one_in(2) {
+        true => OF_PAYMENTS.into(),
         false => vec![dice.pick(&all)],
     };
+
     let habits = Habits::of(&mut dice);
     let mut second = 0;
     let mut events = Vec::new();
-    for number in 0..EVENTS {
+    for number in 0..length {
         second += dice.pick(&[-3, -1, 0, 0, 1, 1, 2, 3]);
         let kind = dice.pick(kinds);
         let mut facts = vec![dice.observation(kind, second, &habits)];
@@ -57,7 +60,7 @@ pub fn history_within(schema: Schema, seed: u64) -> Vec<Event> {
         if dice.one_in(12) {
             facts = vec![dice.link(kind, second)];
         }
-        events.push(Event::numbered(number, facts));
+        events.push(Event::among(kinds, number, facts));
     }
     events
 }
@@ -105,11 +108,11 @@ impl Dice {
     }
 
     fn link(&mut self, kind: Kind, second: i64) -> Value {
-        let says = match kind {
-            Kind::Invoice => json!({"invoice_payment": {"payment_id": self.id(Kind::Payment)}}),
+        let says = match kind.built_in() {
+            Some(BuiltIn::Invoice) => json!({"invoice_payment": {"payment_id": self.id(Kind::PAYMENT)}}),
             _ => json!({"reference": {"kind": kind, "reference": self.pick(&["order 1", "order 2"])}}),
         };
-        json!({"id": self.id(kind), "at": time(second), "says": says})
+        json!({"kind": kind, "id": self.id(kind), "at": time(second), "says": says})
     }
 
     fn observation(&mut self, kind: Kind, second: i64, habits: &Habits) -> Value {
@@ -117,8 +120,8 @@ impl Dice {
         now["evidence"] = self.evidence(kind, &now["claim"], habits);
         let mut fact = step(&self.id(kind), second, now);
         let charge = self.pick(&["charge_1", "charge_2"]);
-        let payment = json!({"payment": self.id(Kind::Payment)});
-        let is_charge = kind == Kind::Payment && self.one_in(2);
+        let payment = json!({"payment": self.id(Kind::PAYMENT)});
+        let is_charge = kind == Kind::PAYMENT && self.one_in(2);
         if is_charge {
             fact["id"] = json!(charge);
         }
@@ -145,7 +148,7 @@ impl Dice {
     }
 
     fn image(&mut self, kind: Kind) -> Value {
-        let claim = if kind == Kind::Payment { self.pick(&PAYMENT_CLAIMS) } else { self.pick(&kind.states()) };
+        let claim = if kind == Kind::PAYMENT { self.pick(&PAYMENT_CLAIMS) } else { self.pick(&kind.states()) };
         let (_, columns) = self.schema.iter().find(|(known, _)| *known == kind).unwrap().clone();
         let values: Map<_, _> = columns.iter().map(|it| (it.name.into(), self.value(it))).collect();
         let mut image = image(kind, claim, values.into());
@@ -171,8 +174,8 @@ impl Dice {
 
     fn evidence(&mut self, kind: Kind, claim: &Value, habits: &Habits) -> Value {
         let is_reversal = self.one_in(3);
-        match kind {
-            Kind::Payment => {
+        match kind.built_in() {
+            Some(BuiltIn::Payment) => {
                 let reversal = match claim.as_str() {
                     Some("failed") if is_reversal => Some("capture_failed"),
                     Some("pending") if is_reversal => Some("capture_suspended"),
@@ -180,12 +183,12 @@ impl Dice {
                 };
                 json!({"capture": self.pick(habits.captures), "refund_total": habits.refund_total, "reversal": reversal})
             }
-            Kind::Refund => json!({"repayment": self.one_in(3).then_some(habits.repayment)}),
-            Kind::Dispute => json!({
+            Some(BuiltIn::Refund) => json!({"repayment": self.one_in(3).then_some(habits.repayment)}),
+            Some(BuiltIn::Dispute) => json!({
                 "dispute_stage": self.pick(&[None, Some("inquiry"), Some("chargeback")]),
                 "reversal": is_reversal.then_some("reopened"),
             }),
-            Kind::Invoice => json!({"reversal": is_reversal.then_some("reopened")}),
+            Some(BuiltIn::Invoice) => json!({"reversal": is_reversal.then_some("reopened")}),
             _ => json!({}),
         }
     }

@@ -1,6 +1,6 @@
 //! A person's word on a row covers the events before it in the log, and no others.
 
-use hookfold_machines::{Decision, Doubt, Id, Key, Kind, Text, Unresolvable};
+use hookfold_machines::{Decision, Doubt, Id, Key, Kind, Kinds, Text, Unresolvable};
 use serde_json::{Value, json};
 
 use crate::{
@@ -30,7 +30,7 @@ impl Log {
     }
 
     fn refund(&mut self, second: i64, amount: i64) {
-        let refund = image(Kind::Refund, "succeeded", json!({"amount": amount}));
+        let refund = image(Kind::REFUND, "succeeded", json!({"amount": amount}));
         self.add(of_payment("x", step(&format!("refund_{second}"), second, refund)));
     }
 
@@ -48,7 +48,8 @@ impl Log {
 
     fn decide(&mut self, decision: Decision) -> Result<(), Unresolvable> {
         let (resolution, _) = loaded(&self.events).resolve(&self.key(), decision)?;
-        self.events.push(Event { facts: resolution.facts(), ..Event::numbered(self.events.len(), []) });
+        self.events
+            .push(Event { facts: resolution.facts(&Kinds::built_in()), ..Event::numbered(self.events.len(), []) });
         Ok(())
     }
 
@@ -69,7 +70,7 @@ impl Log {
 
 #[test]
 fn accepting_a_row_ends_its_doubt_until_a_new_event_contradicts_it() {
-    let mut log = Log::of(Kind::Subscription, &[(0, "canceled"), (5, "active")]);
+    let mut log = Log::of(Kind::SUBSCRIPTION, &[(0, "canceled"), (5, "active")]);
     assert_eq!(
         (log.row(), log.events_behind_doubt()),
         (("canceled", Some(Doubt::ImpossibleStep)), vec!["evt_1".into()])
@@ -83,7 +84,7 @@ fn accepting_a_row_ends_its_doubt_until_a_new_event_contradicts_it() {
 
 #[test]
 fn so_does_a_late_event_that_makes_an_accepted_one_impossible() {
-    let mut log = Log::of(Kind::Payment, &[(10, "captured"), (11, "pending")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(10, "captured"), (11, "pending")]);
     log.resolve(None).unwrap();
     log.step(1, "pending");
     assert_eq!(log.row(), ("captured", None));
@@ -93,7 +94,7 @@ fn so_does_a_late_event_that_makes_an_accepted_one_impossible() {
 
 #[test]
 fn a_mistaken_resolution_can_be_put_right() {
-    let mut log = Log::of(Kind::Payment, &[(0, "pending")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(0, "pending")]);
     for state in ["captured", "failed", "canceled", "pending"] {
         log.resolve(Some(state)).unwrap();
         assert_eq!(log.row(), (state, None));
@@ -102,7 +103,7 @@ fn a_mistaken_resolution_can_be_put_right() {
 
 #[test]
 fn a_correction_undoes_every_resolution_that_cannot_have_led_to_it() {
-    let mut log = Log::of(Kind::Payment, &[(0, "authorized")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(0, "authorized")]);
     log.resolve(Some("captured")).unwrap();
     let amounts = [("amount_refunded".into(), 300)].into();
     log.decide(Decision { amounts, ..decision(Some("partially_refunded")) }).unwrap();
@@ -113,7 +114,7 @@ fn a_correction_undoes_every_resolution_that_cannot_have_led_to_it() {
 
 #[test]
 fn later_events_go_on_from_the_state_that_a_person_set() {
-    let mut log = Log::of(Kind::Payment, &[(0, "canceled"), (5, "captured")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(0, "canceled"), (5, "captured")]);
     log.resolve(Some("captured")).unwrap();
     assert_eq!(log.row(), ("captured", None));
     log.refund(9, 1000);
@@ -124,7 +125,7 @@ fn later_events_go_on_from_the_state_that_a_person_set() {
 
 #[test]
 fn a_late_event_reopens_the_doubt_only_if_it_cannot_have_led_to_that_state() {
-    let mut log = Log::of(Kind::Payment, &[(10, "authorized")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(10, "authorized")]);
     log.resolve(Some("canceled")).unwrap();
     log.step(1, "pending");
     assert_eq!(log.row(), ("canceled", None));
@@ -139,7 +140,7 @@ fn a_late_event_reopens_the_doubt_only_if_it_cannot_have_led_to_that_state() {
 
 #[test]
 fn accepted_amounts_stay_accepted_until_they_change() {
-    let mut log = Log::of(Kind::Payment, &[(0, "captured")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(0, "captured")]);
     log.refund(1, 5000);
     assert_eq!(log.row(), ("refunded", Some(Doubt::RefundExceedsCapture)));
     log.resolve(None).unwrap();
@@ -151,12 +152,12 @@ fn accepted_amounts_stay_accepted_until_they_change() {
 
 #[test]
 fn what_it_cannot_do_is_refused() {
-    let mut log = Log::of(Kind::Payment, &[(0, "captured")]);
+    let mut log = Log::of(Kind::PAYMENT, &[(0, "captured")]);
     log.refund(1, 100);
     assert_eq!(log.resolve(None), Err(Unresolvable::NotInDoubt));
-    assert_eq!(log.resolve(Some("paid")), Err(Unresolvable::NoSuchState { kind: Kind::Payment }));
+    assert_eq!(log.resolve(Some("paid")), Err(Unresolvable::NoSuchState { kind: Kind::PAYMENT }));
     assert_eq!(log.resolve(Some("captured")), Err(Unresolvable::AmountsSay("partially_refunded")));
-    assert_eq!(Log::of(Kind::Payment, &[]).resolve(None), Err(Unresolvable::NoRow));
+    assert_eq!(Log::of(Kind::PAYMENT, &[]).resolve(None), Err(Unresolvable::NoRow));
 }
 
 #[test]
@@ -168,7 +169,7 @@ fn every_doubt_of_random_histories_names_its_events_and_can_be_accepted() {
             assert!(!loaded(&events).cause_of_doubt(&key).unwrap().event_ids.is_empty(), "{context}");
             let (resolution, _) = loaded(&events).resolve(&key, decision(None)).expect(&context);
 
-            let effect = loaded(&events).apply(&Id::new("resolution").unwrap(), &resolution.facts());
+            let effect = loaded(&events).apply(&Id::new("resolution").unwrap(), &resolution.facts(&Kinds::built_in()));
             let [update] = effect.updates.as_slice() else { panic!("{context}") };
             let row = &update.after.as_ref().unwrap().row;
             assert_eq!((row.state, row.in_doubt), (entity.row.state, false), "{context}");

@@ -4,7 +4,8 @@ use hookfold_machines::{Amount, Common, Text, Time, lifecycle::RefundState};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Wrapped, dispute,
+    dispute,
+    envelope::Wrapped,
     item::Item,
     order, payment,
     tables::{EVENTS, Operation},

@@ -4,7 +4,7 @@ use hookfold_machines::{Amount, Currency, Id, Metadata, Text, Time};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::unquoted;
+use super::envelope::unquoted;
 use crate::{DecodeError, json, money::Quoted};
 
 pub(super) const KEPT: &str = "

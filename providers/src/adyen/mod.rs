@@ -2,6 +2,7 @@
 
 mod decode;
 mod dispute;
+mod envelope;
 mod item;
 mod order;
 mod payment;
@@ -9,44 +10,17 @@ mod signature;
 pub(crate) mod tables;
 
 use hookfold_machines::{Currency, Id, Kind};
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
 
 use crate::{
     AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode,
     Node, Options, Secret, SignatureError, Signed, json,
 };
-
-const ITEM: &str = "/NotificationRequestItem";
+use envelope::{Envelope, ITEM, Wrapped, unquoted};
 
 /// What retention spares, besides the fields that each decoder lists.
 const ALSO_KEPT: &str = "NotificationRequestItem";
 
 const KEPT: &[&str] = &[decode::KEPT, item::KEPT, payment::KEPT, dispute::KEPT, ALSO_KEPT];
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
-    #[serde(default)]
-    live: Value,
-    #[serde(borrow)]
-    notification_items: Vec<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Wrapped<T> {
-    #[serde(rename = "NotificationRequestItem")]
-    item: T,
-}
-
-/// Adyen quotes some numbers and flags, and not others.
-fn unquoted(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
 
 pub(crate) struct Adyen;
 
@@ -132,6 +106,6 @@ impl Dialect for Adyen {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout]
+        &[Kind::CHECKOUT]
     }
 }

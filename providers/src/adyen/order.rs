@@ -8,8 +8,8 @@ use hookfold_machines::{
 };
 use serde_json::Value;
 
-use super::{item::Item, tables::has_no_separate_capture, unquoted};
-use crate::{Capture, DecodeError, checkout::Mode, stamp::Stamp};
+use super::{envelope::unquoted, item::Item, tables::has_no_separate_capture};
+use crate::{CaptureMode, DecodeError, checkout::Mode, stamp::Stamp};
 
 /// Far more than a buyer pays with.
 const MAX_PARTS: usize = 100;
@@ -26,7 +26,7 @@ struct Part {
     method: Option<String>,
 }
 
-pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<Capture>) -> Result<Vec<Fact>, DecodeError> {
+pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<CaptureMode>) -> Result<Vec<Fact>, DecodeError> {
     let parts = approved_parts(item)?;
     if item.success() == Some(false) {
         // A gift card gets its money back with no event of its own.
@@ -37,7 +37,7 @@ pub(super) fn closed(item: &Item, stamp: Stamp, setting: Option<Capture>) -> Res
     // Adyen closes an order once its parts are authorised.
     let is_instant = |part: &Part| part.method.as_deref().is_some_and(has_no_separate_capture);
     let are_all_instant = !parts.is_empty() && parts.iter().all(is_instant);
-    let is_taken = are_all_instant || setting != Some(Capture::Manual);
+    let is_taken = are_all_instant || setting != Some(CaptureMode::Manual);
     let state = if is_taken { CheckoutState::Paid } else { CheckoutState::Completed };
     let checkout = Checkout::new(item.success().and(Some(state)), Some(&item.event_code))
         .payment_id(parts.last().map(|part| part.payment_id.clone()))

@@ -4,19 +4,19 @@ use hookfold_machines::{
     Amount, Fact, Occasion, Statement,
     evidence::{self, Remark, Repayment, Reversal},
     kind::{Payment, Refund},
-    lifecycle::{PaymentInput, RefundState},
+    lifecycle::{PaymentClaim, RefundState},
 };
 
 use super::{
     item::Item,
     tables::{Operation, has_no_separate_capture},
 };
-use crate::{Capture, DecodeError, money::Quoted, stamp::Stamp};
+use crate::{CaptureMode, DecodeError, money::Quoted, stamp::Stamp};
 
 pub(super) const KEPT: &str = "shopperReference tokenization.shopperReference recurring.shopperReference captureDelayHours originalMerchantReference";
 
-pub(super) fn authorisation(item: &Item, mut stamp: Stamp, setting: Option<Capture>) -> Result<Fact, DecodeError> {
-    let input = item.success().map(|success| if success { PaymentInput::Authorized } else { PaymentInput::Failed });
+pub(super) fn authorisation(item: &Item, mut stamp: Stamp, setting: Option<CaptureMode>) -> Result<Fact, DecodeError> {
+    let input = item.success().map(|success| if success { PaymentClaim::Authorized } else { PaymentClaim::Failed });
     let shopper = ["shopperReference", "tokenization.shopperReference", "recurring.shopperReference"];
     let payment = payment(item, input)
         .amount(item.amount())
@@ -30,13 +30,13 @@ pub(super) fn authorisation(item: &Item, mut stamp: Stamp, setting: Option<Captu
 }
 
 /// What to expect of an authorisation. `None` if a capture will have an event.
-fn capture_with(item: &Item, setting: Option<Capture>) -> Result<Option<evidence::Capture>, DecodeError> {
+fn capture_with(item: &Item, setting: Option<CaptureMode>) -> Result<Option<evidence::Capture>, DecodeError> {
     let is_instant = item.payment_method.as_ref().is_some_and(|method| has_no_separate_capture(method.as_str()));
     let is_delayed = item.data::<Quoted>("captureDelayHours")?.is_some_and(|Quoted(hours)| hours > Amount::ZERO);
-    let is_taken = is_instant || setting == Some(Capture::Immediate) && !is_delayed;
+    let is_taken = is_instant || setting == Some(CaptureMode::Immediate) && !is_delayed;
     Ok(if is_taken && item.success() == Some(true) {
         Some(evidence::Capture::Assumed)
-    } else if setting == Some(Capture::Manual) && !is_delayed {
+    } else if setting == Some(CaptureMode::Manual) && !is_delayed {
         None
     } else if setting.is_none() && !is_delayed && item.success() == Some(true) {
         Some(evidence::Capture::Unknown)
@@ -48,11 +48,11 @@ fn capture_with(item: &Item, setting: Option<Capture>) -> Result<Option<evidence
 /// An operation that changes the payment's own object.
 pub(super) fn modification(item: &Item, operation: Operation, stamp: &Stamp) -> Result<Vec<Fact>, DecodeError> {
     let input = match operation {
-        Operation::Wait => Some(PaymentInput::Pending),
-        Operation::Adjustment => Some(PaymentInput::Authorized),
-        Operation::Release => Some(PaymentInput::Released),
+        Operation::Wait => Some(PaymentClaim::Pending),
+        Operation::Adjustment => Some(PaymentClaim::Authorized),
+        Operation::Release => Some(PaymentClaim::Released),
         // The shopper may yet come back and pay.
-        Operation::Abandonment => Some(PaymentInput::Failed),
+        Operation::Abandonment => Some(PaymentClaim::Failed),
         _ => None,
     };
     // The amount of any other operation may be only a part of the payment's.
@@ -67,13 +67,13 @@ pub(super) fn modification(item: &Item, operation: Operation, stamp: &Stamp) -> 
 /// Each capture has a reference of its own, so it is a charge.
 pub(super) fn capture(item: &Item, operation: Operation, stamp: &Stamp) -> Result<Vec<Fact>, DecodeError> {
     let (input, reversal) = match operation {
-        Operation::CaptureFailure => (PaymentInput::Failed, Some(Reversal::CaptureFailed)),
-        _ => (PaymentInput::Captured, None),
+        Operation::CaptureFailure => (PaymentClaim::Failed, Some(Reversal::CaptureFailed)),
+        _ => (PaymentClaim::Captured, None),
     };
     let capture = payment(item, item.success().and(Some(input)))
         .amount(item.amount())
         .amount_captured(item.amount())
-        .capture(Some(evidence::Capture::Operation))
+        .capture(Some(evidence::Capture::Separate))
         .reversal(reversal);
     let charge = stamp.observe(capture).as_charge_of(item.original_reference.clone());
     Ok(vec![stamp.fact(item.psp_reference.clone(), charge), supplement(item, None, stamp)?])
@@ -81,7 +81,7 @@ pub(super) fn capture(item: &Item, operation: Operation, stamp: &Stamp) -> Resul
 
 /// It takes no money, and shows only that there was an authorisation.
 pub(super) fn capture_of_zero(item: &Item, stamp: &Stamp) -> Result<Vec<Fact>, DecodeError> {
-    let mut own = stamp.observe(payment(item, Some(PaymentInput::Authorized)));
+    let mut own = stamp.observe(payment(item, Some(PaymentClaim::Authorized)));
     own.occasion = Occasion::Implied;
     Ok(vec![stamp.fact(item.payment_id().clone(), own), supplement(item, None, stamp)?])
 }
@@ -108,7 +108,7 @@ pub(super) fn void_of_refund(item: &Item, stamp: &Stamp) -> Fact {
     stamp.fact(item.payment_id().clone(), stamp.observe(refund))
 }
 
-fn payment(item: &Item, input: Option<PaymentInput>) -> Payment {
+fn payment(item: &Item, input: Option<PaymentClaim>) -> Payment {
     Payment::new(input, Some(&item.event_code)).currency(item.currency())
 }
 

@@ -3,11 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Envelope, Wrapped, unquoted};
-use crate::{
-    CannotSign, Delivery, Draft, Secret, SignatureError, Signed, json,
-    signature::{Encoding, hmac_sha256},
-};
+use super::envelope::{Envelope, Wrapped, unquoted};
+use crate::{CannotSign, Delivery, Draft, Encoding, Secret, SignatureError, Signed, json, signature::hmac_sha256};
 
 const HEADER: &str = "HmacSignature";
 const FIELD: &str = "additionalData.hmacSignature";

@@ -8,7 +8,7 @@ mod tests;
 
 use std::fmt;
 
-use crate::Ignored;
+use crate::{DecodeError, Ignored, Meaning};
 
 /// The first row that fits a type decides.
 pub(crate) struct EventTypes<T: 'static>(pub &'static [EventRow<T>]);
@@ -27,6 +27,28 @@ pub(crate) enum Handling<T> {
     /// It is about money, and we do not know what it means. Its row is put in doubt.
     Unknown(T),
     Ignored(Ignored),
+}
+
+impl Meaning {
+    /// Follows a provider's table of event types. A type that is not in it is about nothing that has a row.
+    pub(crate) fn by<T>(
+        handling: Option<Handling<T>>,
+        read: impl FnOnce(T) -> Result<Self, DecodeError>,
+    ) -> Result<Self, DecodeError> {
+        match handling {
+            Some(Handling::Read(reading)) => read(reading),
+            Some(Handling::Unknown(reading)) => read(reading).map(Self::of_unknown_type),
+            Some(Handling::Ignored(reason)) => Ok(Self::Ignored(reason)),
+            None => Ok(Self::UNTRACKED),
+        }
+    }
+
+    fn of_unknown_type(mut self) -> Self {
+        if let Some(own) = self.own_observation() {
+            own.is_of_unknown_type = true;
+        }
+        self
+    }
 }
 
 const ANY: &str = "*";

@@ -7,7 +7,7 @@ use std::{collections::HashSet, env, fmt::Display, fs, path::Path};
 use serde_json::{Value, json};
 
 use super::{ANY, EventTypes, Handling};
-use crate::{Meaning, Options, Provider, adyen, gocardless, paddle, paypal, razorpay, square, stripe};
+use crate::{Catalog, Meaning, Options, adyen, gocardless, paddle, paypal, razorpay, square, stripe};
 
 const NEW: &str = "something_new";
 const TIME: &str = "2026-01-01T00:00:00Z";
@@ -31,7 +31,7 @@ fn check<T: Copy>(provider: &str, events: &EventTypes<T>, statuses: &[&dyn Displ
 }
 
 fn meaning_of(provider: &str, event: &Value) -> Meaning {
-    let provider: Provider = provider.parse().unwrap();
+    let provider = Catalog::built_in().provider_named(provider).unwrap();
     provider.read(event.to_string().as_bytes(), &Default::default(), &Options::default()).meaning
 }
 

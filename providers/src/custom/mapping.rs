@@ -1,16 +1,14 @@
 //! Reads a custom sender's event by JSON pointers, into the columns of the generic format.
 
-use std::collections::BTreeMap;
-
 use hookfold_machines::{
     Common, Gap, GapCause, Id, InvalidValue, Kind, Occasion, Text,
-    kind::{Column, ColumnType, ColumnValue, Link},
+    kind::{Column, ColumnType, ColumnValue},
 };
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Map, Value, json};
 
 use crate::{
-    AllowList, DecodeError, Event, Ignored, Input, Meaning, Misconfigured, Named, Options,
+    AllowList, DecodeError, EntityMapping, Event, EventMapping, Ignored, Input, Meaning, Misconfigured, Options,
     fields::Fields,
     generic, json,
     pointer::{
@@ -20,35 +18,8 @@ use crate::{
     stamp::Stamp,
 };
 
-/// A source's `event` table. All but `type_header` are pointers.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-pub struct EventMapping {
-    id: Option<String>,
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    pub(super) type_header: Option<String>,
-    time: Option<String>,
-    pub(super) sequence: Option<String>,
-}
-
-/// One of a source's `entities`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-pub struct EntityMapping {
-    kind: Kind,
-    /// Each is whole, or a start and `*`. None means all.
-    #[serde(default)]
-    types: Vec<String>,
-    id: String,
-    /// Without it, the event's type is the status.
-    status: Option<String>,
-    statuses: BTreeMap<String, String>,
-    #[serde(default)]
-    fields: BTreeMap<String, String>,
-    #[serde(default)]
-    major_units: bool,
-}
+/// Its name in a record's context.
+pub(super) const TYPE: &str = "type";
 
 impl EventMapping {
     fn pointers(&self) -> impl Iterator<Item = (&str, &String)> {
@@ -57,7 +28,7 @@ impl EventMapping {
     }
 }
 
-pub(super) fn check(options: &Options) -> Result<(), Misconfigured> {
+pub(super) fn check(options: &Options, kinds: &[Kind]) -> Result<(), Misconfigured> {
     let is_pointer = |key: String, text: &String| {
         text.starts_with('/')
             .then_some(())
@@ -69,14 +40,11 @@ pub(super) fn check(options: &Options) -> Result<(), Misconfigured> {
         return Err(Misconfigured::new("event.time", "events are put in order by it; point it at the event's time"));
     }
     for (index, entity) in options.entities.iter().enumerate() {
-        if !Kind::ALL.contains(&entity.kind) {
-            let kinds = Vec::from_iter(Kind::ALL.iter().map(|kind| kind.name()));
-            return Err(Misconfigured::new(
-                format!("entities.{index}.kind"),
-                format!("use one of: {}", kinds.join(", ")),
-            ));
-        }
-        let (states, columns) = (entity.kind.states(), generic::fields_of(entity.kind));
+        let Some(kind) = entity.kind_among(kinds) else {
+            let known = Vec::from_iter(kinds.iter().map(|kind| kind.name())).join(", ");
+            return Err(Misconfigured::new(format!("entities.{index}.kind"), format!("use one of: {known}")));
+        };
+        let (states, columns) = (kind.states(), generic::fields_of(kind));
         if let Some((status, _)) = entity.statuses.iter().find(|(_, state)| !states.contains(&state.as_str())) {
             return Err(Misconfigured::new(
                 format!("entities.{index}.statuses.{status}"),
@@ -101,13 +69,17 @@ pub(super) fn check(options: &Options) -> Result<(), Misconfigured> {
 }
 
 /// Only what is pointed at is kept.
-pub(super) fn allow_list(options: &Options) -> AllowList {
+pub(super) fn allow_list(options: &Options, kinds: &[Kind]) -> AllowList {
+    let columns = kinds.iter().flat_map(|kind| kind.description().own_columns());
+    let personal = Vec::from_iter(columns.filter(|column| column.is_personal()).map(|column| column.name));
     let mut list = AllowList::new(&[], &[]);
     let of_entities = options.entities.iter().flat_map(EntityMapping::pointers);
     for (key, pointer) in options.event.iter().flat_map(EventMapping::pointers).chain(of_entities) {
         if key == "metadata" {
             list.personal_pointers.push(pointer.clone());
             list.pointers.extend(options.all_reference_keys().map(|key| format!("{pointer}{}", json::step_to(key))));
+        } else if personal.contains(&key) {
+            list.personal_pointers.push(pointer.clone());
         } else {
             list.pointers.push(pointer.clone());
         }
@@ -120,13 +92,13 @@ fn text_at(body: &Node, pointer: &str) -> Option<String> {
     Some(body.find(pointer)?.text()?.into())
 }
 
-pub(super) fn event_id(input: &Input) -> Option<Id> {
-    let pointer = input.options.event.as_ref()?.id.as_ref()?;
-    Id::new(&text_at(&Node::new(input.body), pointer)?).ok()
+pub(super) fn event_id(body: &str, options: &Options) -> Option<Id> {
+    let pointer = options.event.as_ref()?.id.as_ref()?;
+    Id::new(&text_at(&Node::new(body), pointer)?).ok()
 }
 
 pub(super) fn header_type(input: &Input) -> Option<Text> {
-    Text::new(input.beside(super::TYPE)?).ok()
+    Text::new(input.beside(TYPE)?).ok()
 }
 
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
@@ -147,7 +119,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
         let gaps = Vec::from_iter(sequence.is_err().then(|| Gap::unfit("event.sequence")));
         let occasion = entity.occasion(event_type);
         let stamp = Stamp { sequence: sequence.unwrap_or_default(), occasion, ..Stamp::part(at, Common::default()) };
-        entity.meaning(&body, event_type, stamp, gaps, input.options)
+        entity.meaning(&body, event_type, stamp, gaps, input)
     };
     let meaning = match entity {
         None => Ok(Meaning::UNTRACKED),
@@ -164,7 +136,7 @@ impl Event {
         let event_type = self.kind.as_ref().map_or("", Text::as_str);
         let Some(entity) = options.entities.iter().find(|entity| entity.takes(event_type)) else { return };
         let Some(own) = self.meaning.own_observation() else { return };
-        let lists = earlier.iter().map(allow_list);
+        let lists = earlier.iter().map(|options| allow_list(options, &[]));
         let kept = Vec::from_iter(lists.flat_map(|list| [list.pointers, list.personal_pointers]).flatten());
         let was_kept = |pointer: &str| kept.iter().any(|kept| is_within(pointer, kept));
         let body = Node::new(json::text_of(body).unwrap_or_default());
@@ -177,21 +149,6 @@ impl EntityMapping {
     fn pointers(&self) -> impl Iterator<Item = (&str, &String)> {
         let fields = self.fields.iter().map(|(column, pointer)| (column.as_str(), pointer));
         [("id", &self.id)].into_iter().chain(self.status.iter().map(|pointer| ("status", pointer))).chain(fields)
-    }
-
-    /// Where its events have an id, and what that is the id of.
-    pub(crate) fn id_pointers(&self, event_type: &str) -> Vec<(Named, &String)> {
-        let pointer_of = |(column, link): (&Column, Link)| {
-            let named = link.target().map_or(Named::Customer, Named::Object);
-            Some((named, self.fields.get(column.name)?))
-        };
-        let own = self.takes(event_type).then_some((Named::Object(self.kind), &self.id));
-        self.kind.description().links().filter_map(pointer_of).chain(own).collect()
-    }
-
-    fn takes(&self, event_type: &str) -> bool {
-        let fits = |it: &String| it.strip_suffix('*').map_or(it == event_type, |start| event_type.starts_with(start));
-        self.types.is_empty() || self.types.iter().any(fits)
     }
 
     /// An edit only carries the status along, which the object may have had for years.
@@ -209,8 +166,9 @@ impl EntityMapping {
         event_type: &str,
         stamp: Stamp,
         mut gaps: Vec<Gap>,
-        options: &Options,
+        input: &Input,
     ) -> Result<Meaning, DecodeError> {
+        let kind = self.kind_among(input.kinds).ok_or_else(|| DecodeError::new("the catalog lacks its kind"))?;
         let required = |pointer: &str| text_at(body, pointer).ok_or_else(|| DecodeError::missing(pointer));
         let status = self.status.as_deref().map_or(Ok(event_type.into()), required)?;
         let in_other_case =
@@ -219,7 +177,7 @@ impl EntityMapping {
         let mut data =
             Map::from_iter([("id".into(), required(&self.id)?.into()), ("provider_status".into(), status.into())]);
         for (name, pointer) in &self.fields {
-            let column = self.kind.description().column(name);
+            let column = kind.description().column(name);
             match body.find(pointer).map(|value| self.convert(column, value, body)) {
                 Some(Ok(value)) => _ = data.insert(name.clone(), json!(value)),
                 Some(Err(_)) if column.is_some_and(Column::is_added) => gaps.push(Gap::unfit(name)),
@@ -230,11 +188,11 @@ impl EntityMapping {
 
         // The fee was scaled by this event's currency, whatever an earlier event has said of the fee's.
         let lacks = |name| data.get(name).is_none_or(Value::is_null);
-        if self.major_units && self.kind == Kind::Payment && !lacks("fee") && lacks("fee_currency") {
+        if self.major_units && kind == Kind::PAYMENT && !lacks("fee") && lacks("fee_currency") {
             data.insert("fee_currency".into(), data.get("currency").cloned().unwrap_or_default());
         }
 
-        let mut meaning = generic::facts(self.kind, state, &Value::Object(data).to_string(), stamp, options)?;
+        let mut meaning = generic::facts(kind, state, &Value::Object(data).to_string(), stamp, input.options)?;
         if let Some(own) = meaning.own_observation() {
             own.gaps = gaps;
         }

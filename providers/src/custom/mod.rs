@@ -3,20 +3,17 @@
 mod mapping;
 mod scheme;
 
-use hookfold_machines::Id;
+use hookfold_machines::{Id, Kind};
 use http::HeaderMap;
-
-pub use mapping::{EntityMapping, EventMapping};
-pub use scheme::Scheme;
 
 use crate::{
     AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Draft, Event, Input, Layout, Meaning,
-    Misconfigured, Mode, Node, Options, Secret, SignatureError, Signed,
+    Misconfigured, Mode, Node, Options, Secret, SignatureError, Signed, json,
 };
+use mapping::TYPE;
 
-/// The names in a record's context.
+/// Its name in a record's context.
 const ID: &str = "id";
-const TYPE: &str = "type";
 
 const NO_SCHEME: &str = "say how the sender signs, like signature = { scheme = \"standard_webhooks\" }";
 
@@ -31,9 +28,9 @@ impl Dialect for Custom {
         &["signature", "event", "entities"]
     }
 
-    fn check(&self, options: &Options) -> Result<(), Misconfigured> {
+    fn check(&self, options: &Options, kinds: &[Kind]) -> Result<(), Misconfigured> {
         options.signature.as_ref().ok_or_else(|| Misconfigured::new("signature", NO_SCHEME))?.check()?;
-        mapping::check(options)
+        mapping::check(options, kinds)
     }
 
     fn check_secret(&self, secret: &Secret, options: &Options) -> Result<(), &'static str> {
@@ -49,7 +46,7 @@ impl Dialect for Custom {
     }
 
     fn sign(&self, draft: &Draft) -> Result<Signed, CannotSign> {
-        let id = self.event_id(&Input::lossy(draft.body, &Context::new(), draft.options));
+        let id = mapping::event_id(json::text_of(draft.body).unwrap_or_default(), draft.options);
         draft.options.signature.as_ref().ok_or(CannotSign(NO_SCHEME))?.sign(draft, id)
     }
 
@@ -66,7 +63,7 @@ impl Dialect for Custom {
     }
 
     fn event_id(&self, input: &Input) -> Option<Id> {
-        mapping::event_id(input).or_else(|| Id::new(input.beside(ID)?).ok())
+        mapping::event_id(input.body, input.options).or_else(|| Id::new(input.beside(ID)?).ok())
     }
 
     fn decode_unmapped(&self, input: &Input) -> Option<Event> {
@@ -85,15 +82,11 @@ impl Dialect for Custom {
         true
     }
 
-    fn object_pointer(&self, _: &Input) -> String {
-        String::new()
-    }
-
     fn layout(&self, input: &Input, _: &Node, _: &str) -> Layout {
         Layout { sequence: input.options.event.as_ref().and_then(|event| event.sequence.clone()), ..Layout::default() }
     }
 
     fn allow_list(&self, input: &Input) -> AllowList {
-        mapping::allow_list(input.options)
+        mapping::allow_list(input.options, input.kinds)
     }
 }

@@ -4,40 +4,16 @@ use std::borrow::Cow;
 
 use hookfold_machines::Id;
 use http::{HeaderMap, HeaderName};
-use serde::Deserialize;
+
 use sha2::{Digest, Sha256};
 
 use crate::{
-    CannotSign, Delivery, Draft, Misconfigured, Secret, SignatureError, Signed, StandardSigner, TOLERANCE_SECONDS,
-    signature::{Encoding, header, seconds_in},
+    CannotSign, Delivery, Draft, Encoding, Misconfigured, Scheme, Secret, SignatureError, Signed, StandardSigner,
+    TOLERANCE_SECONDS,
+    options::Preset,
+    signature::{header, seconds_in},
     standard_webhooks,
 };
-
-/// A source's `signature` table.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-pub struct Scheme {
-    scheme: Option<Preset>,
-    header: Option<String>,
-    /// What stands before the signature in the header.
-    #[serde(default)]
-    prefix: String,
-    #[serde(default)]
-    encoding: Encoding,
-    /// With `{body}`, and maybe `{timestamp}` and `{id}`.
-    signed: Option<String>,
-    timestamp_header: Option<String>,
-    id_header: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Preset {
-    StandardWebhooks,
-    Svix,
-    Github,
-    Shopify,
-}
 
 impl Scheme {
     fn is_standard(&self) -> bool {

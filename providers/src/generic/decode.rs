@@ -3,13 +3,13 @@ use std::collections::BTreeMap;
 use hookfold_machines::{
     Amount, Common, Coverage, Fact, Id, Image, Kind, Line, Lines, Parent, Text, Time,
     evidence::DisputeStage,
-    kind::{BalanceEntry, Checkout, EntryCategory, Payment, Subscription, Values, ValuesOf},
+    kind::{BalanceEntry, BuiltIn, Checkout, EntryCategory, Payment, Subscription, Values, ValuesOf},
     lifecycle::PaymentState,
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::{DecodeError, Event, Ignored, Meaning, Options, checkout::Mode, json, recurring, stamp::Stamp};
+use crate::{DecodeError, Event, Ignored, Input, Meaning, Options, checkout::Mode, json, recurring, stamp::Stamp};
 
 #[derive(Deserialize)]
 struct Identity {
@@ -56,28 +56,29 @@ pub(super) fn event_id(body: &str) -> Result<Id, DecodeError> {
     identity.id.or(identity.event_id).ok_or_else(|| DecodeError::missing("id"))
 }
 
-pub(super) fn event(body: &str, options: &Options) -> Result<Event, DecodeError> {
+pub(super) fn event(input: &Input) -> Result<Event, DecodeError> {
+    let Input { body, options, .. } = input;
     let envelope: Envelope = json::parse(body, "")?;
     // What is no table's may have any `data`.
     let own_mode = envelope.data.and_then(|data| json::parse::<OwnMode>(data.get(), "data").ok()?.livemode);
     let livemode = own_mode.or(envelope.livemode);
     let meaning = event_id(body).and_then(|_| match options.excludes(livemode) {
         true => Ok(Meaning::Ignored(Ignored::OtherMode)),
-        false => meaning(&envelope, options),
+        false => meaning(&envelope, input),
     });
     Ok(Event { livemode, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 
-fn meaning(envelope: &Envelope, options: &Options) -> Result<Meaning, DecodeError> {
+fn meaning(envelope: &Envelope, input: &Input) -> Result<Meaning, DecodeError> {
     let event_type = envelope.kind.as_str().to_ascii_lowercase();
     let Some((kind, status)) = event_type.split_once('.') else { return Ok(Meaning::UNTRACKED) };
-    let Some(kind) = Kind::built_in(kind) else { return Ok(Meaning::UNTRACKED) };
+    let Some(kind) = input.kind_named(kind) else { return Ok(Meaning::UNTRACKED) };
     let at = envelope.created.ok_or_else(|| DecodeError::missing("created"))?;
     let json = envelope.data.ok_or_else(|| DecodeError::missing("data"))?.get();
 
     let common = Common { livemode: envelope.livemode, ..Common::default() };
     let stamp = Stamp { sequence: envelope.sequence, ..Stamp::part(at, common) };
-    facts(kind, status, json, stamp, options)
+    facts(kind, status, json, stamp, input.options)
 }
 
 /// The names that `data` may have for an entity of this kind, besides `id` and `provider_status`.
@@ -85,7 +86,7 @@ pub(crate) fn fields_of(kind: Kind) -> Vec<&'static str> {
     let description = kind.description();
     let stated = description.columns().filter(|column| column.is_stated());
     let mut names = Vec::from_iter(stated.chain(description.parent()).map(|column| column.name));
-    if kind == Kind::Dispute {
+    if kind == Kind::DISPUTE {
         names.push(DisputeStage::FIELD);
     }
     names
@@ -116,19 +117,19 @@ pub(crate) fn facts(
     let mut image = Image::in_state(state, provider_status.as_ref(), values);
 
     let mut cleared = nulls_in(json, kind)?;
-    match kind {
-        Kind::Payment => read_amounts(&mut image),
-        Kind::Dispute => image.evidence.dispute_stage = dispute_stage(json)?,
-        Kind::Subscription => read_items(&mut image.values, &mut cleared)?,
-        Kind::Checkout => read_mode(&mut image.values),
-        Kind::BalanceEntry => read_entry(&mut image.values, names.payment_id.as_ref()),
+    match kind.built_in() {
+        Some(BuiltIn::Payment) => read_amounts(&mut image),
+        Some(BuiltIn::Dispute) => image.evidence.dispute_stage = dispute_stage(json)?,
+        Some(BuiltIn::Subscription) => read_items(&mut image.values, &mut cleared)?,
+        Some(BuiltIn::Checkout) => read_mode(&mut image.values),
+        Some(BuiltIn::BalanceEntry) => read_entry(&mut image.values, names.payment_id.as_ref()),
         _ => {}
     }
 
     let stamp = Stamp { common, coverage: Coverage::Part { cleared }, ..stamp };
     let parent = kind.description().parent().and(names.payment_id).map(Parent::Payment);
     let observation =
-        stamp.observe(image).of(parent).with_lines(if kind == Kind::Invoice { lines_in(json)? } else { None });
+        stamp.observe(image).of(parent).with_lines(if kind == Kind::INVOICE { lines_in(json)? } else { None });
     let links = stamp.common.reference.as_ref().map(|reference| Fact::links_from(&observation, reference, stamp.at));
     Ok(Meaning::Facts([stamp.fact(names.id, observation)].into_iter().chain(links.unwrap_or_default()).collect()))
 }

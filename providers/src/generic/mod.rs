@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use hookfold_machines::{Id, Kind, Lines};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode, Node,
-    SignatureError, Signed, signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Encoding, Event, Input, Layout, Mode,
+    Node, SignatureError, Signed,
 };
 
 pub(crate) use decode::{facts, fields_of};
@@ -21,7 +21,7 @@ static KEPT: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let envelope = "id event_id type created sequence data provider_status";
     let item = "price_id quantity unit_amount interval interval_count";
     let line = "lines product_id tax_included recurring proration";
-    let fields = Kind::ALL.iter().flat_map(|&kind| fields_of(kind)).filter(|name| *name != METADATA);
+    let fields = Kind::BUILT_IN.iter().flat_map(|&kind| fields_of(kind)).filter(|name| *name != METADATA);
     Vec::from_iter([envelope, item, line].into_iter().chain(fields))
 });
 const METADATA: &str = "metadata";
@@ -52,13 +52,13 @@ impl Dialect for Generic {
     }
 
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
-        decode::event(input.body, input.options)
+        decode::event(input)
     }
 
     fn dispensable(&self) -> Vec<Dispensable> {
         // A sender may have used the name for something else before it was read.
         let added =
-            Kind::ALL.iter().flat_map(|kind| kind.description().own_columns()).filter(|column| column.is_added());
+            Kind::BUILT_IN.iter().flat_map(|kind| kind.description().own_columns()).filter(|column| column.is_added());
         let columns = added.flat_map(|column| Dispensable::all(column.name));
         columns.chain(Dispensable::behind(Lines::FIELD, Lines::FIELD)).collect()
     }
@@ -81,11 +81,18 @@ impl Dialect for Generic {
         }
     }
 
-    fn allow_list(&self, _: &Input) -> AllowList {
-        AllowList::new(&KEPT, &[METADATA])
+    fn allow_list(&self, input: &Input) -> AllowList {
+        let mut list = AllowList::new(&KEPT, &[METADATA]);
+        for column in
+            input.kinds.iter().filter(|kind| !kind.is_built_in()).flat_map(|kind| kind.description().own_columns())
+        {
+            let pointers = if column.is_personal() { &mut list.personal_pointers } else { &mut list.pointers };
+            pointers.push(format!("/data/{}", column.name));
+        }
+        list
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Payout]
+        &[Kind::PAYOUT]
     }
 }

@@ -3,32 +3,29 @@
 use std::collections::BTreeMap;
 
 use hookfold_machines::{
-    Amount, Common, Currency, Fact, Id, Item, Kind, Metadata, Occasion, Text, Time,
+    Amount, Common, Currency, Fact, Id, Item, Metadata, Occasion, Text, Time,
     evidence::Loss,
-    kind::{Dispute, Payment, Refund, Subscription},
+    kind::{BuiltIn, Dispute, Payment, Refund, Subscription},
     lifecycle::DisputeState,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    GoCardless,
-    decode::Links,
+    links::Links,
     payout,
     tables::{PAYMENT, REFUND, SUBSCRIPTION},
 };
 use crate::{
-    ApiRequest, DecodeError, Input, Lookup, Meaning,
-    api::{Fetched, Routes},
-    json,
-    money::Quoted,
-    recurring,
+    ApiRequest, DecodeError, Input, Lookup, Meaning, input::Fetched, json, money::Quoted, recurring, routes::Routes,
     stamp::Stamp,
 };
 
 pub(super) const KEPT: &str = "id created_at links status amount amount_refunded currency interval interval_unit";
 
-impl Routes for GoCardless {
+pub(super) struct GoCardlessApi;
+
+impl Routes for GoCardlessApi {
     fn example_url(&self) -> &'static str {
         "https://api.gocardless.com"
     }
@@ -38,11 +35,11 @@ impl Routes for GoCardless {
     }
 
     fn lookups(&self, fact: &Fact) -> Vec<Lookup> {
-        let resource = match fact.key().kind {
-            Kind::Payment | Kind::Dispute => "payments",
-            Kind::Refund => "refunds",
-            Kind::Subscription => "subscriptions",
-            Kind::Payout => payout::RESOURCE,
+        let resource = match fact.key().kind.built_in() {
+            Some(BuiltIn::Payment | BuiltIn::Dispute) => "payments",
+            Some(BuiltIn::Refund) => "refunds",
+            Some(BuiltIn::Subscription) => "subscriptions",
+            Some(BuiltIn::Payout) => payout::RESOURCE,
             _ => return Vec::new(),
         };
         vec![Lookup::new(resource, &fact.id, None)]

@@ -2,11 +2,12 @@ use hookfold_machines::{
     Common, Fact, Id, Metadata, Observation, Occasion, Statement, Text, Time,
     evidence::{Loss, Reversal},
     kind::{Dispute, Payment, Payout, Refund, Subscription},
-    lifecycle::{DisputeState, PaymentInput, PayoutState, RefundState, SubscriptionState},
+    lifecycle::{DisputeState, PaymentClaim, PayoutState, RefundState, SubscriptionState},
 };
 use serde::Deserialize;
 
 use super::{
+    links::Links,
     payout,
     tables::{Action, EVENTS},
 };
@@ -26,17 +27,6 @@ struct Envelope {
     links: Links,
     details: Option<Cause>,
     resource_metadata: Option<Metadata>,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Links {
-    pub payment: Option<Id>,
-    pub refund: Option<Id>,
-    pub subscription: Option<Id>,
-    pub payout: Option<Id>,
-    pub organisation: Option<Id>,
-    customer: Option<Id>,
-    payment_request_payment: Option<Id>,
 }
 
 #[derive(Deserialize)]
@@ -121,17 +111,17 @@ impl Envelope {
         }))
     }
 
-    fn payment(&self, id: Id, input: Option<PaymentInput>, mut stamp: Stamp) -> Fact {
+    fn payment(&self, id: Id, input: Option<PaymentClaim>, mut stamp: Stamp) -> Fact {
         // A bank can fail a collected payment days later, and it can then be tried again.
         let reversal = match self.action.as_str() {
             "failed" => Some(Reversal::CaptureFailed),
             "resubmission_requested" | "submitted" => Some(Reversal::CaptureSuspended),
             _ => None,
         };
-        if input == Some(PaymentInput::ShowsCapture) {
+        if input == Some(PaymentClaim::ShowsCapture) {
             stamp.occasion = Occasion::Update;
         }
-        let has_failed = matches!(input, Some(PaymentInput::Failed | PaymentInput::Canceled));
+        let has_failed = matches!(input, Some(PaymentClaim::Failed | PaymentClaim::Canceled));
         let payment = Payment::new(input, Some(&self.action))
             .customer_id(self.links.customer.clone())
             .subscription_id(self.links.subscription.clone())
@@ -148,7 +138,7 @@ impl Envelope {
             .loss(Some(Loss::WholePayment))
             .reversal(Some(Reversal::Reopened));
         let dispute = stamp.fact(id.clone(), stamp.observe_under(Some(id.clone()), dispute));
-        vec![self.payment(id, Some(PaymentInput::ShowsCapture), stamp), dispute]
+        vec![self.payment(id, Some(PaymentClaim::ShowsCapture), stamp), dispute]
     }
 
     fn refund(&self, state: Option<RefundState>, stamp: &Stamp) -> Observation {

@@ -2,6 +2,7 @@
 
 mod api;
 mod decode;
+mod links;
 mod payout;
 pub(crate) mod tables;
 
@@ -10,8 +11,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Node,
-    SignatureError, Signed, api::Routes, json, signature::Encoding,
+    AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Dispensable, Draft, Encoding, Event, Input, Layout,
+    Node, SignatureError, Signed, json, routes::Routes,
 };
 
 const SIGNATURE: &str = "Webhook-Signature";
@@ -81,10 +82,10 @@ impl Dialect for GoCardless {
     }
 
     fn api(&self) -> Option<&'static dyn Routes> {
-        Some(&Self)
+        Some(&api::GoCardlessApi)
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Payout]
+        &[Kind::PAYOUT]
     }
 }

@@ -8,7 +8,7 @@ use hookfold_machines::{
 };
 use serde::Deserialize;
 
-use super::{decode::Links, tables::PAYOUT};
+use super::{links::Links, tables::PAYOUT};
 use crate::{DecodeError, Input, date, stamp::Stamp};
 
 pub(super) const KEPT: &str = "payout arrival_date";

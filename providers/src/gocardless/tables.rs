@@ -1,6 +1,6 @@
 //! From the event tables of GoCardless's API reference, and the statuses in its Node SDK.
 
-use hookfold_machines::lifecycle::{DisputeState, PaymentInput, PayoutState, RefundState, SubscriptionState};
+use hookfold_machines::lifecycle::{DisputeState, PaymentClaim, PayoutState, RefundState, SubscriptionState};
 
 use crate::{
     Ignored,
@@ -10,7 +10,7 @@ use crate::{
 /// `None` is a state that we do not know.
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
-    Payment(Option<PaymentInput>),
+    Payment(Option<PaymentClaim>),
     Chargeback(DisputeState),
     ChargebackSettled,
     LateFailureSettled,
@@ -28,26 +28,26 @@ pub(crate) const EVENTS: EventTypes<Action> = EventTypes(&[
     read(
         "payments.",
         "created customer_approval_granted resubmission_requested submitted",
-        Payment(Some(PaymentInput::Pending)),
+        Payment(Some(PaymentClaim::Pending)),
         "Payment `pending`",
     ),
-    read("payments.", "confirmed", Payment(Some(PaymentInput::Captured)), "Payment `captured`"),
+    read("payments.", "confirmed", Payment(Some(PaymentClaim::Captured)), "Payment `captured`"),
     read(
         "payments.",
         "paid_out",
-        Payment(Some(PaymentInput::ShowsCapture)),
+        Payment(Some(PaymentClaim::ShowsCapture)),
         "Payment `captured`, at some earlier time, and a balance entry",
     ),
     read(
         "payments.",
         "failed",
-        Payment(Some(PaymentInput::Failed)),
+        Payment(Some(PaymentClaim::Failed)),
         "Payment `failed`, even after `captured`. It can be tried again",
     ),
     read(
         "payments.",
         "cancelled customer_approval_denied",
-        Payment(Some(PaymentInput::Canceled)),
+        Payment(Some(PaymentClaim::Canceled)),
         "Payment `canceled`",
     ),
     read("payments.", "charged_back", Chargeback(DisputeState::Lost), "Dispute `lost`, for the whole payment"),
@@ -114,14 +114,14 @@ pub(crate) const EVENTS: EventTypes<Action> = EventTypes(&[
     untracked("", "creditors. customers. organisations. scheme_identifiers. exports.", "It is about the account"),
 ]);
 
-pub(crate) const PAYMENT: Statuses<PaymentInput> = Statuses {
+pub(crate) const PAYMENT: Statuses<PaymentClaim> = Statuses {
     object: "Fetched payment",
     rows: &[
-        ("pending_customer_approval pending_submission submitted", PaymentInput::Pending, ""),
-        ("confirmed paid_out", PaymentInput::ShowsCapture, ""),
-        ("charged_back", PaymentInput::ShowsCapture, "With a dispute that is `lost`"),
-        ("failed", PaymentInput::Failed, ""),
-        ("cancelled customer_approval_denied", PaymentInput::Canceled, ""),
+        ("pending_customer_approval pending_submission submitted", PaymentClaim::Pending, ""),
+        ("confirmed paid_out", PaymentClaim::ShowsCapture, ""),
+        ("charged_back", PaymentClaim::ShowsCapture, "With a dispute that is `lost`"),
+        ("failed", PaymentClaim::Failed, ""),
+        ("cancelled customer_approval_denied", PaymentClaim::Canceled, ""),
     ],
 };
 

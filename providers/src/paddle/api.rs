@@ -1,9 +1,9 @@
-use hookfold_machines::{Fact, Id, Kind};
+use hookfold_machines::{Fact, Id, kind::BuiltIn};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Paddle;
-use crate::{Api, ApiRequest, DecodeError, Lookup, api::Routes, json};
+use crate::{Api, ApiRequest, DecodeError, Lookup, json, routes::Routes};
 
 /// Adjustments can only be listed, so they are asked for by a filter.
 const ADJUSTMENT: &str = "adjustments?id";
@@ -19,11 +19,11 @@ impl Routes for Paddle {
     }
 
     fn lookups(&self, fact: &Fact) -> Vec<Lookup> {
-        let resource = match fact.key().kind {
-            Kind::Refund => ADJUSTMENT,
-            Kind::Dispute => ADJUSTMENTS_OF_TRANSACTION,
-            Kind::Subscription => "subscriptions",
-            Kind::Payout => return Vec::new(),
+        let resource = match fact.key().kind.built_in() {
+            Some(BuiltIn::Refund) => ADJUSTMENT,
+            Some(BuiltIn::Dispute) => ADJUSTMENTS_OF_TRANSACTION,
+            Some(BuiltIn::Subscription) => "subscriptions",
+            Some(BuiltIn::Payout) => return Vec::new(),
             _ => "transactions",
         };
         vec![Lookup::new(resource, &fact.id, None)]

@@ -73,9 +73,3 @@ fn meaning(
     let sequence = updated_at.map(|time| time.get().timestamp_micros());
     decode(data, Stamp { sequence, ..Stamp::whole(at, occasion, common) })
 }
-
-#[derive(Clone, Copy, Default, Deserialize)]
-pub(super) struct Period {
-    pub starts_at: Option<Time>,
-    pub ends_at: Option<Time>,
-}

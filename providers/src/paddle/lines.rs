@@ -1,12 +1,12 @@
 //! The lines of a transaction. `details.line_items` has their amounts, and `items` their prices.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Months, TimeDelta, Utc};
 use hookfold_machines::{Amount, Id, Line, Lines, Text, Time};
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::envelope::Period;
+use super::period::Period;
 use crate::money::QuotedSigned;
 
 pub(super) const KEPT: &str = "
@@ -64,7 +64,7 @@ impl Bill<'_> {
         let prices: HashMap<_, _> = prices.filter_map(|price| Some((price.id.as_ref()?, price))).collect();
         let read = |item: &LineItem| Some(self.line(item, prices.get(item.price_id.as_ref()?)?));
         match items.iter().map(read).collect() {
-            Some(lines) => Lines::all(self.with_credits_first(lines)),
+            Some(lines) => Lines::all(self.with_credits_first(with_each_price_once(lines))),
             None => Lines::some(Vec::new()),
         }
     }
@@ -78,8 +78,8 @@ impl Bill<'_> {
                 line.proration = item.proration.is_some();
                 item.proration.as_ref().map(|proration| proration.billing_period)
             };
-            // Without one, it is a change that is charged in full. That does not tell the subscription's new price.
-            line.recurring = Some(period.is_some());
+            // Without a period, it is a change that is charged in full. That does not tell the subscription's new price.
+            line.recurring = Some(true);
             line.period_start = period.and_then(|period| period.starts_at);
             line.period_end = period.and_then(|period| period.ends_at);
         }
@@ -134,6 +134,18 @@ impl Bill<'_> {
         }
         lines
     }
+}
+
+/// A subscription has each price once. So a second line at the full price is a change that waited for this bill, and
+/// nothing says which of the two is the renewal.
+fn with_each_price_once(mut lines: Vec<Line>) -> Vec<Line> {
+    let mut seen = HashSet::new();
+    for line in lines.iter_mut().filter(|line| line.period_start.is_some() && !line.proration) {
+        if !seen.insert(line.price_id.clone()) {
+            (line.period_start, line.period_end) = (None, None);
+        }
+    }
+    lines
 }
 
 impl Cycle {

@@ -5,6 +5,7 @@ mod api;
 mod envelope;
 mod lines;
 mod payout;
+mod period;
 mod subscription;
 pub(crate) mod tables;
 mod transaction;
@@ -13,9 +14,8 @@ use hookfold_machines::{Id, Kind, Lines};
 use http::StatusCode;
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, SignatureError, Signed,
-    api::Routes,
-    signature::{Encoding, values_of},
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Encoding, Event, Input, SignatureError,
+    Signed, routes::Routes, signature::values_of,
 };
 
 const SIGNATURE: &str = "Paddle-Signature";
@@ -82,6 +82,6 @@ impl Dialect for Paddle {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout, Kind::Payout]
+        &[Kind::CHECKOUT, Kind::PAYOUT]
     }
 }

@@ -1,7 +1,7 @@
 use hookfold_machines::{Amount, Currency, Id, Image, Item as Line, Statement, Text, Time, kind};
 use serde::Deserialize;
 
-use super::{envelope::Period, tables::SUBSCRIPTION};
+use super::{period::Period, tables::SUBSCRIPTION};
 use crate::{DecodeError, Meaning, json, money::Quoted, recurring, stamp::Stamp};
 
 pub(super) const KEPT: &str = "

@@ -1,7 +1,7 @@
 //! From Paddle's OpenAPI document and its Go SDK.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentClaim, PayoutState, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -43,24 +43,24 @@ pub(crate) const EVENTS: EventTypes<Entity> = EventTypes(&[
     untracked("", "api_key. api_key_exposure. client_token. report.", "It is about the account"),
 ]);
 
-pub(crate) const TRANSACTION: Statuses<PaymentInput> = Statuses {
+pub(crate) const TRANSACTION: Statuses<PaymentClaim> = Statuses {
     object: "Transaction, as a payment",
     rows: &[
-        ("draft ready billed", PaymentInput::Pending, "Its latest attempt decides, if it has one"),
-        ("past_due", PaymentInput::Failed, "Likewise. It is `pending` if it is collected by hand"),
+        ("draft ready billed", PaymentClaim::Pending, "Its latest attempt decides, if it has one"),
+        ("past_due", PaymentClaim::Failed, "Likewise. It is `pending` if it is collected by hand"),
         // It says so after a refund too.
-        ("paid completed", PaymentInput::ShowsCapture, ""),
-        ("canceled", PaymentInput::Canceled, ""),
+        ("paid completed", PaymentClaim::ShowsCapture, ""),
+        ("canceled", PaymentClaim::Canceled, ""),
     ],
 };
 
-pub(crate) const ATTEMPT: Statuses<PaymentInput> = Statuses {
+pub(crate) const ATTEMPT: Statuses<PaymentClaim> = Statuses {
     object: "Attempt",
     rows: &[
-        ("created action_required pending_no_action_required unknown", PaymentInput::Pending, ""),
-        ("authorized authorized_flagged", PaymentInput::Authorized, ""),
-        ("captured", PaymentInput::Pending, "Until the transaction is paid, since it may be a part"),
-        ("error canceled dropped", PaymentInput::Failed, "The buyer can try again"),
+        ("created action_required pending_no_action_required unknown", PaymentClaim::Pending, ""),
+        ("authorized authorized_flagged", PaymentClaim::Authorized, ""),
+        ("captured", PaymentClaim::Pending, "Until the transaction is paid, since it may be a part"),
+        ("error canceled dropped", PaymentClaim::Failed, "The buyer can try again"),
     ],
 };
 

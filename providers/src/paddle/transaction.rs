@@ -3,13 +3,13 @@
 use hookfold_machines::{
     Amount, Currency, Id, Lines, Text, Time,
     kind::{Checkout, Invoice, Payment},
-    lifecycle::{InvoiceState, PaymentInput},
+    lifecycle::{InvoiceState, PaymentClaim},
 };
 use serde::Deserialize;
 
 use super::{
-    envelope::Period,
     lines::{Bill, LineItem, Price},
+    period::Period,
     tables::{ATTEMPT, CHECKOUT, INVOICE, TRANSACTION},
 };
 use crate::{
@@ -85,9 +85,9 @@ impl Transaction {
     fn payment(&self) -> Payment {
         let latest = self.attempts().iter().rev().max_by_key(|attempt| attempt.created_at);
         let input = match (TRANSACTION.get(self.status.as_str()), latest) {
-            (Some(PaymentInput::Pending | PaymentInput::Failed), Some(attempt)) => ATTEMPT.get(attempt.status.as_str()),
+            (Some(PaymentClaim::Pending | PaymentClaim::Failed), Some(attempt)) => ATTEMPT.get(attempt.status.as_str()),
             // Only its terms have run out.
-            (Some(PaymentInput::Failed), None) if self.is_collected_by_hand() => Some(PaymentInput::Pending),
+            (Some(PaymentClaim::Failed), None) if self.is_collected_by_hand() => Some(PaymentClaim::Pending),
             (input, _) => input,
         };
         // Paddle works it out when it completes the transaction.
@@ -140,7 +140,7 @@ impl Transaction {
         if self.is_checkout() || self.origin.as_ref()?.as_str() == "subscription_payment_method_change" {
             return Some(false);
         }
-        let has_failed = |attempt: &Attempt| ATTEMPT.get(attempt.status.as_str()) == Some(PaymentInput::Failed);
+        let has_failed = |attempt: &Attempt| ATTEMPT.get(attempt.status.as_str()) == Some(PaymentClaim::Failed);
         Some(self.payments.as_ref()?.iter().any(has_failed))
     }
 

@@ -11,7 +11,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    envelope::{Money, Resource},
+    money::Money,
+    resource::Resource,
     tables::{INVOICE, SUBSCRIPTION},
 };
 use crate::{DecodeError, json, money::Quoted};

@@ -8,7 +8,8 @@ use hookfold_machines::{
 use serde::Deserialize;
 
 use super::{
-    envelope::{Money, Resource},
+    money::Money,
+    resource::Resource,
     tables::{DISPUTE, OUTCOME},
 };
 use crate::{DecodeError, json};

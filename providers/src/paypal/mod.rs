@@ -3,8 +3,10 @@
 mod billing;
 mod dispute;
 mod envelope;
+mod money;
 mod order;
 mod payment;
+mod resource;
 mod signature;
 pub(crate) mod tables;
 
@@ -80,6 +82,6 @@ impl Dialect for PayPal {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout]
+        &[Kind::CHECKOUT]
     }
 }

@@ -6,14 +6,15 @@ use hookfold_machines::{
     Amount, Coverage, Currency, Fact, Id, Occasion, Standing, Statement, Text,
     evidence::Reversal,
     kind::{Checkout, Payment},
-    lifecycle::{CheckoutState, PaymentInput},
+    lifecycle::{CheckoutState, PaymentClaim},
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    envelope::{Money, Resource},
+    money::Money,
     payment,
+    resource::Resource,
     tables::{ORDER, PAYMENT, Shape},
 };
 use crate::{DecodeError, checkout::Mode, json};
@@ -145,7 +146,7 @@ impl Inside {
                 amount,
                 standing,
             }));
-            self.denied += usize::from(PAYMENT.get(&copy.status_name()) == Some(PaymentInput::Failed));
+            self.denied += usize::from(PAYMENT.get(&copy.status_name()) == Some(PaymentClaim::Failed));
             let buyer = Payment::new(None, None).customer_id(payer_id.cloned());
             self.facts.extend(facts);
             self.facts.push(copy.stamp.fact(id.clone(), Statement::supplement(buyer, unit.reference())));

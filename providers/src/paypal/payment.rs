@@ -4,12 +4,13 @@ use hookfold_machines::{
     Common, Currency, Fact, Id, Occasion, Standing, Statement, Text,
     evidence::{Capture, Remark, Repayment, Reversal},
     kind::{self, Checkout},
-    lifecycle::{CheckoutState, PaymentInput, PaymentState, SubscriptionState},
+    lifecycle::{CheckoutState, PaymentClaim, PaymentState, SubscriptionState},
 };
 use serde::Deserialize;
 
 use super::{
-    envelope::{Money, Resource},
+    money::Money,
+    resource::Resource,
     tables::{PAYMENT, REFUND, Shape},
 };
 use crate::{DecodeError, checkout::Mode, stamp::Stamp};
@@ -79,7 +80,7 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
     let (currency, amount) = Money::read(payment.amount.as_ref());
     let reason = payment.status_details.as_ref().and_then(|details| details.reason.clone());
     // A buyer's complaint puts a completed capture on hold. A copy inside an order may only be behind.
-    let is_on_hold = input == Some(PaymentInput::Pending) && stamp.occasion != Occasion::Implied;
+    let is_on_hold = input == Some(PaymentClaim::Pending) && stamp.occasion != Occasion::Implied;
     // Each capture is a payment of its own, so its fee is the whole.
     let (fee, fee_currency) = payment.fee().filter(|_| is_paid).unzip();
     let columns = kind::Payment::new(input, resource.status.as_ref())
@@ -92,14 +93,14 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
         .reversal(is_on_hold.then_some(Reversal::CaptureSuspended));
     let mut facts = vec![stamp.fact(payment.id.clone(), stamp.observe(columns))];
 
-    if input == Some(PaymentInput::ShowsHold) {
+    if input == Some(PaymentClaim::ShowsHold) {
         facts.push(stamp.remark(&payment.id, Remark::CapturedElsewhere));
     }
     if is_paid && shape == Shape::Capture {
         let made = Stamp { at: stamp.common.created_at.unwrap_or(stamp.at), ..stamp.clone() };
         facts.extend(payment.authorization_id().map(|id| made.remark(&id, Remark::CapturedElsewhere)));
     }
-    if input == Some(PaymentInput::ShowsCapture) {
+    if input == Some(PaymentClaim::ShowsCapture) {
         facts.extend(subscription_id.map(|id| renewal(id, stamp)));
     }
 
@@ -112,19 +113,19 @@ pub(super) fn decode(resource: &Resource, shape: Shape) -> Result<Vec<Fact>, Dec
 }
 
 /// What a payment tells of its order.
-fn of_order(order_id: Id, payment: &Transaction, input: PaymentInput, shape: Shape, told: &Stamp) -> Vec<Fact> {
+fn of_order(order_id: Id, payment: &Transaction, input: PaymentClaim, shape: Shape, told: &Stamp) -> Vec<Fact> {
     let (state, occasion) = match input {
-        PaymentInput::ShowsCapture => (CheckoutState::Paid, Occasion::Step),
+        PaymentClaim::ShowsCapture => (CheckoutState::Paid, Occasion::Step),
         _ if PaymentState::from(input).is_paid() => (CheckoutState::Paid, Occasion::Update),
-        PaymentInput::Pending | PaymentInput::Authorized => (CheckoutState::Completed, Occasion::Implied),
-        PaymentInput::Failed => (CheckoutState::Failed, Occasion::Implied),
+        PaymentClaim::Pending | PaymentClaim::Authorized => (CheckoutState::Completed, Occasion::Implied),
+        PaymentClaim::Failed => (CheckoutState::Failed, Occasion::Implied),
         _ => return Vec::new(),
     };
     let stamp = Stamp { occasion, ..Stamp::part(told.at, Common::default()) };
     let checkout = Checkout::new(Some(state), None)
         .payment_id(Some(payment.id.clone()))
         .mode(Mode::Payment.text())
-        .capture(Some(Capture::Operation))
+        .capture(Some(Capture::Separate))
         // After a refusal, the merchant can try to capture again.
         .reversal(Some(Reversal::Reopened));
 
@@ -139,7 +140,7 @@ fn of_order(order_id: Id, payment: &Transaction, input: PaymentInput, shape: Sha
     says.into_iter().map(|says| stamp.fact(order_id.clone(), says)).collect()
 }
 
-pub(super) fn standing_of(capture: PaymentInput) -> Option<Standing> {
+pub(super) fn standing_of(capture: PaymentClaim) -> Option<Standing> {
     match PaymentState::from(capture) {
         PaymentState::Pending => Some(Standing::Pending),
         PaymentState::Failed => Some(Standing::Denied),

@@ -4,10 +4,7 @@ use chrono::{DateTime, SecondsFormat};
 use http::HeaderMap;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    CannotSign, Delivery, Draft, Options, Secret, SignatureError, Signed,
-    signature::{Encoding, header},
-};
+use crate::{CannotSign, Delivery, Draft, Encoding, Options, Secret, SignatureError, Signed, signature::header};
 
 pub(super) const ID: &str = "PayPal-Transmission-Id";
 const TIME: &str = "PayPal-Transmission-Time";

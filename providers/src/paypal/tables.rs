@@ -1,7 +1,7 @@
 //! The statuses are from PayPal's OpenAPI documents. Those list no events, so these are from its page of event names.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentClaim, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -86,18 +86,18 @@ pub(crate) const EVENTS: EventTypes<Shape> = EventTypes(&[
     ),
 ]);
 
-pub(crate) const PAYMENT: Statuses<PaymentInput> = Statuses {
+pub(crate) const PAYMENT: Statuses<PaymentClaim> = Statuses {
     object: "Authorization, capture, sale",
     rows: &[
-        ("PENDING", PaymentInput::Pending, "Even after `captured`, when PayPal holds the money"),
-        ("CREATED AUTHORIZED", PaymentInput::Authorized, ""),
-        ("CAPTURED PARTIALLY_CAPTURED", PaymentInput::ShowsHold, "The money is on the capture's row"),
+        ("PENDING", PaymentClaim::Pending, "Even after `captured`, when PayPal holds the money"),
+        ("CREATED AUTHORIZED", PaymentClaim::Authorized, ""),
+        ("CAPTURED PARTIALLY_CAPTURED", PaymentClaim::ShowsHold, "The money is on the capture's row"),
         // It says so again when a hold on the money is lifted, which may follow a refund.
-        ("COMPLETED", PaymentInput::ShowsCapture, ""),
-        ("PARTIALLY_REFUNDED", PaymentInput::PartiallyRefunded, ""),
-        ("REFUNDED", PaymentInput::Refunded, ""),
-        ("DENIED DECLINED FAILED", PaymentInput::Failed, ""),
-        ("VOIDED EXPIRED", PaymentInput::Canceled, "It stays `authorized` if part was captured"),
+        ("COMPLETED", PaymentClaim::ShowsCapture, ""),
+        ("PARTIALLY_REFUNDED", PaymentClaim::PartiallyRefunded, ""),
+        ("REFUNDED", PaymentClaim::Refunded, ""),
+        ("DENIED DECLINED FAILED", PaymentClaim::Failed, ""),
+        ("VOIDED EXPIRED", PaymentClaim::Canceled, "It stays `authorized` if part was captured"),
     ],
 };
 

@@ -26,7 +26,7 @@ pub fn check_pointer(pointer: &str) -> Result<(), &'static str> {
     }
 }
 
-pub(crate) struct Node<'a> {
+pub struct Node<'a> {
     json: &'a str,
     children: OnceCell<Vec<(Cow<'a, str>, Node<'a>)>>,
 }

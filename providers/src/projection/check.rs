@@ -1,9 +1,9 @@
 //! Turns a definition into the declaration of a kind, or says which key is wrong.
 
-use hookfold_machines::kind::{ColumnType, Declaration, DeclaredColumn};
+use hookfold_machines::kind::{Column, ColumnType, Declaration, NamedRejection};
 
 use super::definition::{Field, FieldType, ProjectionDefinition, Rows};
-use crate::{Misconfigured, Provider, check_pointer};
+use crate::{Misconfigured, check_pointer};
 
 const MAX_FIELDS: usize = 100;
 /// For each of `sources`, `types`, `removed_by` and `statuses`.
@@ -26,7 +26,7 @@ pub(super) fn declaration_of(name: &str, definition: &ProjectionDefinition) -> R
         check_pointer(pointer).map_err(|advice| Misconfigured::new(key, advice))?;
     }
 
-    let mut declaration = checked("", Declaration::new(name).comment(definition.comment.as_deref()))?;
+    let mut declaration = checked("", Declaration::new(name, definition.comment.as_deref()))?;
     for column in implied_columns(definition) {
         declaration = declaration.column(column);
     }
@@ -39,6 +39,13 @@ pub(super) fn declaration_of(name: &str, definition: &ProjectionDefinition) -> R
         declaration = checked(&format!("steps.{from}"), steps.fold(declaration, |it, to| it.step(from, to)))?;
     }
     check_states(definition)?;
+    for (name, steps) in &definition.rejections {
+        let meaning = steps.meaning.clone().unwrap_or_else(|| name.replace('_', " "));
+        let key = format!("rejections.{name}");
+        check_text(&key, &meaning)?;
+        let rejection = NamedRejection { name: name.clone(), meaning, from: steps.from.clone(), to: steps.to.clone() };
+        declaration = checked(&key, declaration.rejection(rejection))?;
+    }
     Ok(if definition.announce.unwrap_or(definition.is_machine()) { declaration } else { declaration.unannounced() })
 }
 
@@ -57,12 +64,11 @@ fn check_text(key: &str, text: &str) -> Result<(), Misconfigured> {
 }
 
 fn check_lists(definition: &ProjectionDefinition) -> Result<(), Misconfigured> {
-    let ProjectionDefinition { sources, providers, types, removed_by, statuses, fields, comment, .. } = definition;
+    let ProjectionDefinition { sources, types, removed_by, statuses, fields, comment, .. } = definition;
     require(fields.len() <= MAX_FIELDS, "fields", format!("there may be at most {MAX_FIELDS}; leave some out"))?;
+    require(definition.rejections.len() <= MAX_LISTED, "rejections", format!("there may be at most {MAX_LISTED}"))?;
     check_text("comment", comment.as_deref().unwrap_or_default())?;
-    for name in providers {
-        name.parse::<Provider>().map_err(|unknown| Misconfigured::new("providers", unknown.to_string()))?;
-    }
+
     let statuses = Vec::from_iter(statuses.keys().cloned());
     for (key, list) in [("sources", sources), ("types", types), ("removed_by", removed_by), ("statuses", &statuses)] {
         require(list.len() <= MAX_LISTED, key, format!("there may be at most {MAX_LISTED}; leave some out"))?;
@@ -85,6 +91,7 @@ fn check_combination(definition: &ProjectionDefinition) -> Result<(), Misconfigu
         let advice = "only a state machine has one; add `steps`, or make the status a field";
         require(definition.status.is_none(), "status", advice)?;
         require(definition.statuses.is_empty(), "statuses", advice)?;
+        require(definition.rejections.is_empty(), "rejections", "only a state machine has any; add `steps`")?;
     }
     Ok(())
 }
@@ -95,18 +102,23 @@ fn check_states(definition: &ProjectionDefinition) -> Result<(), Misconfigured> 
     states.sort_unstable();
     states.dedup();
     let known = Vec::from_iter(states.iter().map(|state| state.as_str())).join(", ");
-    for (status, state) in &definition.statuses {
+    let of_statuses = definition.statuses.iter().filter(|(_, state)| !state.is_empty());
+    let mut named = Vec::from_iter(of_statuses.map(|(status, state)| (format!("statuses.{status}"), state)));
+    for (name, steps) in &definition.rejections {
+        named.extend(steps.from.iter().chain(&steps.to).map(|state| (format!("rejections.{name}"), state)));
+    }
+    for (key, state) in named {
         let advice = format!("no step has the state {state:?}; add it to `steps`, or use one of: {known}");
-        require(state.is_empty() || states.contains(&state), &format!("statuses.{status}"), advice)?;
+        require(states.contains(&state), &key, advice)?;
     }
     Ok(())
 }
 
-fn implied_columns(definition: &ProjectionDefinition) -> Vec<DeclaredColumn> {
-    let column = |name, column_type, comment| DeclaredColumn::new(name, column_type).comment(Some(comment));
+fn implied_columns(definition: &ProjectionDefinition) -> Vec<Column> {
+    let column = |name, column_type, comment| Column::new(name, column_type).about(comment);
     let mut columns = Vec::new();
     if definition.customer_id.is_some() {
-        columns.push(column(CUSTOMER_ID, ColumnType::Id, "Whose row it is.").of_customer().indexed());
+        columns.push(column(CUSTOMER_ID, ColumnType::Id, "Whose row it is.").customer());
     }
     if definition.rows == Rows::Events {
         let of_event = [
@@ -118,7 +130,7 @@ fn implied_columns(definition: &ProjectionDefinition) -> Vec<DeclaredColumn> {
     columns
 }
 
-fn column_of(name: &str, field: &Field, key: &str) -> Result<DeclaredColumn, Misconfigured> {
+fn column_of(name: &str, field: &Field, key: &str) -> Result<Column, Misconfigured> {
     let is_json = field.field_type == FieldType::Json;
     // The empty pointer is the whole object.
     if !(is_json && field.at.is_empty()) {
@@ -138,7 +150,7 @@ fn column_of(name: &str, field: &Field, key: &str) -> Result<DeclaredColumn, Mis
         FieldType::Time => ColumnType::Time,
         FieldType::Json => ColumnType::Json,
     };
-    let mut column = DeclaredColumn::new(name, column_type).comment(field.comment.as_deref());
+    let mut column = Column::named(name, column_type, field.comment.as_deref());
     if field.personal {
         column = column.personal();
     }

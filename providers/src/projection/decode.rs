@@ -41,23 +41,6 @@ pub struct Projected {
     pub without_id: Vec<Kind>,
 }
 
-/// Where a provider's events have what every row needs. Each is a pointer into the body.
-#[derive(Default)]
-pub(crate) struct Layout {
-    pub object: String,
-    /// The old values of the object's changed fields.
-    pub previous: Option<&'static str>,
-    pub livemode: Option<&'static str>,
-    pub account: Option<&'static str>,
-    pub sequence: Option<String>,
-}
-
-impl Layout {
-    pub fn of_object(object: String) -> Self {
-        Self { object, ..Self::default() }
-    }
-}
-
 /// What all projections of one event start from.
 struct Parts<'n, 'a> {
     received: &'n Received<'a>,
@@ -84,9 +67,9 @@ impl Provider {
             return projected;
         }
 
-        let input = Input::lossy(received.body, received.context, options);
+        let input = self.input(received.body, received.context, options);
         let body = Node::new(input.body);
-        let layout = self.0.layout(&input, &body, event_type);
+        let layout = self.dialect.layout(&input, &body, event_type);
         let text_at = |pointer: Option<&str>| body.at(pointer?)?.text();
         let livemode = text_at(layout.livemode).or(input.beside("live").map(Into::into)).and_then(|it| it.parse().ok());
         if options.excludes(livemode) {
@@ -116,9 +99,9 @@ impl Provider {
     /// first item.
     pub fn pointers_in(self, body: &[u8], context: &Context, options: &Options) -> Vec<(String, &'static str)> {
         const MAX_DEPTH: usize = 8;
-        let input = Input::lossy(body, context, options);
+        let input = self.input(body, context, options);
         let whole = Node::new(input.body);
-        let layout = self.0.layout(&input, &whole, type_of(&self.read(body, context, options)));
+        let layout = self.dialect.layout(&input, &whole, type_of(&self.read(body, context, options)));
         let mut found = Vec::new();
         let mut unvisited = Vec::from_iter(whole.at(&layout.object).map(|object| (String::new(), object, 0)));
         while let Some((pointer, node, depth)) = unvisited.pop() {
@@ -326,7 +309,7 @@ impl Needs {
         }
         let event = provider.read(input.body.as_bytes(), input.context, input.options);
         let body = Node::new(input.body);
-        let layout = provider.0.layout(input, &body, type_of(&event));
+        let layout = provider.dialect.layout(input, &body, type_of(&event));
         for definition in definitions.iter().filter(|it| it.takes_type(type_of(&event))) {
             let of_envelope = [layout.livemode, layout.account, layout.sequence.as_deref()];
             needs.pointers.extend(of_envelope.into_iter().flatten().map(Into::into));

@@ -19,7 +19,7 @@ const DEFAULT_ID: &str = "/id";
 pub struct ProjectionDefinition {
     /// In these three, an empty list allows everything.
     pub(super) sources: Vec<String>,
-    pub(super) providers: Vec<String>,
+    pub(crate) providers: Vec<String>,
     pub(super) types: Vec<String>,
     pub(super) removed_by: Vec<String>,
     pub(super) rows: Rows,
@@ -32,8 +32,19 @@ pub struct ProjectionDefinition {
     /// An empty state leaves the state as it is.
     pub(super) statuses: BTreeMap<String, String>,
     pub(super) steps: BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) rejections: BTreeMap<String, RejectedSteps>,
     pub(super) announce: Option<bool>,
     pub(super) comment: Option<String>,
+}
+
+/// Steps that no path allows, and that share a name. An empty list stands for every state.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table like { from = [\"shipped\"], to = [\"canceled\"] }")]
+pub(super) struct RejectedSteps {
+    pub from: Vec<String>,
+    pub to: Vec<String>,
+    pub meaning: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -104,7 +115,8 @@ impl ProjectionDefinition {
     /// Whether the two give the same rows from the same events.
     pub fn gives_rows_of(&self, other: &Self) -> bool {
         let deciding = |definition: &Self| {
-            let mut definition = Self { announce: None, comment: None, ..definition.clone() };
+            let mut definition =
+                Self { announce: None, comment: None, rejections: BTreeMap::new(), ..definition.clone() };
             definition.fields.values_mut().for_each(|field| field.comment = None);
             definition
         };

@@ -4,7 +4,7 @@ use hookfold_machines::{Amount, Currency, Fact, Id, Occasion, Statement, Time, k
 use serde::Deserialize;
 
 use super::{
-    envelope::Entity,
+    entity::Entity,
     order,
     tables::{INVOICE, SUBSCRIPTION},
 };

@@ -5,7 +5,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    billing, order, payment, settlement,
+    billing,
+    entity::Entity,
+    order, payment, settlement,
     tables::{EVENTS, Subject},
 };
 use crate::{DecodeError, Event, Input, Meaning, Options, audit::Handling, json, stamp::Stamp};
@@ -47,26 +49,6 @@ struct Head {
     notes: Option<Metadata>,
 }
 
-/// One of the entities in an event.
-pub(super) struct Entity<'a> {
-    place: String,
-    json: &'a str,
-    pub id: Id,
-    pub status: Text,
-    pub order_id: Option<Text>,
-    /// The merchant's own, and not Razorpay's id for the order.
-    pub own_reference: Option<Text>,
-    /// The latest time that it holds.
-    changed_at: Option<Time>,
-    pub stamp: Stamp,
-}
-
-impl<'a> Entity<'a> {
-    pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, DecodeError> {
-        json::parse(self.json, &self.place)
-    }
-}
-
 /// The name of the entity that the event is about.
 pub(super) fn subject(input: &Input) -> Option<&'static str> {
     let envelope = input.parse::<Envelope>().ok()?;
@@ -78,7 +60,7 @@ pub(super) fn subject(input: &Input) -> Option<&'static str> {
 
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let envelope: Envelope = input.parse()?;
-    // An event of a new family is about money if it holds a payment.
+    // An event of an unknown type is about money if it holds a payment.
     let holds_payment = envelope.payload.contains_key("payment");
     let handling =
         EVENTS.find(envelope.event.as_str()).or(holds_payment.then_some(Handling::Unknown(Subject::Payment)));

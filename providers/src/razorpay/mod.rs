@@ -1,6 +1,7 @@
 //! Razorpay. An event holds several whole entities. Its id is in an unsigned header, so its body's hash stands in.
 
 mod billing;
+mod entity;
 mod envelope;
 mod order;
 mod payment;
@@ -10,8 +11,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Node,
-    SignatureError, Signed, signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Encoding, Event, Input, Layout, Node,
+    SignatureError, Signed,
 };
 
 const SIGNATURE: &str = "X-Razorpay-Signature";
@@ -55,8 +56,8 @@ impl Dialect for Razorpay {
     }
 
     fn layout(&self, input: &Input, _: &Node, event_type: &str) -> Layout {
-        let family = event_type.rsplit_once('.').map_or("", |(family, _)| family);
-        let object = format!("/payload{}/entity", crate::json::step_to(envelope::subject(input).unwrap_or(family)));
+        let prefix = event_type.rsplit_once('.').map_or("", |(prefix, _)| prefix);
+        let object = format!("/payload{}/entity", crate::json::step_to(envelope::subject(input).unwrap_or(prefix)));
         Layout { account: Some("/account_id"), ..Layout::of_object(object) }
     }
 
@@ -69,6 +70,6 @@ impl Dialect for Razorpay {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout, Kind::Payout]
+        &[Kind::CHECKOUT, Kind::PAYOUT]
     }
 }

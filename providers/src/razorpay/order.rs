@@ -5,7 +5,7 @@ use hookfold_machines::{
 };
 use serde::Deserialize;
 
-use super::{envelope::Entity, tables::ORDER};
+use super::{entity::Entity, tables::ORDER};
 use crate::{DecodeError, checkout::Mode, json};
 
 pub(super) const KEPT: &str = "order payment_link currency amount customer_id invoice_id";
@@ -58,7 +58,7 @@ pub(super) fn decode(
 
 /// `None` if the payment has one of its own. Otherwise it has only Razorpay's id for its order.
 pub(super) fn reference_for(payment: &Entity, reference: Text, teller: &Entity) -> Option<Fact> {
-    let link = Statement::Reference { kind: Kind::Payment, reference };
+    let link = Statement::Reference { kind: Kind::PAYMENT, reference };
     payment.own_reference.is_none().then(|| teller.stamp.fact(payment.id.clone(), link))
 }
 

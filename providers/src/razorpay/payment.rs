@@ -4,13 +4,13 @@ use hookfold_machines::{
     Amount, Currency, Fact, Id, Statement, Text, Time,
     evidence::{DisputeStage, Repayment, Reversal},
     kind,
-    lifecycle::{DisputeState, PaymentInput},
+    lifecycle::{DisputeState, PaymentClaim},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    envelope::Entity,
+    entity::Entity,
     tables::{DISPUTE, PAYMENT, REFUND},
 };
 use crate::{DecodeError, json};
@@ -55,17 +55,17 @@ impl Payment {
 pub(super) fn decode(entity: &Entity) -> Result<Vec<Fact>, DecodeError> {
     let payment: Payment = entity.parse()?;
     let input = match PAYMENT.get(entity.status.as_str()) {
-        Some(PaymentInput::ShowsCapture) if payment.amount_refunded > Some(Amount::ZERO) => {
-            Some(PaymentInput::PartiallyRefunded)
+        Some(PaymentClaim::ShowsCapture) if payment.amount_refunded > Some(Amount::ZERO) => {
+            Some(PaymentClaim::PartiallyRefunded)
         }
         // A hold that lapses is called a refund.
-        Some(PaymentInput::Refunded) if payment.is_uncaptured() => Some(PaymentInput::Canceled),
+        Some(PaymentClaim::Refunded) if payment.is_uncaptured() => Some(PaymentClaim::Canceled),
         input => input,
     };
-    let is_refunded = matches!(input, Some(PaymentInput::PartiallyRefunded | PaymentInput::Refunded));
+    let is_refunded = matches!(input, Some(PaymentClaim::PartiallyRefunded | PaymentClaim::Refunded));
     // Nothing is charged before the capture, whatever `fee` says.
     let (fee, fee_currency) =
-        payment.fee().filter(|_| is_refunded || input == Some(PaymentInput::ShowsCapture)).unzip();
+        payment.fee().filter(|_| is_refunded || input == Some(PaymentClaim::ShowsCapture)).unzip();
     let columns = kind::Payment::new(input, Some(&entity.status))
         .currency(payment.currency)
         .amount(payment.amount)

@@ -1,7 +1,7 @@
 //! From Razorpay's documentation of webhooks and entities.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentClaim, PayoutState, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -56,14 +56,14 @@ pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
     untracked("", "fulfillment.", "It is about delivery"),
 ]);
 
-pub(crate) const PAYMENT: Statuses<PaymentInput> = Statuses {
+pub(crate) const PAYMENT: Statuses<PaymentClaim> = Statuses {
     object: "Payment",
     rows: &[
-        ("created pending", PaymentInput::Pending, ""),
-        ("authorized", PaymentInput::Authorized, ""),
-        ("failed", PaymentInput::Failed, "It may still be authorized late"),
-        ("captured", PaymentInput::ShowsCapture, ""),
-        ("refunded", PaymentInput::Refunded, "`canceled` if it was never captured, and then it has no refund"),
+        ("created pending", PaymentClaim::Pending, ""),
+        ("authorized", PaymentClaim::Authorized, ""),
+        ("failed", PaymentClaim::Failed, "It may still be authorized late"),
+        ("captured", PaymentClaim::ShowsCapture, ""),
+        ("refunded", PaymentClaim::Refunded, "`canceled` if it was never captured, and then it has no refund"),
     ],
 };
 

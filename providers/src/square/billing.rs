@@ -8,7 +8,7 @@ use hookfold_machines::{
 use serde::Deserialize;
 
 use super::{
-    envelope::{Money, Object},
+    object::{Money, Object},
     tables::{INVOICE, SUBSCRIPTION},
 };
 use crate::{DecodeError, date::start_of};

@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
 
-use hookfold_machines::{Amount, Common, Currency, Id, Occasion, Text, Time, kind::Invoice, lifecycle::InvoiceState};
+use hookfold_machines::{Common, Id, Occasion, Text, Time, kind::Invoice, lifecycle::InvoiceState};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    billing, order, payment, payout,
+    billing,
+    object::Object,
+    order, payment, payout,
     tables::{EVENTS, Subject},
 };
 use crate::{DecodeError, Event, Input, Meaning, json, stamp::Stamp};
@@ -50,26 +52,6 @@ struct Head {
     order_id: Option<Text>,
 }
 
-pub(super) struct Object<'a> {
-    place: String,
-    json: &'a str,
-    pub id: Id,
-    pub status: Text,
-    pub stamp: Stamp,
-}
-
-impl<'a> Object<'a> {
-    pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, DecodeError> {
-        json::parse(self.json, &self.place)
-    }
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Money {
-    pub amount: Option<Amount>,
-    pub currency: Option<Currency>,
-}
-
 /// The key of the event's object.
 pub(super) fn subject(input: &Input) -> String {
     let key = |event: Envelope| Some(event.key_in(&event.data().ok()?).to_owned());
@@ -83,7 +65,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
 }
 
 impl<'a> Envelope<'a> {
-    fn family(&self) -> &str {
+    fn aggregate_of(&self) -> &str {
         self.kind.as_str().split('.').next().unwrap_or_default()
     }
 
@@ -94,7 +76,7 @@ impl<'a> Envelope<'a> {
     /// An order's is named for the event, such as `order_updated`.
     fn key_in<'b>(&'b self, data: &'b Data) -> &'b str {
         let of_order = data.object.iter().flat_map(BTreeMap::keys).find(|key| ORDER_KEYS.contains(&key.as_str()));
-        of_order.filter(|_| self.family() == "order").map_or(self.family(), String::as_str)
+        of_order.filter(|_| self.aggregate_of() == "order").map_or(self.aggregate_of(), String::as_str)
     }
 
     fn meaning(&self, subject: Subject) -> Result<Meaning, DecodeError> {
@@ -128,14 +110,14 @@ impl<'a> Envelope<'a> {
         let json = data.object.as_ref().and_then(|object| object.get(key).copied()).ok_or_else(|| missing(""))?.get();
         let head: Head = json::parse(json, &place)?;
         let id = match &head.order_id {
-            Some(order_id) if self.family() == "order" => Id::new(order_id.as_str()).ok(),
+            Some(order_id) if self.aggregate_of() == "order" => Id::new(order_id.as_str()).ok(),
             _ => head.id.or(head.dispute_id),
         };
         let id = id.ok_or_else(|| missing(".id"))?;
         let status = head.status.or(head.state).ok_or_else(|| missing(".status"))?;
         // Only the order's id joins an invoice to its payments.
         let common = Common { reference: head.reference_id.or(head.order_id), created_at: head.created_at, ..common };
-        let is_new = self.kind.as_str().strip_prefix(self.family()) == Some(".created");
+        let is_new = self.kind.as_str().strip_prefix(self.aggregate_of()) == Some(".created");
         let occasion = if is_new { Occasion::Created } else { Occasion::Update };
         let stamp = Stamp {
             sequence: head.version,

@@ -2,6 +2,7 @@
 
 mod billing;
 mod envelope;
+mod object;
 mod order;
 mod payment;
 mod payout;
@@ -10,8 +11,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Id, Kind};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Misconfigured,
-    Node, Options, SignatureError, Signed, json, signature::Encoding,
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Encoding, Event, Input, Layout,
+    Misconfigured, Node, Options, SignatureError, Signed, json,
 };
 
 const SIGNATURE: &str = "X-Square-HmacSha256-Signature";
@@ -32,7 +33,7 @@ impl Dialect for Square {
         &["public_url"]
     }
 
-    fn check(&self, options: &Options) -> Result<(), Misconfigured> {
+    fn check(&self, options: &Options, _: &[Kind]) -> Result<(), Misconfigured> {
         let advice = "Square signs it; set it to the subscription's notification URL, letter for letter";
         let url = options.public_url.as_ref().filter(|url| url.starts_with("http"));
         url.map(drop).ok_or_else(|| Misconfigured::new("public_url", advice))
@@ -84,6 +85,6 @@ impl Dialect for Square {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Checkout, Kind::Payout]
+        &[Kind::CHECKOUT, Kind::PAYOUT]
     }
 }

@@ -6,7 +6,7 @@ use hookfold_machines::{
 use serde::Deserialize;
 
 use super::{
-    envelope::{Money, Object},
+    object::{Money, Object},
     tables::ORDER,
 };
 use crate::{DecodeError, checkout::Mode, json, stamp::Stamp};

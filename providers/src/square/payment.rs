@@ -3,12 +3,12 @@
 use chrono::TimeDelta;
 use hookfold_machines::{
     Amount, Currency, Fact, Id, Observation, Occasion, Statement, Text, Time, evidence::DisputeStage, kind,
-    lifecycle::PaymentInput,
+    lifecycle::PaymentClaim,
 };
 use serde::Deserialize;
 
 use super::{
-    envelope::{Money, Object},
+    object::{Money, Object},
     order,
     tables::{DISPUTE, PAYMENT, REFUND},
 };
@@ -81,7 +81,7 @@ pub(super) fn decode(object: &mut Object) -> Result<Vec<Fact>, DecodeError> {
     }
     let failure_code = card.errors.into_iter().find_map(|failure| failure.code);
     // Square only records these, and charges nothing.
-    let is_free = input == Some(PaymentInput::ShowsCapture)
+    let is_free = input == Some(PaymentClaim::ShowsCapture)
         && payment.source_type.is_some_and(|source| matches!(source.as_str(), "CASH" | "EXTERNAL"));
     let (fee, fee_currency) = match payment.processing_fee.as_deref().unwrap_or_default() {
         [] if is_free => currency.clone().map(|currency| (0, currency)),
@@ -97,7 +97,7 @@ pub(super) fn decode(object: &mut Object) -> Result<Vec<Fact>, DecodeError> {
         .fee(fee)
         .fee_currency(fee_currency);
     let mut facts = vec![stamp.fact(object.id.clone(), stamp.observe(payment))];
-    if input == Some(PaymentInput::ShowsCapture) {
+    if input == Some(PaymentClaim::ShowsCapture) {
         facts.extend(order::paid_by(object)?);
     }
     Ok(facts)

@@ -1,7 +1,7 @@
 //! From Square's OpenAPI document.
 
 use hookfold_machines::lifecycle::{
-    CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState, SubscriptionState,
+    CheckoutState, DisputeState, InvoiceState, PaymentClaim, PayoutState, RefundState, SubscriptionState,
 };
 
 use crate::audit::{EventTypes, Statuses, read, unknown, untracked};
@@ -58,15 +58,15 @@ pub(crate) const EVENTS: EventTypes<Subject> = EventTypes(&[
     ),
 ]);
 
-pub(crate) const PAYMENT: Statuses<PaymentInput> = Statuses {
+pub(crate) const PAYMENT: Statuses<PaymentClaim> = Statuses {
     object: "Payment",
     rows: &[
-        ("PENDING", PaymentInput::Pending, ""),
-        ("APPROVED", PaymentInput::Authorized, ""),
+        ("PENDING", PaymentClaim::Pending, ""),
+        ("APPROVED", PaymentClaim::Authorized, ""),
         // It says so after a refund too.
-        ("COMPLETED", PaymentInput::ShowsCapture, "An online one makes its order `paid`"),
-        ("CANCELED", PaymentInput::Canceled, ""),
-        ("FAILED", PaymentInput::Failed, ""),
+        ("COMPLETED", PaymentClaim::ShowsCapture, "An online one makes its order `paid`"),
+        ("CANCELED", PaymentClaim::Canceled, ""),
+        ("FAILED", PaymentClaim::Failed, ""),
     ],
 };
 

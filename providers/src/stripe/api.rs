@@ -1,9 +1,8 @@
-use hookfold_machines::{Fact, Id, Kind, Subject, lifecycle::InvoiceState};
+use hookfold_machines::{Fact, Id, Kind, Subject, kind::BuiltIn, lifecycle::InvoiceState};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Stripe;
-use crate::{ApiRequest, DecodeError, Lookup, api::Routes, json};
+use crate::{ApiRequest, DecodeError, Lookup, json, routes::Routes};
 
 /// Each object's tag, and its path under `/v1`.
 const RESOURCES: [(&str, &str); 8] = [
@@ -39,8 +38,8 @@ pub(super) fn related(tag: &str, id: &Id, context: Option<&Id>) -> Option<Lookup
 
 pub(super) fn owner_of_lines(resource: &str) -> Option<Kind> {
     match resource {
-        INVOICE_LINES => Some(Kind::Invoice),
-        SESSION_LINES => Some(Kind::Checkout),
+        INVOICE_LINES => Some(Kind::INVOICE),
+        SESSION_LINES => Some(Kind::CHECKOUT),
         _ => None,
     }
 }
@@ -55,7 +54,9 @@ fn request(resource: &str, account: Option<&Id>) -> ApiRequest {
     }
 }
 
-impl Routes for Stripe {
+pub(super) struct StripeApi;
+
+impl Routes for StripeApi {
     fn example_url(&self) -> &'static str {
         "https://api.stripe.com"
     }
@@ -67,18 +68,18 @@ impl Routes for Stripe {
     fn lookups(&self, fact: &Fact) -> Vec<Lookup> {
         let Some(object) = fact.observation() else { return Vec::new() };
         let lookup = |resource, id| Lookup::new(resource, id, fact.account());
-        let resource = match object.now.kind() {
-            Kind::Payment if object.subject == Subject::Charge => {
+        let resource = match object.now.kind().built_in() {
+            Some(BuiltIn::Payment) if object.subject == Subject::Charge => {
                 let intent = fact.parent_id().map(|intent| lookup("payment_intents", intent));
                 return [lookup("charges", &fact.id)].into_iter().chain(intent).collect();
             }
-            Kind::Payment => "payment_intents",
-            Kind::Refund => "refunds",
-            Kind::Dispute => "disputes",
-            Kind::Subscription => "subscriptions",
-            Kind::Invoice if object.now.state() != Some(InvoiceState::Deleted.into()) => "invoices",
-            Kind::Checkout => "checkout/sessions",
-            Kind::Payout => "payouts",
+            Some(BuiltIn::Payment) => "payment_intents",
+            Some(BuiltIn::Refund) => "refunds",
+            Some(BuiltIn::Dispute) => "disputes",
+            Some(BuiltIn::Subscription) => "subscriptions",
+            Some(BuiltIn::Invoice) if object.now.state() != Some(InvoiceState::Deleted.into()) => "invoices",
+            Some(BuiltIn::Checkout) => "checkout/sessions",
+            Some(BuiltIn::Payout) => "payouts",
             _ => return Vec::new(),
         };
         vec![lookup(resource, &fact.id)]

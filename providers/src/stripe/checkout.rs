@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     api::SESSION_LINES,
-    object::{Context, Link, Object},
+    object::{Context, Link, Object, Said},
     tables::SESSION,
 };
 use crate::{DecodeError, Meaning, checkout::Mode};
@@ -16,16 +16,15 @@ pub(super) const KEPT: &str = "
     id created status currency amount_total customer payment_intent subscription payment_status client_reference_id
     mode";
 
-pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
+pub(super) fn decode(event: &Context) -> Result<Said, DecodeError> {
     let session: Session = event.parse()?;
     let mut checkout = event.observe(&session)?;
     // A session whose payment failed still looks like this, so only its own events may speak for it.
     if checkout.occasion == Occasion::Fetched && checkout.now.state() == Some(CheckoutState::Completed.into()) {
         checkout.occasion = Occasion::Copy;
     }
-    if event.options.line_items && checkout.now.state().is_some_and(|state| ["completed", "paid"].contains(&state)) {
-        event.ask_for(SESSION_LINES, &session.id);
-    }
+    let is_complete = checkout.now.state().is_some_and(|state| ["completed", "paid"].contains(&state));
+    let list = (event.options.line_items && is_complete).then(|| event.list(SESSION_LINES, &session.id));
     let mut links = Vec::new();
     if let Some(reference) = session.client_reference_id.filter(|reference| !reference.as_str().is_empty()) {
         links = Fact::links_from(&checkout, &reference, event.at);
@@ -36,7 +35,7 @@ pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
         links.extend(session.payment_intent.id().map(|id| link(id, Payment::new(None, None).into())));
         links.extend(session.subscription.id().map(|id| link(id, Subscription::new(None, None).into())));
     }
-    Ok(Meaning::Facts([event.fact(session.id, checkout)].into_iter().chain(links).collect()))
+    Ok(Said { meaning: Meaning::Facts([event.fact(session.id, checkout)].into_iter().chain(links).collect()), list })
 }
 
 #[derive(Deserialize)]

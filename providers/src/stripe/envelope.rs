@@ -1,16 +1,17 @@
 //! Stripe's event object, and which decoder gets the object inside it.
 
-use std::cell::Cell;
-
 use hookfold_machines::{Id, Occasion, Text, Time};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    api, checkout, dispute, invoice, lines, object::Context, payment, payout, refund, subscription, tables::EVENTS,
+    api, checkout, dispute, invoice, lines,
+    object::{Context, Said},
+    payment, payout, refund, subscription,
+    tables::EVENTS,
 };
 use crate::{
-    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, api::Fetched, audit::Handling, fields::Fields,
+    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, audit::Handling, fields::Fields, input::Fetched,
 };
 
 pub(super) const KEPT: &str = "
@@ -63,11 +64,10 @@ struct Tag {
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let mut envelope: Envelope = input.parse()?;
     envelope.account = envelope.account.or_else(|| input.account());
-    let wanted = Cell::default();
-    let meaning = meaning(&envelope, input.options, &wanted);
+    let (meaning, list) = apart(said(&envelope, input.options));
     let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
     let lookup = related.and_then(|it| api::related(it.kind.as_str(), &it.id, envelope.context.as_ref()));
-    let lookup = lookup.or(wanted.take());
+    let lookup = lookup.or(list);
     Ok(Event { lookup, livemode: envelope.livemode, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
 }
 
@@ -88,11 +88,11 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
     }
     let object: Fields = input.parse()?;
     let head: Head = object.parse("")?;
-    let wanted = Cell::default();
+
     let is_old = head.created.is_some_and(|created| created.get().timestamp() < BASIL_SECONDS);
-    let meaning = match decoder_of(head.object.as_str()) {
-        None => Ok(Meaning::UNTRACKED),
-        Some(_) if input.options.excludes(head.livemode) => Ok(Meaning::Ignored(Ignored::OtherMode)),
+    let said = match decoder_of(head.object.as_str()) {
+        None => Ok(Meaning::UNTRACKED.into()),
+        Some(_) if input.options.excludes(head.livemode) => Ok(Meaning::Ignored(Ignored::OtherMode).into()),
         Some(decode) => decode(&Context {
             event_type: "",
             occasion: Occasion::Fetched,
@@ -104,46 +104,54 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
             previous_attributes: None,
             options: input.options,
             listed_under: listing.as_ref().map(|listing| &listing.owner),
-            wanted: &wanted,
         }),
     };
-    Ok(Event { lookup: wanted.take(), livemode: head.livemode, ..Event::of(fetched.kind(), Some(fetched.at), meaning) })
+    let (meaning, lookup) = apart(said);
+    Ok(Event { lookup, livemode: head.livemode, ..Event::of(fetched.kind(), Some(fetched.at), meaning) })
 }
 
-type Decoder = fn(&Context) -> Result<Meaning, DecodeError>;
+fn apart(said: Result<Said, DecodeError>) -> (Result<Meaning, DecodeError>, Option<Lookup>) {
+    match said {
+        Ok(Said { meaning, list }) => (Ok(meaning), list),
+        Err(error) => (Err(error), None),
+    }
+}
+
+type Decoder = fn(&Context) -> Result<Said, DecodeError>;
 
 fn decoder_of(tag: &str) -> Option<Decoder> {
     Some(match tag {
-        "payment_intent" => payment::intent,
-        "charge" => payment::charge,
-        "refund" => refund::decode,
-        "dispute" => dispute::decode,
-        "subscription" => subscription::decode,
+        "payment_intent" => |event| payment::intent(event).map(Said::from),
+        "charge" => |event| payment::charge(event).map(Said::from),
+        "refund" => |event| refund::decode(event).map(Said::from),
+        "dispute" => |event| dispute::decode(event).map(Said::from),
+        "subscription" => |event| subscription::decode(event).map(Said::from),
         "invoice" => invoice::decode,
-        "invoice_payment" => invoice::payment,
+        "invoice_payment" => |event| invoice::payment(event).map(Said::from),
         "checkout.session" => checkout::decode,
         "payout" => payout::decode,
-        "balance_transaction" => payout::entry,
+        "balance_transaction" => |event| payout::entry(event).map(Said::from),
         _ => return None,
     })
 }
 
-fn meaning(envelope: &Envelope, options: &Options, wanted: &Cell<Option<Lookup>>) -> Result<Meaning, DecodeError> {
+fn said(envelope: &Envelope, options: &Options) -> Result<Said, DecodeError> {
     if options.excludes(envelope.livemode) {
-        return Ok(Meaning::Ignored(Ignored::OtherMode));
+        return Ok(Meaning::Ignored(Ignored::OtherMode).into());
     }
     if envelope.object.as_ref().is_some_and(|object| object.as_str() == "v2.core.event") {
-        return Ok(Meaning::Ignored(Ignored::ThinEvent));
+        return Ok(Meaning::Ignored(Ignored::ThinEvent).into());
     }
     let event_type = envelope.kind.as_str();
     let object = envelope.data.as_ref().and_then(|data| data.object.as_ref());
     let tag = object.and_then(|object| object.parse::<Tag>("").ok()?.object);
     let decoder = tag.and_then(|tag| decoder_of(tag.as_str()));
-    // An event of a new family is about money if its object is.
+    // An event of an unknown type is about money if its object is.
     let handling = EVENTS.find(event_type).or(decoder.and(Some(Handling::Unknown(Occasion::Update))));
-    Meaning::by(handling, |occasion| {
+    let mut list = None;
+    let meaning = Meaning::by(handling, |occasion| {
         let (object, decode) = object.zip(decoder).ok_or_else(|| DecodeError::new(NO_OBJECT))?;
-        decode(&Context {
+        let said = decode(&Context {
             event_type,
             occasion,
             at: envelope.created.ok_or_else(|| DecodeError::missing("created"))?,
@@ -154,7 +162,9 @@ fn meaning(envelope: &Envelope, options: &Options, wanted: &Cell<Option<Lookup>>
             previous_attributes: envelope.data.as_ref().and_then(|data| data.previous_attributes),
             options,
             listed_under: None,
-            wanted,
-        })
-    })
+        })?;
+        list = said.list;
+        Ok(said.meaning)
+    })?;
+    Ok(Said { meaning, list })
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{
     api::INVOICE_LINES,
     lines::{self, Part},
-    object::{Context, Link, List, Object},
+    object::{Context, Link, List, Object, Said},
     tables::INVOICE,
 };
 use crate::{DecodeError, Meaning};
@@ -21,14 +21,13 @@ pub(super) const KEPT: &str = "
 
 const LINES: &str = "lines";
 
-pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
+pub(super) fn decode(event: &Context) -> Result<Said, DecodeError> {
     let invoice: Invoice = event.parse()?;
     let lines = event.object.get(LINES).map(|list| lines::of_invoice(list.get())).transpose()?;
     // A draft's lines can still change, so its pages might not fit together.
     let is_draft = invoice.status.as_ref().is_some_and(|status| matches!(status.as_str(), "draft" | "deleted"));
-    if !is_draft && lines.as_ref().is_some_and(|lines| lines.has_more) {
-        event.ask_for(INVOICE_LINES, &invoice.id);
-    }
+    let lacks_lines = !is_draft && lines.as_ref().is_some_and(|lines| lines.has_more);
+    let list = lacks_lines.then(|| event.list(INVOICE_LINES, &invoice.id));
     let mut says = event.observe(&invoice)?;
     says.now.values.set(kind::Invoice::SUBTOTAL, invoice.subtotal(lines.as_ref(), event));
     let says = says.with_lines(lines);
@@ -40,7 +39,7 @@ pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
         let link = |payment_id| event.fact(payment_id, Statement::supplement(payment.clone(), None));
         facts.extend(invoice.payment_ids().into_iter().map(link));
     }
-    Ok(Meaning::Facts(facts))
+    Ok(Said { meaning: Meaning::Facts(facts), list })
 }
 
 pub(super) fn payment(event: &Context) -> Result<Meaning, DecodeError> {

@@ -4,7 +4,7 @@ use hookfold_machines::{Amount, Fact, Id, Kind, Line, Lines, Statement, Text, Ti
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::object::{Link, List};
-use crate::{DecodeError, Meaning, api::Listing, json};
+use crate::{DecodeError, Meaning, input::Listing, json};
 
 pub(super) const KEPT: &str = "
     lines total_count id type amount quantity period start end proration discountable discount_amounts tax_amounts
@@ -18,7 +18,7 @@ pub(super) fn of_invoice(list: &str) -> Result<Lines, DecodeError> {
 /// `kind` is that of the page's owner.
 pub(super) fn page(body: &str, kind: Kind, listing: Listing, at: Time) -> Result<Meaning, DecodeError> {
     let lines =
-        if kind == Kind::Invoice { lines_in::<InvoiceLine>(body, "")? } else { lines_in::<SessionLine>(body, "")? };
+        if kind == Kind::INVOICE { lines_in::<InvoiceLine>(body, "")? } else { lines_in::<SessionLine>(body, "")? };
     let says = Statement::Page { kind, after: listing.after, lines };
     Ok(Meaning::Facts(vec![Fact { id: listing.owner, at, sequence: None, says }]))
 }

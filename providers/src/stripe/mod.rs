@@ -16,10 +16,8 @@ pub(crate) mod tables;
 use hookfold_machines::{Currency, Id, Kind, Lines};
 
 use crate::{
-    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode, Node,
-    SignatureError, Signed,
-    api::Routes,
-    signature::{Encoding, values_of},
+    AllowList, CannotSign, DecodeError, Delivery, Dialect, Dispensable, Draft, Encoding, Event, Input, Layout, Mode,
+    Node, SignatureError, Signed, routes::Routes, signature::values_of,
 };
 
 const SIGNATURE: &str = "Stripe-Signature";
@@ -116,11 +114,11 @@ impl Dialect for Stripe {
     }
 
     fn kinds_on_request(&self) -> &'static [Kind] {
-        &[Kind::Payout]
+        &[Kind::PAYOUT]
     }
 
     fn api(&self) -> Option<&'static dyn Routes> {
-        Some(&Self)
+        Some(&api::StripeApi)
     }
 
     fn exponent(&self, currency: &Currency) -> u8 {

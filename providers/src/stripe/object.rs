@@ -1,6 +1,6 @@
 //! What the decoders of Stripe's objects share.
 
-use std::{borrow::Cow, cell::Cell, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap};
 
 use hookfold_machines::{
     Common, Coverage, Fact, Id, Image, InvalidValue, Metadata, Observation, Occasion, Parent, Statement, Time,
@@ -8,7 +8,7 @@ use hookfold_machines::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use crate::{DecodeError, Lookup, Options, fields::Fields};
+use crate::{DecodeError, Lookup, Meaning, Options, fields::Fields};
 
 pub(super) const KEPT: &str = "data has_more";
 
@@ -26,8 +26,18 @@ pub(super) struct Context<'a> {
     pub options: &'a Options,
     /// The payout in whose list the object was fetched.
     pub listed_under: Option<&'a Id>,
-    /// A list that belongs to the object, and that only the API has.
-    pub wanted: &'a Cell<Option<Lookup>>,
+}
+
+/// What an object says, and a list that belongs to it and that only the API has.
+pub(super) struct Said {
+    pub meaning: Meaning,
+    pub list: Option<Lookup>,
+}
+
+impl From<Meaning> for Said {
+    fn from(meaning: Meaning) -> Self {
+        Self { meaning, list: None }
+    }
 }
 
 /// A Stripe object that has a lifecycle.
@@ -49,8 +59,8 @@ impl Context<'_> {
         Fact { id, at: self.at, sequence: None, says: says.into() }
     }
 
-    pub fn ask_for(&self, list: &str, owner: &Id) {
-        self.wanted.set(Some(Lookup::new(list, owner, self.account)));
+    pub fn list(&self, name: &str, owner: &Id) -> Lookup {
+        Lookup::new(name, owner, self.account)
     }
 
     /// For the event's own object.

@@ -6,7 +6,7 @@ use hookfold_machines::{
     Amount, Currency, Fact, Id, Image, Metadata, Statement, Text, Time,
     evidence::{Capture, RefundTotal},
     kind::Payment,
-    lifecycle::PaymentInput,
+    lifecycle::PaymentClaim,
 };
 use serde::Deserialize;
 
@@ -95,10 +95,10 @@ impl Object for Intent {
         let input = match (status, INTENT.get(status)) {
             // With multicapture, money is received before the intent succeeds.
             ("requires_capture" | "processing" | "canceled", _) if received.is_some() => {
-                Some(PaymentInput::ShowsCapture)
+                Some(PaymentClaim::ShowsCapture)
             }
             ("requires_payment_method" | "requires_source", _) if self.last_payment_error.is_some() => {
-                Some(PaymentInput::Failed)
+                Some(PaymentClaim::Failed)
             }
             (_, input) => input,
         };
@@ -166,7 +166,7 @@ impl Refunds {
 }
 
 impl Charge {
-    fn input(&self, event_type: &str) -> Option<PaymentInput> {
+    fn input(&self, event_type: &str) -> Option<PaymentClaim> {
         let status = match (&self.status, self.paid) {
             (Some(status), _) => status.as_str(),
             (None, Some(true)) => "succeeded",
@@ -176,15 +176,15 @@ impl Charge {
         let held = self.captured == Some(false);
         let refunded = self.refunded == Some(true);
         Some(match (CHARGE.get(status)?, event_type) {
-            (_, "charge.expired") if held => PaymentInput::Canceled,
-            (unpaid @ (PaymentInput::Pending | PaymentInput::Failed), _) => unpaid,
-            _ if held && refunded => PaymentInput::Canceled,
-            (_, "charge.succeeded") if held => PaymentInput::Authorized,
-            _ if held => PaymentInput::ShowsHold,
-            _ if refunded => PaymentInput::Refunded,
-            (_, "charge.succeeded" | "charge.captured") => PaymentInput::Captured,
-            _ if self.amount_refunded > Some(Amount::ZERO) => PaymentInput::PartiallyRefunded,
-            _ => PaymentInput::ShowsCapture,
+            (_, "charge.expired") if held => PaymentClaim::Canceled,
+            (unpaid @ (PaymentClaim::Pending | PaymentClaim::Failed), _) => unpaid,
+            _ if held && refunded => PaymentClaim::Canceled,
+            (_, "charge.succeeded") if held => PaymentClaim::Authorized,
+            _ if held => PaymentClaim::ShowsHold,
+            _ if refunded => PaymentClaim::Refunded,
+            (_, "charge.succeeded" | "charge.captured") => PaymentClaim::Captured,
+            _ if self.amount_refunded > Some(Amount::ZERO) => PaymentClaim::PartiallyRefunded,
+            _ => PaymentClaim::ShowsCapture,
         })
     }
 }
@@ -194,7 +194,7 @@ impl Object for Charge {
         let refund_total = if context.holds_are_refunds { RefundTotal::WithReleasedHold } else { RefundTotal::Refunds };
         let input = self.input(event_type);
         // A bank debit has an `amount_captured` from the start.
-        let is_unpaid = matches!(input, Some(PaymentInput::Pending | PaymentInput::Failed));
+        let is_unpaid = matches!(input, Some(PaymentClaim::Pending | PaymentClaim::Failed));
         let captured = if is_unpaid { None } else { self.amount_captured.filter(|amount| *amount > Amount::ZERO) };
         let charge = Payment::new(input, self.status.as_ref())
             .currency(self.currency.clone())

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{
     api::PAYOUT_ENTRIES,
-    object::{Context, Link, Object},
+    object::{Context, Link, Object, Said},
     tables::{BALANCE_TRANSACTION, PAYOUT},
 };
 use crate::{DecodeError, Meaning};
@@ -20,13 +20,11 @@ pub(super) const KEPT: &str = "
 /// Elsewhere, a field of this name holds a card.
 pub(super) const KEPT_OF_ENTRY: &str = "/source";
 
-pub(super) fn decode(event: &Context) -> Result<Meaning, DecodeError> {
+pub(super) fn decode(event: &Context) -> Result<Said, DecodeError> {
     let payout: Payout = event.parse()?;
-    if payout.has_entries() {
-        event.ask_for(PAYOUT_ENTRIES, &payout.id);
-    }
+    let list = payout.has_entries().then(|| event.list(PAYOUT_ENTRIES, &payout.id));
     let says = event.observe(&payout)?;
-    Ok(Meaning::Facts(vec![event.fact(payout.id, says)]))
+    Ok(Said { meaning: Meaning::Facts(vec![event.fact(payout.id, says)]), list })
 }
 
 /// Only the API has these.

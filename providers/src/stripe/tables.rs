@@ -3,7 +3,7 @@
 use hookfold_machines::{
     Occasion::{self, Created, Step, Update},
     lifecycle::{
-        BalanceEntryState, CheckoutState, DisputeState, InvoiceState, PaymentInput, PayoutState, RefundState,
+        BalanceEntryState, CheckoutState, DisputeState, InvoiceState, PaymentClaim, PayoutState, RefundState,
         SubscriptionState,
     },
 };
@@ -99,27 +99,27 @@ pub(crate) const EVENTS: EventTypes<Occasion> = EventTypes(&[
     ),
 ]);
 
-pub(crate) const INTENT: Statuses<PaymentInput> = Statuses {
+pub(crate) const INTENT: Statuses<PaymentClaim> = Statuses {
     object: "PaymentIntent",
     rows: &[
-        ("requires_payment_method requires_source", PaymentInput::Pending, "`failed` with a `last_payment_error`"),
-        ("requires_confirmation requires_action requires_source_action", PaymentInput::Pending, ""),
-        ("processing", PaymentInput::Pending, "`captured` once part of a multicapture is received"),
-        ("requires_capture", PaymentInput::Authorized, "Likewise"),
-        ("canceled", PaymentInput::Canceled, "Likewise"),
+        ("requires_payment_method requires_source", PaymentClaim::Pending, "`failed` with a `last_payment_error`"),
+        ("requires_confirmation requires_action requires_source_action", PaymentClaim::Pending, ""),
+        ("processing", PaymentClaim::Pending, "`captured` once part of a multicapture is received"),
+        ("requires_capture", PaymentClaim::Authorized, "Likewise"),
+        ("canceled", PaymentClaim::Canceled, "Likewise"),
         // An intent never hears of refunds, so this may be old news.
-        ("succeeded", PaymentInput::ShowsCapture, ""),
+        ("succeeded", PaymentClaim::ShowsCapture, ""),
     ],
 };
 
-pub(crate) const CHARGE: Statuses<PaymentInput> = Statuses {
+pub(crate) const CHARGE: Statuses<PaymentClaim> = Statuses {
     object: "Charge",
     rows: &[
-        ("pending", PaymentInput::Pending, "Even with `captured`, which a bank debit has from the start"),
-        ("failed", PaymentInput::Failed, ""),
+        ("pending", PaymentClaim::Pending, "Even with `captured`, which a bank debit has from the start"),
+        ("failed", PaymentClaim::Failed, ""),
         (
             "succeeded paid",
-            PaymentInput::ShowsCapture,
+            PaymentClaim::ShowsCapture,
             "Without `captured`, `authorized`; and `canceled` if it is also `refunded`, or has expired",
         ),
     ],

@@ -55,7 +55,7 @@ async fn inserts(system: &System, events: usize, figures: &mut Figures) {
     let others = ["events", "facts", "transitions", "movements", "subscription_history", "milestones", "changes"];
     let (batches, mut db, mut tables) = (events / 1000, system.connect().await, Vec::new());
     system.execute("create schema plain").await;
-    for table in Kind::ALL.iter().map(|kind| kind.table()).chain(others) {
+    for table in Kind::BUILT_IN.iter().map(|kind| kind.table()).chain(others) {
         system.execute(&format!("create table plain.{table} (like hookfold.{table} including all)")).await;
         let sql = format!(
             "select array_agg(it)::text from (select it, ntile({batches}) over () from hookfold.{table} it) parts group by ntile order by ntile"

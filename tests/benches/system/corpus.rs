@@ -1,6 +1,6 @@
 //! As many Stripe events as are wanted, of about 5 KB each: generated histories, again and again under fresh ids.
 
-use hookfold_sandbox::history::History;
+use hookfold_generators::history::History;
 use hookfold_tests::{System, scenario::check_rows};
 use serde_json::{Value, json};
 
@@ -56,7 +56,7 @@ impl Corpus {
         let round = format!("r{}", count / self.events.len() - 1);
         let expected: Vec<Value> = serde_json::from_str(&self.rows.replace(ROUND, &round)).unwrap();
         let mut rows = Vec::new();
-        for table in hookfold_machines::Kind::ALL.iter().map(|kind| kind.table()) {
+        for table in hookfold_machines::Kind::BUILT_IN.iter().map(|kind| kind.table()) {
             let sql = format!("select '{table}' as table, * from hookfold.{table} where id like '%{round}'");
             rows.extend(system.query(&sql).await);
         }

@@ -2,8 +2,8 @@
 
 use std::{fs, hint::black_box, path::Path, time::Instant};
 
-use hookfold_providers::{Meaning, Options, Provider};
-use hookfold_tests::providers;
+use hookfold_providers::{Meaning, Options};
+use hookfold_tests::{providers, scenario::provider_named};
 
 use crate::{corpus::Corpus, measure::percentile};
 
@@ -14,8 +14,7 @@ pub fn run(folder: Option<&Path>) {
     let own = providers::all()
         .map(|it| (it.provider, it.lifecycles.iter().flat_map(|it| &it.events).map(ToString::to_string).collect()));
     for (name, own) in [("stripe", (0..200).map(|n| corpus.event(n)).collect::<Vec<_>>())].into_iter().chain(own) {
-        let (provider, bodies): (Provider, _) =
-            (name.parse().unwrap(), folder.map_or(own, |it| files_in(&it.join(name))));
+        let (provider, bodies) = (provider_named(name), folder.map_or(own, |it| files_in(&it.join(name))));
         let mut pieces: Vec<_> =
             bodies.iter().flat_map(|it| provider.pieces(&Default::default(), it.as_bytes(), &options)).collect();
         pieces.retain(|it| matches!(provider.read(it.body, &it.context, &options).meaning, Meaning::Facts(_)));

@@ -8,7 +8,7 @@ use std::{
 
 use futures_util::future::join_all;
 use hookfold_providers::{Draft, Options, Provider, Secret};
-use hookfold_tests::SECRET;
+use hookfold_tests::{SECRET, scenario::provider_named};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -25,7 +25,7 @@ impl Connection {
         let stream = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
         stream.set_nodelay(true).unwrap();
         let secret = Secret::new(SECRET.into(), None).unwrap();
-        Self { stream: BufReader::new(stream), provider: "stripe".parse().unwrap(), secret }
+        Self { stream: BufReader::new(stream), provider: provider_named("stripe"), secret }
     }
 
     /// Returns how long the answer took. It must be a 2xx.

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command, time::Instant};
 
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{SECRET, System};
 
 use crate::{corpus::Corpus, load::flood, measure::Figures};

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hookfold_sandbox::postgres_program;
+use hookfold_servers::postgres_program;
 use hookfold_tests::{Node, System, events::payment, under_test};
 use serde_json::Value;
 

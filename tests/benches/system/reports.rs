@@ -2,13 +2,15 @@
 
 use std::time::Instant;
 
-use hookfold_sandbox::business::{ApiVersion, Year};
+use hookfold_generators::{ApiVersion, business::Year};
 use hookfold_tests::{Receiver, System, api};
+use serde_json::Value;
 
 use crate::measure::Figures;
 
 const TABLES: &str = "
-    payments movements subscriptions subscription_history collection_pauses invoices invoice_lines payouts balance_entries";
+    payments movements subscriptions subscription_history collection_pauses invoices invoice_lines payouts balance_entries
+    invoice_periods billed_spans";
 
 /// One generated year is folded, and its rows are copied under other ids, each copy a second later than the last.
 pub async fn run(count: usize) {
@@ -29,16 +31,16 @@ pub async fn run(count: usize) {
                else quote_ident(column_name) end, ', ' order by ordinal_position)
              from information_schema.columns where (table_schema, table_name) = ('hookfold', '{table}')"
         );
-        let columns = system.value(&columns).await;
-        let copy =
-            format!("select {} from generate_series(1, {copies}) n, hookfold.{table}", columns.as_str().unwrap());
+        // An earlier release lacks some.
+        let Value::String(columns) = system.value(&columns).await else { continue };
+        let copy = format!("select {columns} from generate_series(1, {copies}) n, hookfold.{table}");
         system.execute(&format!("insert into hookfold.{table} {copy}")).await;
         system.execute(&format!("vacuum analyze hookfold.{table}")).await;
         println!("{table}: {} rows", system.value(&format!("select count(*) from hookfold.{table}")).await);
     }
 
     let mut figures = Figures::default();
-    for _ in 0..3 {
+    for _ in 0..5 {
         for report in ["money", "mrr", "payouts", "recovery"] {
             for (period, month) in [("the year", "2025"), ("a month", "2025-06")] {
                 let started = Instant::now();
@@ -46,6 +48,9 @@ pub async fn run(count: usize) {
                 figures.note(&format!("Report {report} for {period}, ms"), started.elapsed().as_millis() as f64);
             }
         }
+        let started = Instant::now();
+        system.query("select * from hookfold.billed_mrr_by_month").await;
+        figures.note("The view billed_mrr_by_month, with default settings, ms", started.elapsed().as_millis() as f64);
         let started = Instant::now();
         let status = node.get("/money?until=2025-12-31").await.status();
         figures.note(&format!("The console's page, answered with {status}, ms"), started.elapsed().as_millis() as f64);

@@ -1,7 +1,7 @@
-use hookfold_providers::Capture;
+use hookfold_providers::CaptureMode;
 use serde_json::{Value, json};
 
-use super::{EMAIL, Examples, lifecycles, time, with};
+use super::{EMAIL, Examples, examples::lifecycles, time, with};
 
 /// `ids` is a payment's, or `payment/operation`. A code that starts with `!` did not succeed.
 pub fn event(code: &str, ids: &str, amount: i64, second: i64) -> Value {
@@ -97,7 +97,7 @@ pub fn examples() -> Examples {
     let mut lifecycles = lifecycles("adyen", cases);
     for scenario in &mut lifecycles {
         let is_silent = scenario.name.contains("silent capture");
-        scenario.options.capture = Some(if is_silent { Capture::Immediate } else { Capture::Manual });
+        scenario.options.capture = Some(if is_silent { CaptureMode::Immediate } else { CaptureMode::Manual });
     }
     Examples {
         provider: "adyen",

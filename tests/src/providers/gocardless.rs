@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{EMAIL, Examples, lifecycles, time};
+use super::{EMAIL, Examples, examples::lifecycles, time};
 
 /// `what` is like `payments.confirmed`.
 pub fn event(what: &str, id: &str, second: i64) -> Value {

@@ -2,27 +2,20 @@
 //! what is read.
 
 pub mod adyen;
+mod examples;
 pub mod gocardless;
 pub mod paddle;
 pub mod paypal;
 pub mod razorpay;
 pub mod square;
 
-use chrono::{DateTime, SecondsFormat};
-use serde_json::Value;
+pub use examples::with;
 
-use crate::{events::START, scenario::Scenario};
+pub use examples::time;
 
-/// Planted where each provider has personal data.
-pub const EMAIL: &str = "buyer@example.com";
+pub use examples::Examples;
 
-pub struct Examples {
-    pub provider: &'static str,
-    pub lifecycles: Vec<Scenario>,
-    pub unknown_type: Value,
-    /// An event, and a later one with a status that we do not know.
-    pub unknown_status: [Value; 2],
-}
+pub use examples::EMAIL;
 
 pub fn all() -> [Examples; 6] {
     [
@@ -33,27 +26,4 @@ pub fn all() -> [Examples; 6] {
         razorpay::examples(),
         square::examples(),
     ]
-}
-
-/// So many seconds after [`START`].
-pub fn time(second: i64) -> String {
-    DateTime::from_timestamp(START + second, 0).unwrap().to_rfc3339_opts(SecondsFormat::Secs, true)
-}
-
-/// `fields` laid over `base`.
-pub fn with(mut base: Value, fields: Value) -> Value {
-    base.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    base
-}
-
-/// Each lifecycle is a name, its events in true order, and all the rows that they give.
-fn lifecycles<const N: usize>(provider: &str, cases: [(&str, Vec<Value>, Value); N]) -> Vec<Scenario> {
-    let scenario = |(name, events, rows): (_, _, Value)| Scenario {
-        name: format!("{provider}: {name}"),
-        provider: provider.into(),
-        options: Default::default(),
-        events,
-        expected: rows.as_array().unwrap().clone(),
-    };
-    cases.into_iter().map(scenario).collect()
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{EMAIL, Examples, lifecycles, time, with};
+use super::{EMAIL, Examples, examples::lifecycles, time, with};
 
 pub fn event(kind: &str, second: i64, data: Value) -> Value {
     let id = format!("evt_{}_{kind}_{second}", data["id"].as_str().unwrap());

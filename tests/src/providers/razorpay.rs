@@ -1,6 +1,6 @@
 use serde_json::{Map, Value, json};
 
-use super::{EMAIL, Examples, lifecycles, time, with};
+use super::{EMAIL, Examples, examples::lifecycles, time, with};
 use crate::events::START;
 
 pub fn event(kind: &str, second: i64, entities: &[Value]) -> Value {

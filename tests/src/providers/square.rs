@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{EMAIL, Examples, lifecycles, time, with};
+use super::{EMAIL, Examples, examples::lifecycles, time, with};
 
 pub fn event(kind: &str, id: &str, status: &str, second: i64, more: Value) -> Value {
     let subject = kind.split('.').next().unwrap();

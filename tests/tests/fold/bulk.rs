@@ -1,7 +1,7 @@
 //! A rebuild's driver gives what the live one does, down to each event's outcome.
 
-use hookfold_providers::{Capture, Options};
-use hookfold_sandbox::history::History;
+use hookfold_generators::history::History;
+use hookfold_providers::{CaptureMode, Options};
 use hookfold_tests::{events::START, scenario::shuffled};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ fn assert_drivers_agree(events: &[Decoded], seed: u64) -> (usize, usize) {
 
 #[test]
 fn on_the_histories_of_every_provider() {
-    let options = Options { capture: Some(Capture::Manual), ..Options::default() };
+    let options = Options { capture: Some(CaptureMode::Manual), ..Options::default() };
     for provider in History::PROVIDERS {
         let history: History = (0..60).filter_map(|seed| History::generate_at(provider, seed)).collect();
         let events = Vec::from_iter(history.events.iter().map(|event| decode_with(provider, event, &options)));

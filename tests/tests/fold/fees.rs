@@ -4,11 +4,12 @@ use std::fs;
 
 use chrono::DateTime;
 use hookfold_machines::{Entity, Kind, Line};
-use hookfold_providers::{Context, Ignored, Meaning, Options, Provider};
+use hookfold_providers::{Catalog, Context, Ignored, Meaning, Options, Provider};
 use hookfold_tests::{
     events::START,
     paddle_bills::{item, prorated, transaction},
     providers::{gocardless, paddle, time, with},
+    scenario::provider_named,
 };
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -25,7 +26,7 @@ const YEAR: i64 = 365 * DAY;
 
 /// Also checks that neither retention nor a wrong value in any field does harm.
 fn fold(provider: &str, events: &[Value]) -> Run {
-    events.iter().for_each(|event| check_payload(provider.parse().unwrap(), event));
+    events.iter().for_each(|event| check_payload(provider_named(provider), event));
     in_every_order(&decode(provider, events))
 }
 
@@ -81,8 +82,8 @@ fn assert_row(run: &Run, kind: Kind, expected: Value) {
 
 #[track_caller]
 fn assert_lines(run: &Run, expected: &[Value]) {
-    assert_row(run, Kind::Invoice, json!({"lines_complete": true}));
-    for (line, expected) in entity(run, Kind::Invoice).lines().zip_eq(expected) {
+    assert_row(run, Kind::INVOICE, json!({"lines_complete": true}));
+    for (line, expected) in entity(run, Kind::INVOICE).lines().zip_eq(expected) {
         assert_has(&json!(line), expected);
     }
 }
@@ -120,12 +121,12 @@ fn paddles_first_transaction_gets_its_period_and_fee_when_it_is_completed() {
         paddle::event("transaction.paid", 1, paid),
         paddle::event("transaction.completed", 2, last),
     ];
-    assert_row(&fold("paddle", &events[..2]), Kind::Payment, json!({"fee": null, "fee_currency": null}));
+    assert_row(&fold("paddle", &events[..2]), Kind::PAYMENT, json!({"fee": null, "fee_currency": null}));
 
     let run = fold("paddle", &events);
     let invoice = json!({"subtotal": 3900, "discount": 500, "tax": 340, "total": 3740, "payment_failed": false});
-    assert_row(&run, Kind::Invoice, invoice);
-    assert_row(&run, Kind::Payment, json!({"fee": 237, "fee_currency": "USD", "fee_exponent": 2}));
+    assert_row(&run, Kind::INVOICE, invoice);
+    assert_row(&run, Kind::PAYMENT, json!({"fee": 237, "fee_currency": "USD", "fee_exponent": 2}));
     let seats = json!({
         "id": "txnitm_seat", "product_id": "pro_1", "price_id": "seat", "quantity": 3, "discount": 500, "tax": 250,
         "tax_included": 0,
@@ -155,7 +156,7 @@ fn paddles_upgrade_and_downgrade_are_prorations_with_negative_credits() {
     let run = completed("subscription_update", rest, &[change("small", 1, 1000), change("big", -2, -4000)]);
     let credit = with(proration(-4000, rest.0, rest.1), json!({"quantity": 2, "tax": -400}));
     assert_lines(&run, &[proration(1000, rest.0, rest.1), credit]);
-    assert_row(&run, Kind::Invoice, json!({"subtotal": -3000, "total": -3300, "amount_due": 0}));
+    assert_row(&run, Kind::INVOICE, json!({"subtotal": -3000, "total": -3300, "amount_due": 0}));
 
     let at_once = prorated(item("addon", Some("month"), 1, 500), "1", 20, MONTH);
     assert_lines(&completed("subscription_update", (20, MONTH), &[at_once]), &[proration(500, 20, MONTH)]);
@@ -180,7 +181,7 @@ fn paddles_trial_change_of_card_and_unprorated_change_set_no_price() {
     assert_lines(&completed("subscription_payment_method_change", (DAY, DAY), &[free]), &[once(0)]);
     assert_lines(
         &completed("subscription_update", (DAY, MONTH), &[item("addon", Some("month"), 1, 500)]),
-        &[once(500)],
+        &[with(once(500), json!({"recurring": true}))],
     );
 }
 
@@ -203,7 +204,7 @@ fn paddles_failed_renewal_stays_failed_once_it_is_paid() {
         (vec![step("subscription_payment_method_change", "ready", 1, &["error"])], false),
     ];
     for (events, has_failed) in cases {
-        assert_row(&fold("paddle", &events), Kind::Invoice, json!({"payment_failed": has_failed}));
+        assert_row(&fold("paddle", &events), Kind::INVOICE, json!({"payment_failed": has_failed}));
     }
 }
 
@@ -215,8 +216,8 @@ fn a_paddle_invoice_whose_balance_is_unreadable_is_not_taken_for_unpaid() {
         let transaction = with(paddle::transaction("txn_1", "billed", &[], 0), more);
         fold("paddle", &[paddle::event("transaction.billed", 0, transaction)])
     };
-    assert_row(&billed("400"), Kind::Invoice, json!({"amount_paid": 600}));
-    assert_row(&billed("some"), Kind::Invoice, json!({"amount_paid": null, "in_doubt": true}));
+    assert_row(&billed("400"), Kind::INVOICE, json!({"amount_paid": 600}));
+    assert_row(&billed("some"), Kind::INVOICE, json!({"amount_paid": null, "in_doubt": true}));
 }
 
 #[test]
@@ -226,12 +227,12 @@ fn paddles_lines_are_unknown_if_they_are_unreadable_or_were_reduced_away() {
     later["details"]["line_items"][0]["totals"] = "?".into();
     let events = [paddle::event("transaction.billed", 0, whole.clone()), paddle::event("transaction.paid", 1, later)];
     let run = fold("paddle", &events);
-    assert_row(&run, Kind::Invoice, json!({"state": "paid", "lines_complete": false, "in_doubt": true}));
-    assert_eq!(entity(&run, Kind::Invoice).lines().count(), 0);
+    assert_row(&run, Kind::INVOICE, json!({"state": "paid", "lines_complete": false, "in_doubt": true}));
+    assert_eq!(entity(&run, Kind::INVOICE).lines().count(), 0);
 
     let reduced = with(whole, json!({"details": {"totals": {"subtotal": "1000", "tax": "100", "total": "1100"}}}));
     let run = fold("paddle", &[paddle::event("transaction.billed", 0, reduced)]);
-    assert_row(&run, Kind::Invoice, json!({"total": 1100, "discount": null, "lines_complete": null}));
+    assert_row(&run, Kind::INVOICE, json!({"total": 1100, "discount": null, "lines_complete": null}));
 }
 
 #[test]
@@ -242,13 +243,13 @@ fn the_lines_of_paddles_samples_add_up_to_their_totals() {
     assert!(paths.len() >= 10);
     for path in paths {
         let run = Run::of(&decode("paddle", [&serde_json::from_slice(&fs::read(&path).unwrap()).unwrap()]));
-        let invoice = entity(&run, Kind::Invoice);
+        let invoice = entity(&run, Kind::INVOICE);
         let sum = |part: fn(&Line) -> Option<i64>| invoice.lines().map(|line| part(line).unwrap()).sum::<i64>();
         let (subtotal, discount, tax) = (sum(|line| line.amount), sum(|line| line.discount), sum(|line| line.tax));
         let total = subtotal - discount + tax - sum(|line| line.tax_included);
         assert_row(
             &run,
-            Kind::Invoice,
+            Kind::INVOICE,
             json!({"subtotal": subtotal, "discount": discount, "tax": tax, "total": total}),
         );
         assert!(invoice.lines().all(|line| !line.proration && line.product_id.is_some()), "{path:?}");
@@ -301,7 +302,7 @@ fn paypal_tells_the_fee_of_each_capture_and_sale() {
         (vec![paypal("PAYMENT.CAPTURE.COMPLETED", 1, json!({}))], no_fee()),
     ];
     for (events, expected) in cases {
-        assert_row(&fold("paypal", &events), Kind::Payment, expected);
+        assert_row(&fold("paypal", &events), Kind::PAYMENT, expected);
     }
 
     let part = |id, second| {
@@ -328,7 +329,7 @@ fn squares_fee_is_the_sum_of_its_parts() {
         (vec![update(1, &[(i64::MAX, "USD"), (1, "USD")])], no_fee()),
     ];
     for (events, expected) in cases {
-        assert_row(&fold("square", &events), Kind::Payment, expected);
+        assert_row(&fold("square", &events), Kind::PAYMENT, expected);
     }
 }
 
@@ -347,7 +348,7 @@ fn razorpays_fee_is_in_the_currency_of_settlement() {
         (vec![step("failed", 1, json!({"fee": 0}))], no_fee()),
     ];
     for (events, expected) in cases {
-        assert_row(&fold("razorpay", &events), Kind::Payment, expected);
+        assert_row(&fold("razorpay", &events), Kind::PAYMENT, expected);
     }
 }
 
@@ -393,7 +394,7 @@ fn payouts_come_from_paddle_square_and_razorpay() {
     ];
     for (provider, events, expected) in cases {
         let expected = with(json!({"amount": 9000, "bank_reference": "R1"}), expected);
-        assert_row(&fold(provider, &events), Kind::Payout, expected);
+        assert_row(&fold(provider, &events), Kind::PAYOUT, expected);
     }
 }
 
@@ -411,7 +412,7 @@ fn a_payment_to_someone_else_is_no_payout() {
 #[test]
 fn a_payout_that_the_first_release_reduced_has_nulls_or_no_row() {
     let of_square = with(square_payout("PAID", 1, json!(null)), json!({"data": {"id": "1", "object": {}}}));
-    assert_row(&fold("square", &[of_square]), Kind::Payout, json!({"state": "paid", "amount": null, "currency": null}));
+    assert_row(&fold("square", &[of_square]), Kind::PAYOUT, json!({"state": "paid", "amount": null, "currency": null}));
 
     let mut of_gocardless = gocardless::event("payouts.paid", "PO1", 0);
     of_gocardless["events"][0]["links"] = json!({});
@@ -465,7 +466,7 @@ fn no_new_field_makes_an_event_unreadable() {
     ];
     for (provider, event, object, fields) in cases {
         for event in fields.split(' ').flat_map(|field| spoiled(&event, &format!("{object}/{field}"))) {
-            assert!(!matches!(meaning(provider.parse().unwrap(), &event), Meaning::Unreadable(_)), "{event}");
+            assert!(!matches!(meaning(provider_named(provider), &event), Meaning::Unreadable(_)), "{event}");
         }
     }
 }
@@ -502,12 +503,12 @@ fn gocardless_entries_leave_the_payment_as_it_was() {
     ];
     let linked = fold("gocardless", &steps.map(|(what, second)| settled(what, "PM1", second)));
     let unlinked = fold("gocardless", &steps.map(|(what, second)| gocardless::event(what, "PM1", second)));
-    assert_eq!(entity(&linked, Kind::Payment), entity(&unlinked, Kind::Payment));
+    assert_eq!(entity(&linked, Kind::PAYMENT), entity(&unlinked, Kind::PAYMENT));
 }
 
 #[test]
 fn a_gocardless_payout_gets_its_amount_from_the_api() {
-    let provider: Provider = "gocardless".parse().unwrap();
+    let provider = Catalog::built_in().provider_named("gocardless").unwrap();
     let (api, options) = (provider.api().unwrap(), Options::default());
     let webhook = |what, second| decode("gocardless", [&settled(what, "PO1", second)]).remove(0);
     let paid = || webhook("payouts.paid", 0);
@@ -524,7 +525,7 @@ fn a_gocardless_payout_gets_its_amount_from_the_api() {
         assert!(provider.reduce(piece.body, &piece.context, std::slice::from_ref(&options), &[]).is_some());
         Decoded::of(provider, piece.dated(at), &options)
     };
-    assert_row(&Run::of(&[paid()]), Kind::Payout, json!({"state": "paid", "amount": null}));
+    assert_row(&Run::of(&[paid()]), Kind::PAYOUT, json!({"state": "paid", "amount": null}));
     let cases = [
         (vec![paid(), fetched("paid", 2)], "paid"),
         (vec![paid(), fetched("pending", 2), webhook("payouts.fx_rate_confirmed", 9)], "paid"),
@@ -534,6 +535,6 @@ fn a_gocardless_payout_gets_its_amount_from_the_api() {
     for (events, state) in cases {
         let expected =
             json!({"state": state, "amount": 9000, "currency": "GBP", "arrives_at": time(DAY), "bank_reference": "R1"});
-        assert_row(&in_every_order(&events), Kind::Payout, expected);
+        assert_row(&in_every_order(&events), Kind::PAYOUT, expected);
     }
 }

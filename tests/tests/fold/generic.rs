@@ -1,6 +1,6 @@
 //! The generic provider. Where a line gives no id, it is `x`.
 
-use hookfold_providers::{Ignored, Meaning, Options, Provider};
+use hookfold_providers::{Catalog, Ignored, Meaning, Options};
 use serde_json::json;
 
 use crate::{
@@ -135,7 +135,7 @@ fn the_envelope_takes_either_id_and_needs_a_time() {
     assert_eq!(Run::of(&decoded).rows()[0]["updated_at"], "2026-01-05T14:22:29Z");
 
     event.as_object_mut().unwrap().remove("created");
-    let decoded = "generic".parse::<Provider>().unwrap().read(
+    let decoded = Catalog::built_in().provider_named("generic").unwrap().read(
         event.to_string().as_bytes(),
         &Default::default(),
         &Options::default(),

@@ -8,8 +8,8 @@ use std::{
     sync::LazyLock,
 };
 
+use hookfold_generators::history::History;
 use hookfold_machines::{Kind, Time};
-use hookfold_sandbox::history::History;
 use hookfold_tests::scenario::{check_rows, shuffled};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
@@ -146,7 +146,7 @@ fn live_since_announces_the_captures_from_then_on_and_changes_no_row() {
         let run = Run::live_since(Some(live_since), shuffled(&case.events, case.seed));
         assert_eq!(run.entities, everything.entities, "{}", case.story());
 
-        for (key, payment) in everything.entities.iter().filter(|(key, _)| key.kind == Kind::Payment) {
+        for (key, payment) in everything.entities.iter().filter(|(key, _)| key.kind == Kind::PAYMENT) {
             let is_capture = |event: &&Value| {
                 let object = &event["data"]["object"];
                 let paid = object["captured"] == true && object["status"] == "succeeded";

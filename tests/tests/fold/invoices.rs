@@ -2,9 +2,9 @@
 
 use std::fs;
 
+use hookfold_generators::{ApiVersion, business::Year};
 use hookfold_machines::{Entity, Kind};
-use hookfold_providers::{Options, Provider};
-use hookfold_sandbox::business::{ApiVersion, Year};
+use hookfold_providers::{Catalog, Options};
 use hookfold_tests::{
     events::{START, generic},
     scenario::shuffled,
@@ -18,7 +18,7 @@ use crate::{
 
 fn invoice_of(provider: &str, events: &[Value]) -> Option<Entity> {
     let entities = Run::of(&decode(provider, events)).entities;
-    entities.into_iter().find(|(key, _)| key.kind == Kind::Invoice).map(|(_, entity)| entity)
+    entities.into_iter().find(|(key, _)| key.kind == Kind::INVOICE).map(|(_, entity)| entity)
 }
 
 fn stripe_invoice(mut object: Value) -> Entity {
@@ -116,7 +116,7 @@ fn a_generic_invoice_keeps_its_lines_until_an_event_lists_others() {
 
 #[test]
 fn a_year_gives_the_same_lines_pauses_and_movements_in_any_order_and_once_reduced() {
-    let stripe: Provider = "stripe".parse().unwrap();
+    let stripe = Catalog::built_in().provider_named("stripe").unwrap();
     for version in [ApiVersion::Acacia, ApiVersion::Basil] {
         let year = Year::generate(3, version);
         let reduce = |event: &Value| {

@@ -3,12 +3,14 @@
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 mod bulk;
-mod cases;
+
 mod fees;
 mod fetched;
 mod generic;
 mod histories;
 mod invoices;
+mod library;
+mod library_mistakes;
 mod limit;
 mod meaning;
 mod other_histories;

@@ -2,9 +2,9 @@
 
 use std::{collections::HashSet, env, sync::LazyLock};
 
+use hookfold_generators::history::History;
 use hookfold_machines::Kind;
-use hookfold_providers::{Capture, Options, Provider};
-use hookfold_sandbox::history::History;
+use hookfold_providers::{CaptureMode, Catalog, Options};
 use hookfold_tests::scenario::{check_rows, shuffled};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::Value;
@@ -24,7 +24,7 @@ static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
 });
 
 fn options() -> Options {
-    Options { capture: Some(Capture::Manual), ..Options::default() }
+    Options { capture: Some(CaptureMode::Manual), ..Options::default() }
 }
 
 impl Case {
@@ -56,7 +56,7 @@ impl Case {
 }
 
 const PAID: [(Kind, &str, &[&str]); 2] =
-    [(Kind::Payment, "captured", &["captured", "partially_refunded", "refunded"]), (Kind::Checkout, "paid", &["paid"])];
+    [(Kind::PAYMENT, "captured", &["captured", "partially_refunded", "refunded"]), (Kind::CHECKOUT, "paid", &["paid"])];
 
 #[test]
 fn rows_equal_the_truth_in_any_order() {
@@ -120,7 +120,7 @@ fn with_events_lost_the_order_changes_no_row_and_no_history() {
 #[test]
 fn retention_can_reduce_every_event() {
     for case in CASES.iter().filter(|case| case.seed < 60) {
-        let provider: Provider = case.provider.parse().unwrap();
+        let provider = Catalog::built_in().provider_named(case.provider).unwrap();
         for body in case.history.events.iter().map(Value::to_string) {
             let piece = provider.pieces(&Default::default(), body.as_bytes(), &options()).remove(0);
             assert!(

@@ -177,7 +177,7 @@ fn the_lifecycle_of_a_checkout_restated_as_a_definition_reaches_the_same_states(
     let mut rng = StdRng::seed_from_u64(0);
     for round in 0..500 {
         let event = |number| {
-            let state = *Kind::Checkout.states().choose(&mut rng).unwrap();
+            let state = *Kind::CHECKOUT.states().choose(&mut rng).unwrap();
             let created = START + rng.random_range(0..6);
             json!({"id": format!("evt_{number}"), "type": format!("checkout.{state}"), "created": created, "data": {"id": "it"}})
         };

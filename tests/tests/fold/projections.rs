@@ -1,11 +1,11 @@
 //! Users' own projections: what events give them, and what retention and erasure leave.
 
 use hookfold_machines::{Fact, Time};
-use hookfold_providers::{Meaning, Options, Preset, Projection, ProjectionDefinition, Provider, Received};
+use hookfold_providers::{Catalog, Meaning, Options, Preset, Projection, ProjectionDefinition, Received};
 use hookfold_tests::{
     events::{START, generic},
     providers::gocardless,
-    scenario::{orders, shuffled},
+    scenario::{orders, provider_named, shuffled},
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ fn preset(name: &str) -> Projection {
 
 /// With only the facts that it gives to `projection`.
 pub fn project(provider: &str, body: &Value, projection: &Projection) -> Decoded {
-    let (provider, body, options): (Provider, _, _) = (provider.parse().unwrap(), body.to_string(), Options::default());
+    let (provider, body, options) = (provider_named(provider), body.to_string(), Options::default());
     let piece = provider.pieces(&Default::default(), body.as_bytes(), &options).remove(0);
     let event = provider.read(piece.body, &piece.context, &options);
     assert!(!matches!(event.meaning, Meaning::Unreadable(_)), "{body}");
@@ -232,7 +232,7 @@ fn a_reduced_payload_gives_the_same_facts_and_an_erased_one_all_but_the_personal
         "metadata": {"tier": "gold", "pet": "private"}, "owner": {"name": "private"},
     });
     let event = customer("evt_1", "updated", 0, object, json!({"email": "old@example.com", "balance": 0}));
-    let (stripe, body): (Provider, _) = ("stripe".parse().unwrap(), event.to_string());
+    let (stripe, body) = (provider_named("stripe"), event.to_string());
     let (context, versions, kept) = (Default::default(), [Options::default()], [people.definition()]);
     let facts_in = |body: &[u8]| project("stripe", &serde_json::from_slice(body).unwrap(), &people);
 
@@ -262,6 +262,7 @@ fn a_bad_definition_names_its_key_and_the_fix() {
         ("bad", "types = ['*.created']".into(), "types", "only at the end"),
         ("bad", "status = '/status'".into(), "status", "add `steps`"),
         ("bad", "steps.a = ['b']\nstatuses.x = 'c'".into(), "statuses.x", "use one of: a, b"),
+        ("bad", "steps.a = ['b']\nrejections.r.to = ['c']".into(), "rejections.r", "a, b"),
         ("bad", "steps.a = ['Sent Out']".into(), "steps.a", "small letters"),
         ("bad", "steps.a = ['b']\nrows = 'events'".into(), "steps", "remove one"),
         ("bad", many(101, |n| format!("fields.f{n} = '/f'\n")), "fields", "at most 100"),
@@ -269,7 +270,7 @@ fn a_bad_definition_names_its_key_and_the_fix() {
     ];
     for (name, toml, key, advice) in cases {
         let definition: ProjectionDefinition = toml::from_str(&toml).unwrap();
-        let fault = Projection::new(name, definition).unwrap_err();
+        let fault = Catalog::built_in().projection(name, definition).unwrap_err();
         assert!(fault.key == key && fault.advice.contains(advice), "{toml}: {fault}");
     }
 }

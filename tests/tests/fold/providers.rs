@@ -1,8 +1,11 @@
 //! Each provider's lifecycles, in every order.
 
 use hookfold_machines::{Kind, MovementKind};
-use hookfold_providers::{Capture, Context, Ignored, Options, Provider};
-use hookfold_tests::providers::{self, adyen};
+use hookfold_providers::{CaptureMode, Context, Ignored, Options};
+use hookfold_tests::{
+    providers::{self, adyen},
+    scenario::provider_named,
+};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -20,7 +23,7 @@ fn every_arrival_order_gives_the_same_right_rows_and_ships_at_most_once() {
             assert!(run.entities == in_order.entities && run.rejections.is_empty(), "{}", scenario.name);
             assert_eq!(run.shipped(), in_order.shipped(), "{}", scenario.name);
         }
-        for (_, payment) in in_order.entities.iter().filter(|(key, _)| key.kind == Kind::Payment) {
+        for (_, payment) in in_order.entities.iter().filter(|(key, _)| key.kind == Kind::PAYMENT) {
             let captures = payment.movements().filter(|it| it.kind == MovementKind::Capture).map(|it| it.amount);
             let known = payment.row.to_columns()["amount_captured"].as_i64();
             assert_eq!(known.unwrap_or(0), captures.sum::<i64>(), "{}", scenario.name);
@@ -49,7 +52,7 @@ fn no_wrong_value_in_any_field_panics_or_is_quoted() {
     }
     let wrong = [json!(null), json!(-1), json!(i64::MAX), json!("jane\0"), json!(["jane"]), json!({"jane": 1})];
     for scenario in providers::all().into_iter().flat_map(|it| it.lifecycles) {
-        let (provider, options): (Provider, _) = (scenario.provider.parse().unwrap(), Options::default());
+        let (provider, options) = (provider_named(&scenario.provider), Options::default());
         for event in &scenario.events {
             for (pointer, value) in pointers(event, String::new()).iter().cartesian_product(&wrong) {
                 let mut body = event.clone();
@@ -70,7 +73,7 @@ fn no_wrong_value_in_any_field_panics_or_is_quoted() {
 fn adyens_capture_setting_decides_what_an_authorisation_means() {
     let events = [adyen::event("AUTHORISATION", "A", 1000, 0), adyen::event("CAPTURE_FAILED", "A/1", 1000, 5)];
     for (capture, first) in
-        [(None, "authorized"), (Some(Capture::Manual), "authorized"), (Some(Capture::Immediate), "captured")]
+        [(None, "authorized"), (Some(CaptureMode::Manual), "authorized"), (Some(CaptureMode::Immediate), "captured")]
     {
         let options = Options { capture, ..Options::default() };
         let events = events.each_ref().map(|event| decode_with("adyen", event, &options));

@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use hookfold_providers::{Meaning, Options, Piece, Provider};
+use hookfold_providers::{Catalog, Meaning, Options, Piece};
 use hookfold_tests::{
     events::histories,
     personal::{self, CONTACT, Planted, found_in},
@@ -35,7 +35,7 @@ fn options_of(provider: &str) -> Options {
 /// Reduces the body in both ways, and checks that it means the same.
 fn check(provider: &str, body: &[u8], name: &str) -> Left {
     let options = options_of(provider);
-    let provider: Provider = provider.parse().unwrap();
+    let provider = Catalog::built_in().provider_named(provider).unwrap();
     let mut left = Left::default();
     for Piece { body, context, .. } in provider.pieces(&Default::default(), body, &options) {
         let decode = |body: &[u8]| provider.read(body, &context, &options);
@@ -64,7 +64,7 @@ fn check(provider: &str, body: &[u8], name: &str) -> Left {
 #[test]
 fn every_provider_has_a_buyers_details_planted() {
     let all = personal::all();
-    for provider in Provider::ALL {
+    for provider in Catalog::built_in().providers() {
         let Some(planted) = all.iter().find(|it| it.provider == provider.name()) else {
             panic!("{provider:?} has no events in tests/src/personal.rs");
         };

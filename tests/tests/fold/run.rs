@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use hookfold_engine::{CloudEvent, InMemory};
-use hookfold_machines::{Entity, Entry, Fact, FactStore, Horizon, Id, Key, Kind, Rejection, Since, Time};
+use hookfold_machines::{Entity, Entry, Fact, FactStore, Horizon, Id, Key, Kind, Kinds, Rejection, Since, Time};
 use hookfold_projections::{ChangeRow, Outcome, Writes};
 use hookfold_providers::{Ignored, Meaning, Options, Piece, Provider};
+use hookfold_tests::scenario::provider_named;
 use serde_json::Value;
 
 /// A decoded event. Decoding is the slow part, so tests that try many orders do it once.
@@ -32,7 +33,7 @@ impl Decoded {
 
 /// The body must hold one event.
 pub fn decode_with(provider: &str, body: &Value, options: &Options) -> Decoded {
-    let (provider, body): (Provider, _) = (provider.parse().unwrap(), body.to_string());
+    let (provider, body) = (provider_named(provider), body.to_string());
     Decoded::of(provider, provider.pieces(&Default::default(), body.as_bytes(), options).remove(0), options)
 }
 
@@ -60,10 +61,10 @@ pub struct Change {
     message: String,
 }
 
-impl From<ChangeRow> for Change {
-    fn from(row: ChangeRow) -> Self {
+impl Change {
+    fn of(row: ChangeRow, kinds: &Kinds) -> Self {
         Self {
-            key: row.entity().key(),
+            key: row.entity().among(kinds).unwrap().key(),
             first_reached: row.first_reached.clone(),
             retracted: row.retracted.clone(),
             message: CloudEvent::from(row).to_json(),
@@ -152,7 +153,9 @@ impl Run {
                 self.late.push(event.event_id.clone());
             }
             if event.outcome == Outcome::Rejected {
-                self.rejections.insert(event.event_id, event.reason.unwrap().parse().unwrap());
+                let kinds = self.engine.kinds();
+                let rejection = kinds.rejections().find(|it| Some(it.name()) == event.reason.as_deref()).unwrap();
+                self.rejections.insert(event.event_id, rejection);
             }
         }
         for ((_, id), verdict) in writes.verdicts {
@@ -168,7 +171,7 @@ impl Run {
             };
             assert_eq!(stored.as_ref(), write.before.as_deref(), "a write starts from what was stored");
         }
-        self.changes.extend(writes.changes.into_iter().map(Change::from));
+        self.changes.extend(writes.changes.into_iter().map(|row| Change::of(row, self.engine.kinds())));
     }
 
     pub fn rows(&self) -> Vec<Value> {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, env, fs, path::PathBuf};
 
 use chrono::DateTime;
 use hookfold_machines::{Statement, Time};
-use hookfold_providers::{Capture, Ignored, Options, Provider};
+use hookfold_providers::{CaptureMode, Catalog, Ignored, Options};
 use serde_json::{Value, json};
 
 use crate::run::{Decoded, Run, decode};
@@ -37,8 +37,8 @@ const STATES: &str = "
 #[ignore = "needs HOOKFOLD_SAMPLES, a folder of payloads that is not part of the project"]
 fn every_other_providers_sample_gives_its_entity_state_and_amount() {
     for name in hookfold_tests::providers::all().map(|it| it.provider) {
-        let provider: Provider = name.parse().unwrap();
-        let options = Options { capture: Some(Capture::Manual), ..Options::default() };
+        let provider = Catalog::built_in().provider_named(name).unwrap();
+        let options = Options { capture: Some(CaptureMode::Manual), ..Options::default() };
         let samples = hookfold_tests::json_lines(&fs::read_to_string(folder(name).join("expected.jsonl")).unwrap());
         for of_file in samples.chunk_by(|a, b| a["file"] == b["file"]) {
             let body = fs::read(folder(name).join(of_file[0]["file"].as_str().unwrap())).unwrap();

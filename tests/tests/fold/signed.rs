@@ -1,7 +1,7 @@
 //! Recorded signatures that hookfold's signer had no part in.
 
 use chrono::DateTime;
-use hookfold_providers::{Certificate, Delivery, Options, Provider, Secret, SignatureError};
+use hookfold_providers::{Catalog, Certificate, Delivery, Options, Secret, SignatureError};
 use hookfold_tests::{
     PUBLIC_URL,
     signed::{CERTIFICATE, REQUESTS, Request, SIGNED_AT, tampered},
@@ -17,7 +17,7 @@ fn verify(request: &Request, change: fn(&str) -> String) -> Result<(), Signature
         signature: from_value(json!({"scheme": "standard_webhooks"})).unwrap(),
         ..Options::default()
     };
-    request.provider.parse::<Provider>().unwrap().verify(&Delivery {
+    Catalog::built_in().provider_named(request.provider).unwrap().verify(&Delivery {
         headers: &headers,
         body: change(&body).as_bytes(),
         now,
@@ -36,7 +36,7 @@ fn exceptions(change: fn(&str) -> String, expected: &Result<(), SignatureError>)
 
 #[test]
 fn every_provider_has_a_request() {
-    for provider in Provider::ALL {
+    for provider in Catalog::built_in().providers() {
         assert!(REQUESTS.iter().any(|request| request.provider == provider.name()), "{provider:?}");
     }
 }

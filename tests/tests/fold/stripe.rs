@@ -98,9 +98,9 @@ fn todays_refund_of_an_unseen_old_payment_announces_the_refund_and_no_capture() 
     );
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         let run = Run::live_since(Some(live_since), order.map(|index| &events[index]));
-        let announced = run.first_reached(Kind::Payment, "pi");
+        let announced = run.first_reached(Kind::PAYMENT, "pi");
         assert!(announced.contains(&"refunded") && !announced.contains(&"captured"), "{order:?}: {announced:?}");
-        assert_eq!(run.first_reached(Kind::Refund, "re"), ["succeeded"]);
+        assert_eq!(run.first_reached(Kind::REFUND, "re"), ["succeeded"]);
     }
     assert_eq!(Run::of(&events).shipped(), ["pi"], "without live_since the refund implies the capture");
 }

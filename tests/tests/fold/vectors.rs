@@ -3,8 +3,8 @@
 use std::fs;
 
 use chrono::{DateTime, Utc};
-use hookfold_providers::{Certificate, Delivery, Options, Provider, Secret};
-use hookfold_tests::json_lines;
+use hookfold_providers::{Catalog, Certificate, Delivery, Options, Secret};
+use hookfold_tests::{json_lines, scenario::provider_named};
 use http::HeaderMap;
 use serde_json::{Value, from_value, json};
 
@@ -20,9 +20,9 @@ fn every_signature_vector_gives_its_stated_result() {
         let name = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
         for vector in json_lines(&fs::read_to_string(&path).unwrap()) {
             let mut options = Options { public_url: vector["url"].as_str().map(Into::into), ..Options::default() };
-            let provider = name.parse::<Provider>().unwrap_or_else(|_| {
+            let provider = Catalog::built_in().provider_named(name).unwrap_or_else(|_| {
                 options.signature = from_value(json!({"scheme": name.replace('-', "_")})).unwrap();
-                "custom".parse().unwrap()
+                provider_named("custom")
             });
             let headers: HeaderMap =
                 (&from_value::<std::collections::HashMap<String, String>>(vector["headers"].clone()).unwrap())

@@ -7,7 +7,7 @@ use hookfold_tests::{
     events::{START, generic, payment},
     hookfold, json_lines, output_of,
     providers::{gocardless, paypal, razorpay, with},
-    repository,
+    scenario,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -306,22 +306,20 @@ async fn a_mapping_that_gains_a_field_doubts_the_rows_whose_payloads_have_lost_i
 }
 
 #[tokio::test]
-async fn the_cases_give_their_reports() {
-    let files = fs::read_dir(repository("tests/cases")).unwrap().map(|it| fs::read(it.unwrap().path()).unwrap());
-    let cases =
-        files.filter_map(|file| serde_json::from_slice::<Value>(&file).ok()).filter(|it| it["report"].is_array());
+async fn the_scenarios_give_their_reports() {
     let mut wrong = Vec::new();
-    for case in Vec::from_iter(cases) {
-        let provider = case["provider"].as_str().unwrap();
+    for scenario in scenario::all().into_iter().filter(|scenario| !scenario.reports.is_empty()) {
+        let provider = scenario.provider.as_str();
+        let source = if provider == "stripe" { String::new() } else { System::source(provider, provider) };
         let url =
             if provider == "square" { format!("sources.square.public_url = '{PUBLIC_URL}'") } else { String::new() };
-        let (system, node) = start(&(System::source(provider, provider) + &url)).await;
-        node.deliver(provider, case["events"].as_array().unwrap().iter().rev()).await;
+        let (system, node) = start(&(source + &url)).await;
+        node.deliver(provider, scenario.events.iter().rev()).await;
         system.settle().await;
-        for report in case["report"].as_array().unwrap() {
+        for report in &scenario.reports {
             let as_lists = "select (select json_agg(value) from json_each(to_json(it))) from";
-            let rows = json!(system.column(&format!("{as_lists} ({}) it", report["sql"].as_str().unwrap())).await);
-            wrong.extend((rows != report["rows"]).then(|| format!("{}: {rows}", case["name"])));
+            let rows = json!(system.column(&format!("{as_lists} ({}) it", report.sql)).await);
+            wrong.extend((rows != report.rows).then(|| format!("{}: {rows}", scenario.name)));
         }
     }
     assert_eq!(wrong, [""; 0]);

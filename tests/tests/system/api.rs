@@ -32,7 +32,7 @@ async fn rows_lists_and_pages_agree_with_the_tables_and_the_stream() {
     assert_eq!(all_pages(&node, "/v1/changes?limit=2&source=stripe&kind=payment&reached=captured").await, captures);
 
     let document = node.json("/v1/openapi.json").await;
-    for kind in hookfold_machines::Kind::ALL {
+    for kind in hookfold_machines::Kind::BUILT_IN {
         let table = kind.table();
         let rows = system.query(&format!("select * from hookfold.{table} order by source, id")).await;
         assert_eq!(all_pages(&node, &format!("/v1/{table}?limit=3")).await, rows);

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{
     SECRET, System,
     api::{intent, stripe_event},

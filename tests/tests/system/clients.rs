@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{
     PUSH_SECRET, System,
     browser::Browser,

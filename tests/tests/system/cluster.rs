@@ -12,9 +12,9 @@ use hookfold_tests::{
 
 #[tokio::test]
 async fn a_short_game_day_loses_and_doubles_nothing() {
-    let mut simulate = tokio::process::Command::from(hookfold_tests::hookfold());
+    let mut simulate = tokio::process::Command::new(env!("CARGO_BIN_EXE_simulate"));
     // It must not so much as read this.
-    simulate.args(["simulate", "--seed", "7", "--faults", "22"]).env("HOOKFOLD_NATS__URL", "nats://127.0.0.1:1");
+    simulate.args(["--seed", "7", "--faults", "22"]).env("HOOKFOLD_NATS__URL", "nats://127.0.0.1:1");
     let output =
         tokio::time::timeout(Duration::from_mins(12), simulate.kill_on_drop(true).output()).await.unwrap().unwrap();
     let said = format!("{}{}", String::from_utf8_lossy(&output.stderr), String::from_utf8_lossy(&output.stdout));

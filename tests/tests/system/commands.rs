@@ -57,7 +57,7 @@ async fn every_public_column_has_a_comment() {
 #[tokio::test]
 async fn each_kinds_table_is_as_its_description_says() {
     let system = System::start("").await;
-    for kind in Kind::ALL {
+    for kind in Kind::BUILT_IN {
         let catalog = format!(
             "select concat(attname, ' ', format_type(atttypid, null), case when attnotnull then ' not null' end)
              from pg_attribute where attrelid = 'hookfold.{}'::regclass and attnum > 0 and not attisdropped

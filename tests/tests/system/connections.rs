@@ -9,11 +9,12 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use futures_util::future::join_all;
-use hookfold_sandbox::{Link, Nats, free_port};
+use hookfold_servers::{Nats, free_port};
+use hookfold_tests::Link;
 use hookfold_tests::{
     System,
+    certificates::write_certificates,
     events::{histories, payment},
-    keys::write_certificates,
     providers::with,
     scenario::check_rows,
     until,

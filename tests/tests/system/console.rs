@@ -5,7 +5,7 @@ use std::{env, fs, path::Path};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::Utc;
 use hmac::{Hmac, KeyInit, Mac};
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{
     Node, System,
     browser::{Browser, ENTER},

@@ -3,9 +3,9 @@
 use std::{fs, process::Command};
 
 use chrono::Utc;
-use hookfold_sandbox::{Process, free_port};
+use hookfold_servers::{Process, free_port};
 use hookfold_tests::{
-    Node, SECRET, System, events::payment, http, keys::write_certificates, output_of, repository, tool, until,
+    Node, SECRET, System, certificates::write_certificates, events::payment, http, output_of, repository, tool, until,
 };
 
 /// With this test's ports and paths in place of a real machine's.

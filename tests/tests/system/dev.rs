@@ -9,7 +9,7 @@ use std::{
     process::Command,
 };
 
-use hookfold_sandbox::Process;
+use hookfold_servers::Process;
 use hookfold_tests::{System, events::payment, hookfold, output_of, under_test, until};
 use tempfile::TempDir;
 use tokio::sync::Mutex;

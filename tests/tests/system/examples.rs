@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
-use hookfold_sandbox::history::History;
+use hookfold_generators::history::History;
 use hookfold_tests::{
     PUBLIC_URL, System, events::generic, hookfold, keys::RSA, output_of, sales::Sales, scenario::shuffled, until,
 };

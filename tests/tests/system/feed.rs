@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn each_captured_payment_is_announced_once_in_any_order_and_across_kills() {
-    let scenarios = scenario::all();
+    let scenarios = scenario::complete();
     let mut arrivals = scenario::arrivals(&scenarios, 3);
     // Whether a test is announced beside live events depends on which comes first.
     let has = |arrival: &scenario::Arrival, mode: bool| arrival.events.iter().any(|event| event["livemode"] == mode);

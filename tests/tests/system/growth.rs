@@ -21,7 +21,7 @@ const OTHER_TABLES: [&str; 9] = [
 ];
 
 fn tables() -> impl Iterator<Item = &'static str> {
-    Kind::ALL.iter().map(|kind| kind.table()).chain(OTHER_TABLES)
+    Kind::BUILT_IN.iter().map(|kind| kind.table()).chain(OTHER_TABLES)
 }
 
 /// Backwards, so that verdicts change and rows are removed too.

@@ -128,7 +128,7 @@ async fn a_full_log_and_too_many_waiting_get_503_and_it_recovers() {
 
 #[tokio::test]
 async fn a_request_that_its_sender_gives_up_is_counted_and_so_is_a_failed_readiness_check() {
-    let port = hookfold_sandbox::free_port().unwrap();
+    let port = hookfold_servers::free_port().unwrap();
     let system = System::start(&format!("ingest.metrics_listen = '127.0.0.1:{port}'")).await;
     let node = system.spawn("ingest").await;
     system.nats.process.freeze();

@@ -32,6 +32,7 @@ mod hostile;
 mod incidents;
 mod isolation;
 mod leaks;
+mod library;
 mod manuals;
 mod meaning;
 mod money;

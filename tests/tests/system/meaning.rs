@@ -1,14 +1,7 @@
 //! What the newer columns and rows do to the feed, a rebuild and the views.
 
-use std::fs;
-
-use hookfold_tests::{System, events::generic, repository};
-use serde_json::{Value, json};
-
-fn events_of(case: &str) -> Vec<Value> {
-    let case: Value = serde_json::from_slice(&fs::read(repository("tests/cases").join(case)).unwrap()).unwrap();
-    case["events"].as_array().unwrap().clone()
-}
+use hookfold_tests::{System, events::generic, scenario};
+use serde_json::json;
 
 #[tokio::test]
 async fn filling_an_added_column_is_no_difference_and_no_change() {
@@ -36,7 +29,7 @@ async fn old_orders_are_kept_and_announced_on_no_path() {
     let source = System::source("razorpay", "razorpay");
     let system = System::start(&format!("{source}sources.razorpay.announce_since = {{ checkout = 2026-06-01 }}")).await;
     let node = system.spawn("serve").await;
-    let old = events_of("razorpay-payment-inside-a-link-event.json").remove(0);
+    let old = scenario::named("razorpay-payment-inside-a-link-event").events.remove(0);
     node.deliver("razorpay", [&old]).await;
     system.settle().await;
     drop(node);
@@ -59,7 +52,7 @@ async fn old_orders_are_kept_and_announced_on_no_path() {
 async fn a_connected_accounts_side_of_a_transfer_is_no_second_sale() {
     let system = System::start("").await;
     let node = system.spawn("serve").await;
-    node.deliver("stripe", &events_of("stripe-destination-charge-has-a-copy.json")).await;
+    node.deliver("stripe", &scenario::named("stripe-destination-charge-has-a-copy").events).await;
     system.settle().await;
     assert_eq!(system.column("select captured from hookfold.money_by_day").await, [5000]);
 }

@@ -1,10 +1,12 @@
 //! Billed MRR, where the generated year does not reach.
 
+use futures_util::future::join_all;
 use hookfold_tests::{
     System,
-    events::{START, generic},
+    events::{START, generic, payment},
     paddle_bills::{item, prorated, transaction},
     providers::{paddle, with},
+    until,
 };
 use serde_json::{Value, json};
 
@@ -198,4 +200,50 @@ async fn paddle_s_mrr_follows_an_upgrade_and_a_switch_to_yearly() {
     }
     system.settle().await;
     assert_eq!(reported(&system, "mrr --to 2026-03", "mrr").await, [93.0, 75.0, 75.0]);
+}
+
+#[tokio::test]
+async fn abandoned_pages_cancel_their_queries_and_leave_the_api_its_connections() {
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
+    system.settle().await;
+    // No report ends while this is held.
+    let mut lock = system.connect().await;
+    sqlx::raw_sql("begin; lock hookfold.report_settings").execute(&mut lock).await.unwrap();
+    let reports = "select count(*) from pg_stat_activity where state = 'active' and starts_with(query, '/* report')";
+
+    let pages = join_all((0..10).map(|_| node.get("/money?until=2026-01-31")));
+    let meanwhile = async {
+        until("reports are under way", async || system.value(reports).await == 3).await;
+        assert_eq!(node.json("/v1/payments/generic/pay_1").await["state"], "captured");
+    };
+    tokio::select! {
+        _ = pages => panic!("the pages were answered before the API"),
+        () = meanwhile => {}
+    }
+    // A report that no one cancels would wait as long as the lock is held.
+    until("the reports are cancelled", async || system.value(reports).await == 0).await;
+}
+
+#[tokio::test]
+async fn migrate_replaces_an_outdated_view_under_a_view_of_one_s_own() {
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    let data = json!({"id": "in_1", "subscription_id": "sub_1", "currency": "eur", "lines": [line(700, 0, FEB)]});
+    node.deliver("generic", [&generic("invoice.paid", 0, data)]).await;
+    system.settle().await;
+    system
+        .execute(
+            "
+        create view public.own as select mrr from hookfold.billed_amounts where mrr > 0;
+        create or replace view hookfold.billed_amounts as
+            select source, subscription_id, since, until, mrr::numeric from hookfold.billed_spans where false;
+        update hookfold.view_files set sql = 'an earlier one' where name = 'billed_amounts'",
+        )
+        .await;
+    assert_eq!(system.column("select mrr from public.own").await, [0; 0]);
+
+    system.run(&["migrate"]).await;
+    assert_eq!(system.column("select mrr from public.own").await, [700]);
 }

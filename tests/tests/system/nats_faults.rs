@@ -3,7 +3,8 @@
 use std::fs;
 
 use futures_util::{StreamExt, stream};
-use hookfold_sandbox::{Cluster, Disk, Nats, free_port};
+use hookfold_servers::{Nats, free_port};
+use hookfold_tests::{Cluster, Disk};
 use hookfold_tests::{
     Node, System,
     events::{generic, payment},

@@ -1,6 +1,6 @@
 //! A NATS of one's own is refused until it is known to keep what it has acknowledged.
 
-use hookfold_sandbox::Nats;
+use hookfold_servers::Nats;
 use hookfold_tests::System;
 
 fn configure(system: &System, nats: &str) {
@@ -13,7 +13,7 @@ fn configure(system: &System, nats: &str) {
 async fn migrate_needs_proof_of_syncing_or_the_users_word() {
     let system = System::unmigrated("");
     let url = format!("url = '{}'", system.nats.url());
-    let other = Nats::start(&system.folder().join("other"), hookfold_sandbox::free_port().unwrap()).unwrap();
+    let other = Nats::start(&system.folder().join("other"), hookfold_servers::free_port().unwrap()).unwrap();
     for monitors in [String::new(), format!(", monitor_urls = ['{}']", other.monitor_url())] {
         configure(&system, &format!("{url}{monitors}"));
         let refusal = system.refusal(&["migrate"]).await;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use hookfold_sandbox::postgres_program;
+use hookfold_servers::postgres_program;
 use hookfold_tests::{System, events::generic, output_of};
 use serde_json::{Value, json};
 

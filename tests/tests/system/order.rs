@@ -49,7 +49,7 @@ async fn backwards_ends_as_refunded_and_a_later_capture_is_rejected() {
 
 #[tokio::test]
 async fn every_scenario_is_right_in_every_order_and_equals_the_offline_fold() {
-    let scenarios = scenario::all();
+    let scenarios = scenario::complete();
     let arrivals = scenario::arrivals(&scenarios, 3);
     let system = scenario::system_for(&arrivals, "").await;
     let node = system.spawn("serve").await;

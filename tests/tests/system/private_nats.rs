@@ -9,7 +9,7 @@ use std::{
 
 use axum::http::StatusCode;
 use futures_util::future::join_all;
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{
     PUSH_SECRET, Receiver, SECRET, System,
     events::{payment, purchase},

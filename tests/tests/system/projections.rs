@@ -18,6 +18,7 @@ const ORDER: &str = r#"
     customer_id = "/buyer"
     comment = "It's $schema; --"
     steps = { placed = ["packed", "stopped"], packed = ["shipped", "stopped"] }
+    rejections.shipped_after_stop = { from = ["stopped"], to = ["shipped"], meaning = "it left though it was stopped" }
     fields.user = { at = "/email", index = true }
     fields.reference = { at = "/number", personal = false }
     fields.kind = { at = "/kind", personal = false }
@@ -70,9 +71,10 @@ async fn a_machine_has_all_that_a_built_in_one_has() {
     let history = node.json("/v1/order/generic/b/history").await;
     assert_eq!(
         (&history["doubt"]["name"], &history["events"][1]["reason"]),
-        (&json!("impossible_step"), &json!("step_not_allowed"))
+        (&json!("impossible_step"), &json!("shipped_after_stop"))
     );
     assert!(system.run(&["show", "no-b"]).await.contains("rejected"));
+    assert!(node.get("/order/generic/b").await.text().await.unwrap().contains("it left though it was stopped"));
     assert!(system.run(&["status"]).await.contains("1 live row(s) of order in doubt"));
     for path in ["/order", "/order/generic/b", "/search?q=buyer_b", "/order?in_doubt=true"] {
         assert!(node.get(path).await.text().await.unwrap().contains("no-b"), "{path}");

@@ -1,7 +1,7 @@
 //! Destinations that are down, slow or failing lose nothing, and hold back nothing else.
 
 use axum::{http::StatusCode, response::Redirect};
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{PUSH_SECRET, Receiver, System, events::payment, until};
 use serde_json::Value;
 

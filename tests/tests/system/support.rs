@@ -155,7 +155,7 @@ async fn letters_are_decided_by_cause_and_a_dismissal_is_undone() {
 
 #[tokio::test]
 async fn every_providers_rows_have_a_page_with_their_state() {
-    let scenarios = scenario::all();
+    let scenarios = scenario::complete();
     let arrivals = scenario::arrivals(&scenarios, 0).into_iter().unique_by(|it| &it.scenario.name).collect_vec();
     let system = scenario::system_for(&arrivals, "").await;
     let node = system.spawn("serve").await;

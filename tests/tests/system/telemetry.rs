@@ -3,7 +3,7 @@
 use std::{fs, process::Command};
 
 use chrono::Utc;
-use hookfold_sandbox::free_port;
+use hookfold_servers::free_port;
 use hookfold_tests::{
     PUSH_SECRET, Receiver, System,
     api::{self, intent},

@@ -1,6 +1,6 @@
 //! A generated year of a business, whose figures are known from its story.
 
-use hookfold_sandbox::business::{ApiVersion, Year};
+use hookfold_generators::{ApiVersion, business::Year};
 use hookfold_tests::{Receiver, System, api, json_lines, scenario::shuffled};
 use serde_json::{Value, json};
 

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use hookfold_engine::{Delivery, ImportError, Importable, Importer, Place, Sources};
-use hookfold_log::{Exported, SourceName, Stored};
+use anyhow::{Context, Result, bail, ensure};
+use hookfold_engine::{ImportError, Importable, Importer, Place, Sources};
+use hookfold_log::{Exported, SourceName};
 use itertools::Itertools;
 
-use super::restore;
+use super::restore::{self, parse_export};
 use crate::{
     commands::erase::note_place,
     config::Config,
@@ -105,12 +105,4 @@ fn exported_event(line: &FileEvent, sources: &Sources, config: &Config) -> Resul
         config.source_for_history(source.as_str()).context("to restore a backup, add --restore")?;
         Err(refusal.into())
     })
-}
-
-pub(super) fn parse_export(FileEvent { place, json }: &FileEvent) -> Result<(Stored, Delivery)> {
-    // Serde's message could quote the payload.
-    let line: Exported = serde_json::from_str(json)
-        .map_err(|_| anyhow!("{place} is no record of `log export`; for a provider's own events, use --source"))?;
-    let delivery = if line.pending { Delivery::Pending } else { Delivery::Done };
-    Ok((line.try_into().with_context(|| place.clone())?, delivery))
 }

@@ -1,9 +1,9 @@
 //! `hookfold log import --restore`
 
-use anyhow::{Context, Result, ensure};
-use hookfold_engine::{Restore, Restored};
+use anyhow::{Context, Result, anyhow, ensure};
+use hookfold_engine::{Delivery, Restore, Restored};
+use hookfold_log::{Exported, Stored};
 
-use super::import::parse_export;
 use crate::{config::Config, event_files::FileEvent, output::say};
 
 pub async fn run(
@@ -21,4 +21,12 @@ pub async fn run(
     }
     let Restored { records, last_sequence, .. } = restore.finish().await?;
     Ok(say!("Restored {records} records. The log ends at {last_sequence}.")?)
+}
+
+pub(super) fn parse_export(FileEvent { place, json }: &FileEvent) -> Result<(Stored, Delivery)> {
+    // Serde's message could quote the payload.
+    let line: Exported = serde_json::from_str(json)
+        .map_err(|_| anyhow!("{place} is no record of `log export`; for a provider's own events, use --source"))?;
+    let delivery = if line.pending { Delivery::Pending } else { Delivery::Done };
+    Ok((line.try_into().with_context(|| place.clone())?, delivery))
 }

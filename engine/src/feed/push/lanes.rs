@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use hookfold_projections::{ChangeRow, Cursor, DeadLetter, EntityId};
+use hookfold_projections::{ChangeRow, Cursor, DeadLetter, EntityName};
 use serde::{Deserialize, Serialize};
 
 use super::trouble::Trouble;
@@ -35,8 +35,8 @@ impl Saved {
 
 #[derive(Default)]
 pub(super) struct Lanes {
-    queues: HashMap<EntityId, VecDeque<Cursor>>,
-    dead: HashMap<EntityId, DeadLetter>,
+    queues: HashMap<EntityName, VecDeque<Cursor>>,
+    dead: HashMap<EntityName, DeadLetter>,
     queued: usize,
 }
 
@@ -45,7 +45,7 @@ impl Lanes {
         self.queues.len() - self.dead.len() < MAX_LIVE && self.dead.len() < MAX_DEAD && self.queued < MAX_QUEUED
     }
 
-    pub fn holds(&self, entity: &EntityId) -> bool {
+    pub fn holds(&self, entity: &EntityName) -> bool {
         self.queues.contains_key(entity)
     }
 
@@ -57,12 +57,12 @@ impl Lanes {
         queue.len() == 1
     }
 
-    pub fn head(&self, entity: &EntityId) -> Option<Cursor> {
+    pub fn head(&self, entity: &EntityName) -> Option<Cursor> {
         self.queues.get(entity)?.front().copied()
     }
 
     /// Is done with the head.
-    pub fn advance(&mut self, entity: &EntityId) {
+    pub fn advance(&mut self, entity: &EntityName) {
         let Some(queue) = self.queues.get_mut(entity) else { return };
         queue.pop_front();
         self.queued -= 1;
@@ -72,18 +72,18 @@ impl Lanes {
     }
 
     /// The head is a dead letter, and holds its lane back until a person decides.
-    pub fn block(&mut self, entity: EntityId, letter: DeadLetter) {
+    pub fn block(&mut self, entity: EntityName, letter: DeadLetter) {
         self.dead.insert(entity, letter);
     }
 
     /// The entity that the letter held back.
-    pub fn unblock(&mut self, letter: &DeadLetter) -> Option<EntityId> {
+    pub fn unblock(&mut self, letter: &DeadLetter) -> Option<EntityName> {
         let entity = self.dead.iter().find(|(_, known)| known.id == letter.id)?.0.clone();
         self.dead.remove(&entity);
         Some(entity)
     }
 
-    pub fn live(&self) -> Vec<EntityId> {
+    pub fn live(&self) -> Vec<EntityName> {
         self.queues.keys().filter(|entity| !self.dead.contains_key(entity)).cloned().collect()
     }
 

@@ -7,7 +7,7 @@ use std::{mem, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use hookfold_log::Position;
-use hookfold_projections::{ChangeRow, DeadLetter, EntityId, Fence, LetterState};
+use hookfold_projections::{ChangeRow, DeadLetter, EntityName, Fence, LetterState};
 use tokio::{
     select,
     sync::{Notify, watch},
@@ -52,7 +52,7 @@ struct Session<'a> {
     follower: Follower,
     lanes: Lanes,
     /// One for each live lane. It ends with a letter if its change is dead.
-    deliveries: JoinSet<Result<(EntityId, Option<DeadLetter>), Error>>,
+    deliveries: JoinSet<Result<(EntityName, Option<DeadLetter>), Error>>,
     /// The table of dead letters does not show the lanes as they are.
     needs_mirroring: bool,
     /// The deliveries write to it.
@@ -120,8 +120,7 @@ impl<'a> Session<'a> {
         let name = destination.name.as_str();
         let position = position::register(&outbox.log, name).await?;
         let saved = position.get().cloned().unwrap_or_default();
-        let mut follower =
-            outbox.resume(name, saved.settled(), filters.of_changes()?).await?.with_modes(&filters.modes);
+        let mut follower = outbox.resume(name, saved.settled(), filters.of_changes()).await?.with_modes(&filters.modes);
         let mut lanes = Lanes::default();
         while follower.cursor() < saved.read {
             heartbeat.working();
@@ -166,7 +165,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn send_head(&mut self, entity: EntityId, at_hand: Option<ChangeRow>) {
+    fn send_head(&mut self, entity: EntityName, at_hand: Option<ChangeRow>) {
         let Some(head) = self.lanes.head(&entity) else { return };
         let database = self.pusher.outbox.database.clone();
         let courier = self.courier.clone();
@@ -183,7 +182,7 @@ impl<'a> Session<'a> {
         });
     }
 
-    fn finish(&mut self, (entity, letter): (EntityId, Option<DeadLetter>)) {
+    fn finish(&mut self, (entity, letter): (EntityName, Option<DeadLetter>)) {
         if let Some(letter) = letter {
             tracing::error!(id = letter.id, destination = self.name, reason = letter.reason, "dead letter");
             self.lanes.block(entity, letter);

@@ -34,7 +34,7 @@ impl Resend {
             Err(error) => return Err(error.into()),
         };
         let mut follower =
-            outbox.follow(Start::After(resend.after), filters.of_changes()?).await?.with_modes(&filters.modes);
+            outbox.follow(Start::After(resend.after), filters.of_changes()).await?.with_modes(&filters.modes);
         loop {
             let page = follower.page(PAGE).await?;
             let kept = page.changes.len();

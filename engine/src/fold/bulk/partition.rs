@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use hookfold_machines::{FactStore, Id};
+use hookfold_machines::{FactStore, Id, Kinds};
 use hookfold_projections::{EntityId, EventRow, FinalRows, Outcome, StoredFact};
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,7 @@ impl Partition {
         self.items.bytes()
     }
 
-    pub fn fold(self) -> Result<FinalRows, Error> {
+    pub fn fold(self, kinds: &Kinds) -> Result<FinalRows, Error> {
         if self.bytes() > MAX_BYTES {
             return Err(Error::AggregateTooLarge);
         }
@@ -43,7 +43,7 @@ impl Partition {
                 continue;
             }
             let stores = if event.is_some() { &mut built_in } else { &mut own };
-            let is_late = add_to(stores, sequence, &facts)?;
+            let is_late = add_to(stores, sequence, &facts, kinds)?;
             rows.events.extend(event.map(|event| EventRow { arrived_late: is_late, ..event }));
             rows.facts.extend(facts);
         }
@@ -63,9 +63,14 @@ impl Partition {
 }
 
 /// True if the event of these facts has arrived after a newer one.
-fn add_to(stores: &mut HashMap<String, FactStore>, sequence: u64, stored: &[StoredFact]) -> Result<bool, Error> {
+fn add_to(
+    stores: &mut HashMap<String, FactStore>,
+    sequence: u64,
+    stored: &[StoredFact],
+    kinds: &Kinds,
+) -> Result<bool, Error> {
     let Some(first) = stored.first() else { return Ok(false) };
-    let entries = stored.iter().map(|fact| fact.parse().ok_or_else(|| Error::SpoiledFacts(vec![sequence])));
+    let entries = stored.iter().map(|fact| fact.parse(kinds).ok_or_else(|| Error::SpoiledFacts(vec![sequence])));
     let (ids, facts): (Vec<Id>, Vec<_>) =
         entries.map(|entry| entry.map(|it| (it.event_id, it.fact))).collect::<Result<_, _>>()?;
     let store = stores.entry(first.source.clone()).or_default();
