@@ -186,7 +186,11 @@ impl Fold {
     }
 
     pub fn finish(self) -> Folded {
-        let (mut entities, rejections) = self.store.into_fold();
+        let declared =
+            self.store.objects().filter(|key| key.kind.is_projection() && key.kind.description().has_states());
+        let mut rejections = BTreeMap::from_iter(declared.flat_map(|key| self.store.rejections_by(key)));
+        let (mut entities, verdicts) = self.store.into_fold();
+        rejections.extend(verdicts);
         entities.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         Folded {
             rows: entities.into_iter().map(|(key, entity)| Row { kind: key.kind, entity }).collect(),

@@ -73,3 +73,13 @@ fn the_page_shows_the_example_s_own_code() {
     assert_eq!(blocks.len(), 6);
     blocks.into_iter().for_each(|block| assert!(example.contains(block), "{block}"));
 }
+
+#[test]
+fn a_declared_machine_names_its_rejections_with_no_server() {
+    let toml = "types = ['order.*']\nsteps.placed = ['shipped']\nrejections.placed_again.from = ['shipped']";
+    let mut fold = Fold::new(&declaring(Catalog::built_in(), "order", toml), "generic").unwrap();
+    for (name, second) in [("order.shipped", 0), ("order.placed", 1)] {
+        fold.apply(generic(name, second, json!({"id": "o"})).to_string()).unwrap();
+    }
+    assert_eq!(Vec::from_iter(fold.finish().rejections.values().map(|it| it.name())), ["placed_again"]);
+}
