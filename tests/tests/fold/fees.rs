@@ -170,6 +170,15 @@ fn paddles_switch_to_yearly_starts_a_period_no_earlier_than_its_credit() {
 }
 
 #[test]
+fn a_price_that_paddle_bills_twice_in_a_renewal_has_its_period_once() {
+    let plan = item("plan", Some("month"), 1, 500);
+    assert_lines(
+        &completed("subscription_recurring", (0, MONTH), &[plan.clone(), plan]),
+        &[billed(500, 0, MONTH), with(once(500), json!({"recurring": true}))],
+    );
+}
+
+#[test]
 fn paddles_trial_change_of_card_and_unprorated_change_set_no_price() {
     let mut trial = item("plan", Some("month"), 1, 100);
     trial["price"]["trial_period"] = json!({"interval": "day", "frequency": 7});
