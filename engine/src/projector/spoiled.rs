@@ -13,7 +13,7 @@ pub(super) async fn repair_facts(writer: &mut Writer, spoiled: &[u64]) -> Result
     let sequences = spoiled.iter().copied().take(MAX_NAMED).collect_vec();
 
     tracing::warn!(first = sequences.first(), count = sequences.len(), "repairing stored facts from the log");
-    let Tables { log, database, registry, .. } = &writer.tables.clone();
+    let Tables { log, database, registry, .. } = &writer.tables;
     let erased = Erased::load(database).await?;
     let definitions = registry.current();
     let mut facts = Vec::new();

@@ -35,26 +35,23 @@ impl Partition {
             return Err(Error::AggregateTooLarge);
         }
         let mut rows = FinalRows::default();
-        let mut built_in = HashMap::new();
-        let mut own = HashMap::new();
+        let mut stores = HashMap::new();
         for record in self.items.read()?.iter() {
             let (sequence, Item { event, facts }): (u64, _) = decode(record)?;
             if self.is_repeat.get(sequence as usize) == Some(&true) {
                 continue;
             }
-            let stores = if event.is_some() { &mut built_in } else { &mut own };
-            let is_late = add_to(stores, sequence, &facts, kinds)?;
+            let is_late = add_to(&mut stores, sequence, &facts, kinds)?;
             rows.events.extend(event.map(|event| EventRow { arrived_late: is_late, ..event }));
             rows.facts.extend(facts);
         }
 
-        let mut finish = |(source, store): (String, FactStore)| {
+        let finish = |(source, store): (String, FactStore)| {
             let (entities, rejections) = store.into_fold();
             rows.entities.extend(entities.into_iter().map(|(key, entity)| (EntityId::new(&source, key), entity)));
             (source, rejections)
         };
-        own.into_iter().for_each(|store| drop(finish(store)));
-        let rejections: HashMap<_, _> = built_in.into_iter().map(finish).collect();
+        let rejections: HashMap<_, _> = stores.into_iter().map(finish).collect();
         for event in rows.events.iter_mut().filter(|event| event.outcome == Outcome::Applied) {
             event.judge(rejections.get(&event.source).and_then(|of_source| of_source.get(&event.event_id)).copied());
         }
