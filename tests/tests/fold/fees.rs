@@ -4,7 +4,7 @@ use std::fs;
 
 use chrono::DateTime;
 use hookfold_machines::{Entity, Kind, Line};
-use hookfold_providers::{Catalog, Context, Ignored, Meaning, Options, Provider};
+use hookfold_providers::{Context, Ignored, Meaning, Options, Provider};
 use hookfold_tests::{
     events::START,
     paddle_bills::{item, prorated, transaction},
@@ -517,7 +517,7 @@ fn gocardless_entries_leave_the_payment_as_it_was() {
 
 #[test]
 fn a_gocardless_payout_gets_its_amount_from_the_api() {
-    let provider = Catalog::built_in().provider_named("gocardless").unwrap();
+    let provider = provider_named("gocardless");
     let (api, options) = (provider.api().unwrap(), Options::default());
     let webhook = |what, second| decode("gocardless", [&settled(what, "PO1", second)]).remove(0);
     let paid = || webhook("payouts.paid", 0);

@@ -1,11 +1,12 @@
 //! How an object from the provider's API takes its place among webhooks.
 
 use chrono::DateTime;
-use hookfold_providers::{Catalog, Options};
+use hookfold_providers::Options;
 use hookfold_tests::{
     api::{intent, stripe_event},
     events::{START, generic},
     providers::{time, with},
+    scenario::provider_named,
 };
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ use crate::run::{Decoded, Run, decode_with};
 
 /// Requested half a second into `second`. The provider's clock said `date`.
 fn fetched_by(date: Option<&str>, second: i64, object: Value) -> Decoded {
-    let provider = Catalog::built_in().provider_named("stripe").unwrap();
+    let provider = provider_named("stripe");
     let (api, sent_at) = (provider.api().unwrap(), DateTime::from_timestamp(START + second, 500_000_000).unwrap());
     let headers = date.iter().map(|date| (http::header::DATE, date.parse().unwrap())).collect();
     let (request, body) =

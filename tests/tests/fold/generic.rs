@@ -1,6 +1,7 @@
 //! The generic provider. Where a line gives no id, it is `x`.
 
-use hookfold_providers::{Catalog, Ignored, Meaning, Options};
+use hookfold_providers::{Ignored, Meaning, Options};
+use hookfold_tests::scenario::provider_named;
 use serde_json::json;
 
 use crate::{
@@ -135,11 +136,8 @@ fn the_envelope_takes_either_id_and_needs_a_time() {
     assert_eq!(Run::of(&decoded).rows()[0]["updated_at"], "2026-01-05T14:22:29Z");
 
     event.as_object_mut().unwrap().remove("created");
-    let decoded = Catalog::built_in().provider_named("generic").unwrap().read(
-        event.to_string().as_bytes(),
-        &Default::default(),
-        &Options::default(),
-    );
+    let decoded =
+        provider_named("generic").read(event.to_string().as_bytes(), &Default::default(), &Options::default());
     assert!(matches!(decoded.meaning, Meaning::Unreadable(why) if why.to_string() == "created is missing"));
 
     event["type"] = "customer.created".into();

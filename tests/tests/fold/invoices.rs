@@ -4,10 +4,10 @@ use std::fs;
 
 use hookfold_generators::{ApiVersion, business::Year};
 use hookfold_machines::{Entity, Kind};
-use hookfold_providers::{Catalog, Options};
+use hookfold_providers::Options;
 use hookfold_tests::{
     events::{START, generic},
-    scenario::shuffled,
+    scenario::{provider_named, shuffled},
 };
 use serde_json::{Value, json};
 
@@ -116,7 +116,7 @@ fn a_generic_invoice_keeps_its_lines_until_an_event_lists_others() {
 
 #[test]
 fn a_year_gives_the_same_lines_pauses_and_movements_in_any_order_and_once_reduced() {
-    let stripe = Catalog::built_in().provider_named("stripe").unwrap();
+    let stripe = provider_named("stripe");
     for version in [ApiVersion::Acacia, ApiVersion::Basil] {
         let year = Year::generate(3, version);
         let reduce = |event: &Value| {

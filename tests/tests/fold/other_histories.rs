@@ -4,8 +4,8 @@ use std::{collections::HashSet, env, sync::LazyLock};
 
 use hookfold_generators::history::History;
 use hookfold_machines::Kind;
-use hookfold_providers::{CaptureMode, Catalog, Options};
-use hookfold_tests::scenario::{check_rows, shuffled};
+use hookfold_providers::{CaptureMode, Options};
+use hookfold_tests::scenario::{check_rows, provider_named, shuffled};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::Value;
 
@@ -120,7 +120,7 @@ fn with_events_lost_the_order_changes_no_row_and_no_history() {
 #[test]
 fn retention_can_reduce_every_event() {
     for case in CASES.iter().filter(|case| case.seed < 60) {
-        let provider = Catalog::built_in().provider_named(case.provider).unwrap();
+        let provider = provider_named(case.provider);
         for body in case.history.events.iter().map(Value::to_string) {
             let piece = provider.pieces(&Default::default(), body.as_bytes(), &options()).remove(0);
             assert!(

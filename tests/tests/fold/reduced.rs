@@ -7,7 +7,8 @@ use hookfold_providers::{Catalog, Meaning, Options, Piece};
 use hookfold_tests::{
     events::histories,
     personal::{self, CONTACT, Planted, found_in},
-    providers, scenario,
+    providers,
+    scenario::{self, provider_named},
 };
 use serde_json::{from_value, json};
 
@@ -35,7 +36,7 @@ fn options_of(provider: &str) -> Options {
 /// Reduces the body in both ways, and checks that it means the same.
 fn check(provider: &str, body: &[u8], name: &str) -> Left {
     let options = options_of(provider);
-    let provider = Catalog::built_in().provider_named(provider).unwrap();
+    let provider = provider_named(provider);
     let mut left = Left::default();
     for Piece { body, context, .. } in provider.pieces(&Default::default(), body, &options) {
         let decode = |body: &[u8]| provider.read(body, &context, &options);

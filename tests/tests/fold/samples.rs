@@ -4,7 +4,8 @@ use std::{collections::HashMap, env, fs, path::PathBuf};
 
 use chrono::DateTime;
 use hookfold_machines::{Statement, Time};
-use hookfold_providers::{CaptureMode, Catalog, Ignored, Options};
+use hookfold_providers::{CaptureMode, Ignored, Options};
+use hookfold_tests::scenario::provider_named;
 use serde_json::{Value, json};
 
 use crate::run::{Decoded, Run, decode};
@@ -37,7 +38,7 @@ const STATES: &str = "
 #[ignore = "needs HOOKFOLD_SAMPLES, a folder of payloads that is not part of the project"]
 fn every_other_providers_sample_gives_its_entity_state_and_amount() {
     for name in hookfold_tests::providers::all().map(|it| it.provider) {
-        let provider = Catalog::built_in().provider_named(name).unwrap();
+        let provider = provider_named(name);
         let options = Options { capture: Some(CaptureMode::Manual), ..Options::default() };
         let samples = hookfold_tests::json_lines(&fs::read_to_string(folder(name).join("expected.jsonl")).unwrap());
         for of_file in samples.chunk_by(|a, b| a["file"] == b["file"]) {

@@ -4,6 +4,7 @@ use chrono::DateTime;
 use hookfold_providers::{Catalog, Certificate, Delivery, Options, Secret, SignatureError};
 use hookfold_tests::{
     PUBLIC_URL,
+    scenario::provider_named,
     signed::{CERTIFICATE, REQUESTS, Request, SIGNED_AT, tampered},
 };
 use serde_json::{from_value, json};
@@ -17,7 +18,7 @@ fn verify(request: &Request, change: fn(&str) -> String) -> Result<(), Signature
         signature: from_value(json!({"scheme": "standard_webhooks"})).unwrap(),
         ..Options::default()
     };
-    Catalog::built_in().provider_named(request.provider).unwrap().verify(&Delivery {
+    provider_named(request.provider).verify(&Delivery {
         headers: &headers,
         body: change(&body).as_bytes(),
         now,

@@ -2,11 +2,12 @@
 
 use axum::Json;
 use chrono::{TimeDelta, Utc};
-use hookfold_providers::{Catalog, Draft, Options, Secret};
+use hookfold_providers::{Draft, Options, Secret};
 use hookfold_tests::{
     Receiver, SECRET, System,
     events::{payment, unreadable},
     json_lines,
+    scenario::provider_named,
 };
 use serde_json::json;
 
@@ -82,8 +83,7 @@ async fn it_says_why_a_signature_fails() {
             options: &options,
             private_key: None,
         };
-        let (name, value) =
-            Catalog::built_in().provider_named("stripe").unwrap().sign(&draft).unwrap().headers.remove(0);
+        let (name, value) = provider_named("stripe").sign(&draft).unwrap().headers.remove(0);
         format!("POST /webhooks/{source} HTTP/1.1\nContent-Length: {}\n{name}: {value}\n\n{body}", body.len())
     };
     let good = capture("stripe", SECRET, 0);

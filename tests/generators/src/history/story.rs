@@ -6,6 +6,7 @@ use super::History;
 use crate::{
     calendar::DAY,
     dice::Dice,
+    json::with,
     stripe::{ApiVersion, Envelope},
 };
 
@@ -117,19 +118,13 @@ impl Story {
 
     /// Notes a final row of another provider, where not every event tells the currency, mode or account.
     pub fn row(&mut self, table: &str, columns: Value) {
-        let mut row = into_map(json!({"table": table, "in_doubt": false}));
-        row.extend(into_map(columns));
-        self.rows.push(row.into());
+        self.rows.push(with(json!({"table": table, "in_doubt": false}), columns));
     }
 
     /// Notes a final row.
     pub fn vouch(&mut self, table: &str, columns: Value) {
-        let mut row = into_map(json!({
-            "table": table, "in_doubt": false, "livemode": false, "account": self.account,
-            "currency": self.currency.to_uppercase(),
-        }));
-        row.extend(into_map(columns));
-        self.rows.push(row.into());
+        let known = json!({"livemode": false, "account": self.account, "currency": self.currency.to_uppercase()});
+        self.row(table, with(known, columns));
     }
 }
 
