@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use hookfold_tests::System;
+use hookfold_tests::{Corpus, System};
 use tokio::time::sleep;
 
 use crate::{
-    corpus::Corpus,
     load::paced,
     measure::{committed, percentile},
 };
@@ -15,7 +14,7 @@ const USUAL: usize = 200 * 10;
 const BURST: usize = 2000 * 60;
 
 pub async fn run() {
-    let (system, corpus) = (System::start("").await, Corpus::new());
+    let (system, corpus) = (System::start("").await, Corpus::generated());
     let (ingest, mut engine) = (system.spawn("ingest").await, system.spawn("engine").await);
     paced(&ingest.ingest, 200, 0..USUAL, |n| corpus.event(n)).await;
 

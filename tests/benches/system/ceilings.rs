@@ -9,10 +9,10 @@ use async_nats::{
 use axum::body::Bytes;
 use futures_util::StreamExt;
 use hookfold_machines::Kind;
-use hookfold_tests::System;
+use hookfold_tests::{Corpus, System};
 use sqlx::{AssertSqlSafe, Connection};
 
-use crate::{corpus::Corpus, measure::Figures};
+use crate::measure::Figures;
 
 /// With a stream on the subject `raw`.
 pub async fn stream(system: &System) -> Context {

@@ -3,14 +3,14 @@
 use std::{fs, hint::black_box, path::Path, time::Instant};
 
 use hookfold_providers::{Meaning, Options};
-use hookfold_tests::{providers, scenario::provider_named};
+use hookfold_tests::{Corpus, providers, scenario::provider_named};
 
-use crate::{corpus::Corpus, measure::percentile};
+use crate::measure::percentile;
 
 const ROUNDS: u32 = 2000;
 
 pub fn run(folder: Option<&Path>) {
-    let (corpus, options) = (Corpus::new(), Options::default());
+    let (corpus, options) = (Corpus::generated(), Options::default());
     let own = providers::all()
         .map(|it| (it.provider, it.lifecycles.iter().flat_map(|it| &it.events).map(ToString::to_string).collect()));
     for (name, own) in [("stripe", (0..200).map(|n| corpus.event(n)).collect::<Vec<_>>())].into_iter().chain(own) {

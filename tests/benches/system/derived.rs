@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::StreamExt;
-use hookfold_tests::{Node, System};
+use hookfold_tests::{Corpus, Node, System};
 use serde_json::{Value, json};
 
 use crate::{
-    corpus::Corpus,
     load::flood,
     measure::{Figures, committed, cpu_time, peak_mb, relayed},
 };
@@ -25,7 +24,7 @@ pub fn order_due_at(number: usize, due: DateTime<Utc>) -> Value {
 }
 
 pub async fn run(runs: usize) {
-    let (corpus, mut figures) = (Corpus::new(), Figures::default());
+    let (corpus, mut figures) = (Corpus::generated(), Figures::default());
     for _ in 0..runs {
         for (name, settings) in [("Nothing declared", ""), ("Sales and entitlements", DECLARED)] {
             let system = System::start(&format!("sources.stripe.live_since = 2020-01-01\n{settings}")).await;
@@ -43,7 +42,7 @@ pub async fn run(runs: usize) {
 
 /// With none waiting, and then with so many.
 pub async fn deadlines(waiting: usize) {
-    let (corpus, mut figures) = (Corpus::new(), Figures::default());
+    let (corpus, mut figures) = (Corpus::generated(), Figures::default());
     let system = System::start(&format!("sources.generic.live_since = 2020-01-01{ORDERS}")).await;
     for (round, count) in [0, waiting].into_iter().enumerate() {
         let due = Utc::now() + TimeDelta::hours(12);

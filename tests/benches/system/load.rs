@@ -3,6 +3,7 @@
 use std::{
     cell::Cell,
     ops::Range,
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -14,36 +15,36 @@ use tokio::{
     net::TcpStream,
 };
 
+static STRIPE: LazyLock<(Provider, Secret)> =
+    LazyLock::new(|| (provider_named("stripe"), Secret::new(SECRET.into(), None).unwrap()));
+
+/// The request that Stripe would send now.
+fn signed(body: &str) -> String {
+    let (provider, secret) = &*STRIPE;
+    let options = &Options::default();
+    let draft = Draft { body: body.as_bytes(), now: chrono::Utc::now(), secret, options, private_key: None };
+    let (name, signature) = provider.sign(&draft).unwrap().headers.remove(0);
+    format!(
+        "POST /webhooks/stripe HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n\
+         {name}: {signature}\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+}
+
 pub struct Connection {
     stream: BufReader<TcpStream>,
-    provider: Provider,
-    secret: Secret,
 }
 
 impl Connection {
     pub async fn to(url: &str) -> Self {
         let stream = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
         stream.set_nodelay(true).unwrap();
-        let secret = Secret::new(SECRET.into(), None).unwrap();
-        Self { stream: BufReader::new(stream), provider: provider_named("stripe"), secret }
+        Self { stream: BufReader::new(stream) }
     }
 
     /// Returns how long the answer took. It must be a 2xx.
     pub async fn post(&mut self, body: &str) -> Duration {
-        let draft = Draft {
-            body: body.as_bytes(),
-            now: chrono::Utc::now(),
-            secret: &self.secret,
-            options: &Options::default(),
-            private_key: None,
-        };
-        let (name, signature) = self.provider.sign(&draft).unwrap().headers.remove(0);
-        let request = format!(
-            "POST /webhooks/stripe HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n\
-             {name}: {signature}\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        self.ask(&request).await
+        self.ask(&signed(body)).await
     }
 
     pub async fn ask(&mut self, request: &str) -> Duration {
@@ -67,11 +68,21 @@ pub async fn flood(
     numbers: Range<usize>,
     body: impl Fn(usize) -> String,
 ) -> Vec<Duration> {
+    flood_with(url, connections, numbers, |number| signed(&body(number))).await
+}
+
+/// As [`flood`], with the whole request for each number.
+pub async fn flood_with(
+    url: &str,
+    connections: usize,
+    numbers: Range<usize>,
+    request: impl Fn(usize) -> String,
+) -> Vec<Duration> {
     let next = Cell::new(numbers.start);
     let sender = async |_| {
         let (mut connection, mut answers) = (Connection::to(url).await, Vec::new());
         while next.get() < numbers.end {
-            answers.push(connection.post(&body(next.replace(next.get() + 1))).await);
+            answers.push(connection.ask(&request(next.replace(next.get() + 1))).await);
         }
         answers
     };

@@ -6,24 +6,31 @@ mod aggregate;
 mod backfill;
 mod burst;
 mod ceilings;
-mod corpus;
+mod cost;
 mod decode;
 mod derived;
 mod isolation;
 mod load;
 mod measure;
-mod peer;
+mod npm;
 mod projections;
+mod program;
 mod rebuild;
 mod reports;
+mod restate;
 mod scale;
 mod speed;
+mod stages;
 mod subscribers;
+mod sync_engine;
 
 const USAGE: &str = "\
-scripts/bench speed [RUNS]        hookfold, the peer and the servers' ceilings; needs node and npm
+scripts/bench cost [SAMPLES]      instructions, allocations, statements and bytes for an event; needs valgrind
+scripts/bench speed [RUNS]        webhook to row, beside the last release and two peers; needs npm, unshare and ip
+scripts/bench stages [RUNS]       each stage by itself, beside the servers' ceilings
 scripts/bench flood [CONNECTIONS] only hookfold, from webhook to row: the one to profile
-scripts/bench rebuild [EVENTS]    each kind of rebuild beside pg_restore; bytes, memory and the offline fold
+scripts/bench rebuild [EVENTS] [RUNS]  each kind of rebuild beside pg_restore and the last release
+scripts/bench copy [EVENTS] [RUNS]     only `rebuild --into`, with its memory, on every core and on one
 scripts/bench scale [EVENTS]      with a tenth of them stored, and with all
 scripts/bench reports [EVENTS]    each report on money, with the rows of so many events
 scripts/bench burst               ten times the traffic with the engine away; then failover
@@ -39,21 +46,26 @@ scripts/bench backfill [OBJECTS]  its memory";
 #[tokio::main]
 async fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let number = |default| args.get(1).map_or(default, |count| count.parse().expect("a number"));
+    let number_at = |place: usize, default| args.get(place).map_or(default, |count| count.parse().expect("a number"));
+    let number = |default| number_at(1, default);
     match args.first().map(String::as_str) {
         Some("aggregate") => aggregate::run().await,
         Some("backfill") => backfill::run(number(100_000)).await,
         Some("burst") => burst::run().await,
+        Some("copy") => rebuild::copies(number(100_000), number_at(2, 5)).await,
+        Some("cost") => cost::run(args.get(1).map(AsRef::as_ref)).await,
         Some("deadlines") => derived::deadlines(number(1_000_000)).await,
         Some("decode") => decode::run(args.get(1).map(AsRef::as_ref)),
         Some("flood") => speed::flood_only(number(256)).await,
         Some("isolation") => isolation::run(args.get(1).map_or("", String::as_str)).await,
         Some("projections") => projections::run(number(3)).await,
-        Some("rebuild") => rebuild::run(number(100_000)).await,
+        Some("rebuild") => rebuild::run(number(100_000), number_at(2, 5)).await,
         Some("reports") => reports::run(number(1_000_000)).await,
+        Some(restate::ISOLATED) => restate::measure_here().await,
         Some("sales") => derived::run(number(5)).await,
         Some("scale") => scale::run(number(1_000_000)).await,
-        Some("speed") => speed::run(number(3)).await,
+        Some("speed") => speed::run(number(5)).await,
+        Some("stages") => stages::run(number(5)).await,
         Some("subscribers") => subscribers::run().await,
         _ => println!("{USAGE}"),
     }

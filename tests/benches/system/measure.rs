@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use hookfold_tests::{Node, System, status_mb};
+use serde::{Deserialize, Serialize};
 
 /// The most that the process has held in memory.
 pub fn peak_mb(process: u32) -> u64 {
@@ -28,25 +29,39 @@ pub fn percentile(mut times: Vec<Duration>, percent: usize) -> Duration {
 /// Waits until every record of the log is committed, on one connection, however long that takes.
 pub async fn committed(system: &System) {
     let (last, mut db) = (system.last_sequence().await.cast_signed(), system.connect().await);
-    let sql = "
-        select sequence >= $1 and not exists (select from hookfold.parked_objects where first <= $1)
-        from hookfold.checkpoint";
+    let sql = "select sequence >= $1 from hookfold.checkpoint";
     while !sqlx::query_scalar::<_, bool>(sql).bind(last).fetch_one(&mut db).await.unwrap() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    // The last release parks nothing.
+    let sql = "select exists (select from hookfold.parked_objects where first <= $1)";
+    while sqlx::query_scalar(sql).bind(last).fetch_one(&mut db).await.unwrap_or(false) {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 
 /// Each measure's results over the runs, in the order in which they were first noted.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Figures(Vec<(String, Vec<f64>)>);
 
 impl Figures {
     pub fn note(&mut self, name: &str, value: f64) {
         eprintln!("  {name}: {value:.2}");
-        match self.0.iter_mut().find(|(known, _)| known == name) {
-            Some((_, values)) => values.push(value),
-            None => self.0.push((name.into(), vec![value])),
+        self.values_of(name).push(value);
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        for (name, values) in other.0 {
+            self.values_of(&name).extend(values);
         }
+    }
+
+    fn values_of(&mut self, name: &str) -> &mut Vec<f64> {
+        let place = self.0.iter().position(|(known, _)| known == name).unwrap_or(self.0.len());
+        if place == self.0.len() {
+            self.0.push((name.into(), Vec::new()));
+        }
+        &mut self.0[place].1
     }
 
     pub fn note_rate(&mut self, name: &str, count: usize, since: Instant) {

@@ -1,10 +1,9 @@
 //! What users' own projections cost the engine, beside the built-in tables.
 
-use hookfold_tests::{System, events::generic};
+use hookfold_tests::{Corpus, System, events::generic};
 use serde_json::json;
 
 use crate::{
-    corpus::Corpus,
     load::flood,
     measure::{Figures, committed, cpu_time, peak_mb, relayed},
 };
@@ -22,7 +21,7 @@ const MACHINE: &str = "
     fields.metadata = { at = '/metadata', type = 'json' }";
 
 pub async fn run(runs: usize) {
-    let (corpus, mut figures) = (Corpus::new(), Figures::default());
+    let (corpus, mut figures) = (Corpus::generated(), Figures::default());
     let other = |number| format!("[projections.other_{number}]\ntypes = ['other_{number}.*']\nfields.it = '/it'\n");
     let ten_others = String::from_iter((0..10).map(other));
     for _ in 0..runs {

@@ -2,24 +2,24 @@
 
 use std::time::Instant;
 
-use hookfold_tests::{Node, System};
+use hookfold_tests::{Corpus, Node, System};
 
 use crate::{
-    corpus::Corpus,
     measure::{Figures, peak_mb, watch},
+    program::Program,
     speed::to_rows,
 };
 
 const SAMPLE: usize = 30_000;
 
 pub async fn run(count: usize) {
-    let (system, corpus, mut stored) = (System::start("").await, Corpus::new(), 0);
+    let (system, corpus, mut stored) = (System::start("").await, Corpus::generated(), 0);
     let (ingest, engine) = (system.spawn("ingest").await, system.spawn("engine").await);
     for size in [count / 10, count] {
-        to_rows(&system, &ingest, &corpus, (256, stored..size), &mut Figures::default()).await;
+        to_rows(&Program::current(), (&system, &ingest), &corpus, (256, stored..size), &mut Figures::default()).await;
         let (mut figures, end) = (Figures::default(), size + 3 * SAMPLE);
         for first in (size..end).step_by(SAMPLE) {
-            to_rows(&system, &ingest, &corpus, (256, first..first + SAMPLE), &mut figures).await;
+            to_rows(&Program::current(), (&system, &ingest), &corpus, (256, first..first + SAMPLE), &mut figures).await;
         }
         stored = end;
         corpus.check(&system, stored).await;
@@ -36,7 +36,7 @@ pub async fn run(count: usize) {
     }
 }
 
-pub async fn note_bytes(system: &System, events: usize, figures: &mut Figures) {
+async fn note_bytes(system: &System, events: usize, figures: &mut Figures) {
     let mut note =
         |name: &str, bytes: u64| figures.note(&format!("Bytes an event in {name}"), (bytes / events as u64) as f64);
     for name in ["HOOKFOLD_EVENTS", "HOOKFOLD_CHANGES"] {

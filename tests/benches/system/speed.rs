@@ -1,49 +1,55 @@
-//! hookfold beside the peer and the ceilings. An event counts when its row is committed.
+//! hookfold beside its last release and the peers, by turns. An event counts when its row is committed.
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, time::Instant};
 
-use futures_util::StreamExt;
-use hookfold_tests::{Node, System, events::generic};
-use serde_json::json;
+use hookfold_tests::{Corpus, Node, System};
 
 use crate::{
-    ceilings,
-    corpus::Corpus,
-    load::{Connection, flood},
-    measure::{Figures, committed, cpu_time, peak_mb, watch},
-    peer,
+    load::flood,
+    measure::{Figures, committed, cpu_time, peak_mb, relayed},
+    program::Program,
+    restate, sync_engine,
 };
 
 const EVENTS: usize = 40_000;
 
 pub async fn run(runs: usize) {
-    let (corpus, mut figures) = (Corpus::new(), Figures::default());
+    let (corpus, mut figures) = (Corpus::generated(), Figures::default());
     println!("Events of {} bytes, {runs} runs", corpus.mean_bytes());
     for _ in 0..runs {
-        peer::measure(&corpus, &mut figures).await;
-        live(&corpus, &mut figures).await;
-        backlog(&corpus, &mut figures).await;
+        sync_engine::measure(&corpus, &mut figures).await;
+        restate::measure(&mut figures);
+        for program in Program::all() {
+            measure(&program, &corpus, &[256, 50], &mut figures).await;
+        }
     }
     figures.print();
 }
 
 pub async fn flood_only(connections: usize) {
-    let (system, corpus, mut figures) = (System::start("").await, Corpus::new(), Figures::default());
+    measure(&Program::current(), &Corpus::generated(), &[connections], &mut Figures::default()).await;
+}
+
+async fn measure(program: &Program, corpus: &Corpus, connections: &[usize], figures: &mut Figures) {
+    let system = program.start().await;
     let (ingest, engine) = (system.spawn("ingest").await, system.spawn("engine").await);
-    to_rows(&system, &ingest, &corpus, (connections, 0..EVENTS), &mut figures).await;
-    for (role, node) in [("ingest", &ingest), ("the engine", &engine)] {
-        figures.note(&format!("CPU for an event in {role}, µs"), cpu_time(node).as_secs_f64() * 1e6 / EVENTS as f64);
-        figures.note(&format!("Memory of {role}, MB"), peak_mb(node.process.id()) as f64);
+    let mut sent = 0;
+    for &connections in connections {
+        to_rows(program, (&system, &ingest), corpus, (connections, sent..sent + EVENTS), figures).await;
+        sent += EVENTS;
     }
-    corpus.check(&system, EVENTS).await;
+    let name = program.name;
+    for (role, node) in [("ingest", &ingest), ("the engine", &engine)] {
+        let each = cpu_time(node).as_secs_f64() * 1e6 / sent as f64;
+        figures.note(&format!("{name}, CPU for an event in {role}, µs"), each);
+        figures.note(&format!("{name}, memory of {role}, MB"), peak_mb(node.process.id()) as f64);
+    }
+    corpus.check(&system, sent).await;
 }
 
 pub async fn to_rows(
-    system: &System,
-    ingest: &Node,
+    Program { name, .. }: &Program,
+    (system, ingest): (&System, &Node),
     corpus: &Corpus,
     (connections, numbers): (usize, Range<usize>),
     figures: &mut Figures,
@@ -51,81 +57,8 @@ pub async fn to_rows(
     let (started, count) = (Instant::now(), numbers.len());
     let answers = flood(&ingest.ingest, connections, numbers, |n| corpus.event(n)).await;
     committed(system).await;
-    figures.note_rate(&format!("hookfold, webhook to row, {connections} connections"), count, started);
-    figures.note_time(&format!("hookfold, p99 of the answer, {connections} connections"), answers, 99);
+    figures.note_rate(&format!("{name}, webhook to row, {connections} connections"), count, started);
+    figures.note_time(&format!("{name}, p99 of the answer, {connections} connections"), answers, 99);
     // So that what follows starts on an idle system.
-    crate::measure::relayed(system).await;
-}
-
-async fn live(corpus: &Corpus, figures: &mut Figures) {
-    let system = System::start("").await;
-    let (ingest, engine) = (system.spawn("ingest").await, system.spawn("engine").await);
-    one_at_a_time(&system, &ingest, corpus, 0..300, figures).await;
-    to_rows(&system, &ingest, corpus, (256, 300..EVENTS), figures).await;
-    to_rows(&system, &ingest, corpus, (50, EVENTS..EVENTS * 3 / 2), figures).await;
-
-    let started = Instant::now();
-    flood(&ingest.ingest, 256, 0..30_000, |n| corpus.event(EVENTS * 3 / 2 + n / 3000 * 100 + n % 100)).await;
-    committed(&system).await;
-    figures.note_rate("Deliveries in a storm of 30 for each event", 30_000, started);
-    corpus.check(&system, EVENTS * 3 / 2 + 1000).await;
-    figures.note("Ingest's memory, MB", peak_mb(ingest.process.id()) as f64);
-    figures.note("The engine's memory, MB", peak_mb(engine.process.id()) as f64);
-}
-
-async fn one_at_a_time(system: &System, ingest: &Node, corpus: &Corpus, numbers: Range<usize>, figures: &mut Figures) {
-    let client = async_nats::connect(system.nats.url()).await.unwrap();
-    let (mut commits, raw) = (client.subscribe("hookfold.checkpoint").await.unwrap(), ceilings::stream(system).await);
-    let (mut connection, [mut floors, mut answers, mut rows]) =
-        (Connection::to(&ingest.ingest).await, [const { Vec::new() }; 3]);
-    let pause = || tokio::time::sleep(Duration::from_millis(10));
-    for number in numbers {
-        let (body, started) = (corpus.event(number), Instant::now());
-        connection.ask("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await;
-        raw.publish("raw", body.clone().into()).await.unwrap().await.unwrap();
-        floors.push(started.elapsed());
-        pause().await;
-
-        let started = Instant::now();
-        answers.push(connection.post(&body).await);
-        while commits.next().await.unwrap().payload != (number + 1).to_string() {}
-        rows.push(started.elapsed());
-        pause().await;
-    }
-    figures.note_time("Idle: a raw publish and an HTTP round trip", floors, 50);
-    figures.note_time("Idle: the answer", answers, 50);
-    figures.note_time("Idle: until the row is committed", rows, 50);
-}
-
-async fn backlog(corpus: &Corpus, figures: &mut Figures) {
-    let system = System::start("").await;
-    let (ingest, started) = (system.spawn("ingest").await, Instant::now());
-    flood(&ingest.ingest, 256, 0..EVENTS, |n| corpus.event(n)).await;
-    figures.note_rate("Ingest alone", EVENTS, started);
-    catch_up(&system, "Catching up", EVENTS, figures).await;
-    corpus.check(&system, EVENTS).await;
-    let started = Instant::now();
-    watch(&system, &["rebuild"]).await;
-    figures.note_rate("Rebuild, with the merge", EVENTS, started);
-    ceilings::measure(&system, corpus, EVENTS, figures).await;
-
-    for length in [10, 10_000] {
-        let step = |n: usize| {
-            let data = json!({"id": format!("sub_{length}_{}", n / length), "currency": "eur", "monthly_amount": n});
-            generic(if n.is_multiple_of(2) { "subscription.active" } else { "subscription.past_due" }, n as i64, data)
-        };
-        let lines: String = (0..10_000).map(|n| format!("{}\n", step(n))).collect();
-        system.configure("sources.generic.live_since = 2020-01-01");
-        system
-            .run(&["log", "import", "--source", "generic", system.write("steps.jsonl", lines).to_str().unwrap()])
-            .await;
-        catch_up(&system, &format!("Catching up on subscriptions of {length} events"), 10_000, figures).await;
-    }
-}
-
-async fn catch_up(system: &System, name: &str, count: usize, figures: &mut Figures) {
-    let (started, _engine) = (Instant::now(), system.spawn_unready("engine"));
-    committed(system).await;
-    figures.note_rate(name, count, started);
-    crate::measure::relayed(system).await;
+    relayed(system).await;
 }

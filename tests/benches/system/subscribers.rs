@@ -7,7 +7,7 @@ use std::{
 
 use async_nats::jetstream::consumer::pull;
 use futures_util::{StreamExt, future::join_all};
-use hookfold_tests::{System, events::payment};
+use hookfold_tests::{Corpus, System, events::payment};
 use serde_json::Value;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -16,13 +16,12 @@ use tokio::{
 };
 
 use crate::{
-    corpus::Corpus,
     load::{flood, paced},
     measure::{committed, percentile},
 };
 
 pub async fn run() {
-    let (system, corpus) = (System::start("").await, Corpus::new());
+    let (system, corpus) = (System::start("").await, Corpus::generated());
     let (ingest, engine) = (system.spawn("ingest").await, system.spawn("engine").await);
     let config = pull::Config { durable_name: Some("bench".into()), ..Default::default() };
     let consumer = system.jetstream().await.create_consumer_on_stream(config, "HOOKFOLD_CHANGES").await.unwrap();

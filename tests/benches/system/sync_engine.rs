@@ -1,11 +1,11 @@
-//! The peer: the npm package `@supabase/stripe-sync-engine`, behind Node's own HTTP server.
+//! A peer: the npm package `@supabase/stripe-sync-engine`, behind Node's own HTTP server.
 
-use std::{fs, path::PathBuf, process::Command, time::Instant};
+use std::{process::Command, time::Instant};
 
 use hookfold_servers::free_port;
-use hookfold_tests::{SECRET, System};
+use hookfold_tests::{Corpus, SECRET, System};
 
-use crate::{corpus::Corpus, load::flood, measure::Figures};
+use crate::{load::flood, measure::Figures, npm};
 
 const EVENTS: usize = 8000;
 
@@ -25,25 +25,10 @@ const SERVER: &str = r#"
       ).listen(PORT, "127.0.0.1", () => console.log("listening"));
     });"#;
 
-fn install() -> PathBuf {
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("peer");
-    if !folder.join("node_modules/stripe").exists() {
-        fs::create_dir_all(&folder).unwrap();
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--silent", "--ignore-scripts", "--prefix"]).arg(&folder);
-        assert!(
-            npm.args(["@supabase/stripe-sync-engine@0.48.5", "stripe@23"])
-                .status()
-                .expect("npm is installed")
-                .success()
-        );
-    }
-    folder
-}
-
 pub async fn measure(corpus: &Corpus, figures: &mut Figures) {
     let (system, port, mut node) = (System::unmigrated(""), free_port().unwrap(), Command::new("node"));
-    node.current_dir(install()).args(["--eval", SERVER]);
+    node.current_dir(npm::install("sync-engine", &["@supabase/stripe-sync-engine@0.48.5", "stripe@23"]))
+        .args(["--eval", SERVER]);
     let mut peer =
         system.background(node.env("URL", system.postgres.url()).env("PORT", port.to_string()).env("SECRET", SECRET));
     peer.wait_until("the peer", |it| it.log().contains("listening")).unwrap();
@@ -53,8 +38,8 @@ pub async fn measure(corpus: &Corpus, figures: &mut Figures) {
     for (connections, first) in [(256, 2000), (50, 2000 + EVENTS)] {
         let started = Instant::now();
         let answers = flood(&url, connections, first..first + EVENTS, |n| corpus.event(n)).await;
-        figures.note_rate(&format!("The peer, webhook to row, {connections} connections"), EVENTS, started);
-        figures.note_time(&format!("The peer, p99 of the answer, {connections} connections"), answers, 99);
+        figures.note_rate(&format!("stripe-sync-engine, webhook to row, {connections} connections"), EVENTS, started);
+        figures.note_time(&format!("stripe-sync-engine, p99 of the answer, {connections} connections"), answers, 99);
     }
     let intents = corpus.intents_among(2000 + 2 * EVENTS);
     assert_eq!(system.value("select count(*) from stripe.payment_intents").await, intents);
