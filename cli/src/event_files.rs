@@ -51,14 +51,17 @@ impl<R: Read> Values<R> {
     fn next_events(&mut self) -> Result<Option<Vec<FileEvent>>> {
         loop {
             let rest = self.buffer.get(self.start..).unwrap_or_default();
-            let mut values = Deserializer::from_slice(rest).into_iter::<&RawValue>();
-            match values.next() {
-                Some(Ok(value)) => {
-                    let blank = rest.get(..values.byte_offset() - value.get().len()).unwrap_or_default();
+            match first_value_in(rest) {
+                Some(Ok((end, shape))) => {
+                    let (blank, value) = split_blank(rest.get(..end).unwrap_or_default());
                     let first_line = self.line + line_ends(blank);
-                    self.line = first_line + line_ends(value.get().as_bytes());
-                    self.start += values.byte_offset();
-                    return events_in(value.get(), &self.name, first_line).map(Some);
+                    self.line = first_line + line_ends(value);
+                    self.start += end;
+                    let value = str::from_utf8(value).or_else(|error| {
+                        let line = first_line + line_ends(value.get(..error.valid_up_to()).unwrap_or_default());
+                        bail!("{}: line {line} is not UTF-8; save the file as UTF-8", self.name)
+                    })?;
+                    return events_in(value, shape, &self.name, first_line).map(Some);
                 }
                 Some(Err(error)) if self.is_at_end || !is_cut_off(&error, rest) => {
                     let line = self.line + error.line().saturating_sub(1);
@@ -87,6 +90,36 @@ impl<R: Read> Values<R> {
     }
 }
 
+/// What is known of a top-level value once it has been passed over.
+#[derive(Clone, Copy)]
+enum Shape {
+    /// An object with an id.
+    Event,
+    /// It may be a list of events.
+    Unknown,
+}
+
+/// Where the first value ends. Nearly every value is an event with an id, and one pass then tells both.
+fn first_value_in(text: &[u8]) -> Option<serde_json::Result<(usize, Shape)>> {
+    #[derive(Deserialize)]
+    struct Ids {
+        id: Option<IgnoredAny>,
+        event_id: Option<IgnoredAny>,
+    }
+    let mut objects = Deserializer::from_slice(text).into_iter::<Ids>();
+    if text.trim_ascii_start().starts_with(b"{")
+        && let Some(Ok(Ids { id, event_id })) = objects.next()
+    {
+        return Some(Ok((objects.byte_offset(), id.or(event_id).map_or(Shape::Unknown, |_| Shape::Event))));
+    }
+    let mut values = Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+    Some(values.next()?.map(|_| (values.byte_offset(), Shape::Unknown)))
+}
+
+fn split_blank(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.len() - text.trim_ascii_start().len())
+}
+
 /// A number that the buffer cuts short, such as `1.`, is a syntax error at its very end.
 fn is_cut_off(error: &serde_json::Error, text: &[u8]) -> bool {
     error.is_eof() || error.line() > line_ends(text)
@@ -105,18 +138,16 @@ pub fn open(path: &Path) -> Result<impl Read + Send + use<>> {
     Ok(text)
 }
 
-fn events_in(value: &str, name: &str, first_line: usize) -> Result<Vec<FileEvent>> {
+fn events_in(value: &str, shape: Shape, name: &str, first_line: usize) -> Result<Vec<FileEvent>> {
     #[derive(Deserialize)]
     struct Page<'a> {
-        id: Option<IgnoredAny>,
-        event_id: Option<IgnoredAny>,
         #[serde(borrow)]
         data: Vec<&'a RawValue>,
     }
-    let listed = if value.starts_with('[') {
-        Some(serde_json::from_str(value)?)
-    } else {
-        serde_json::from_str::<Page>(value).ok().filter(|it| it.id.or(it.event_id).is_none()).map(|it| it.data)
+    let listed = match shape {
+        Shape::Event => None,
+        Shape::Unknown if value.starts_with('[') => Some(serde_json::from_str(value)?),
+        Shape::Unknown => serde_json::from_str::<Page>(value).ok().map(|page| page.data),
     };
     let events = listed.map_or(vec![value], |listed: Vec<&RawValue>| listed.into_iter().map(RawValue::get).collect());
 
@@ -133,5 +164,5 @@ fn events_in(value: &str, name: &str, first_line: usize) -> Result<Vec<FileEvent
 }
 
 fn line_ends(text: &[u8]) -> usize {
-    text.iter().filter(|byte| **byte == b'\n').count()
+    memchr::memchr_iter(b'\n', text).count()
 }

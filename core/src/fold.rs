@@ -8,11 +8,11 @@ use std::{
 
 use chrono::DateTime;
 use hookfold_machines::{
-    Announced, Change, Entity, EntityId, Entry, Fact, FactStore, Horizon, Id, Key, Kind, Rejection, Time,
+    Announced, Cell, Change, Entity, EntityId, Entry, Fact, FactStore, Horizon, Id, Key, Kind, Rejection, Time,
     derived::{Clock, Input, Outcome, Stage},
 };
 use hookfold_providers::{
-    Catalog, DecodeError, Meaning, Options, Piece, Projected, Provider, Received, UnknownProvider,
+    Catalog, DecodeError, Event, Meaning, Options, Piece, Projected, Provider, Received, UnknownProvider,
 };
 use serde_json::{Map, Value};
 
@@ -66,9 +66,13 @@ impl Row {
 
     /// As in its table. Only a sale or an entitlement has `source`, which names its declaration.
     pub fn columns(&self) -> Map<String, Value> {
-        let mut columns = self.entity.row.to_columns();
-        columns.extend(self.declaration.clone().map(|name| ("source".into(), name.into())));
-        columns
+        self.cells().map(|(name, cell)| (name.into(), cell.into())).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn cells(&self) -> impl Iterator<Item = (&str, Cell<'_>)> {
+        let source = self.declaration.as_deref().map(|name| ("source", Cell::Text(name)));
+        self.entity.row.cells().map(|(column, cell)| (column.name, cell)).chain(source)
     }
 
     /// The fields that it is in doubt for want of.
@@ -157,8 +161,7 @@ impl Fold {
     /// An event with no time of its own keeps its `place` in the files.
     fn decode(&self, body: &[u8], place: usize) -> Vec<Decoded> {
         let arrival = DateTime::from_timestamp(place as i64, 0).and_then(|time| time.try_into().ok());
-        let decode = |Piece { id, body, context }| {
-            let event = self.provider.read(body, &context, &self.options);
+        let decode = |(Piece { id, body, context }, event): (Piece, Event)| {
             if event.occurred_at.zip(self.until).is_some_and(|(at, until)| at > until) {
                 return None;
             }
@@ -174,7 +177,7 @@ impl Fold {
                 received.map(|it| self.provider.project(&it, &event, &self.options, self.catalog.projections()));
             Some((id, event.meaning, projected.unwrap_or_default()))
         };
-        self.provider.pieces(&http::HeaderMap::new(), body, &self.options).into_iter().filter_map(decode).collect()
+        self.provider.read_all(body, &self.options).into_iter().filter_map(decode).collect()
     }
 
     fn add_event(&mut self, event: Decoded) -> Result<(), DecodeError> {

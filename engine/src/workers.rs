@@ -31,9 +31,9 @@ pub struct Settings {
 
 pub(crate) fn start(operator: &Operator, settings: &Settings, fence: Fence) -> Supervisor {
     let Tables { log, database, registry, .. } = operator.live();
-    let Signals { health, letters_changed, .. } = &operator.signals;
+    let Signals { health, letters_changed, committed, .. } = &operator.signals;
     let mut supervisor = Supervisor::new(health.clone());
-    supervisor.start(Relay { outbox: operator.outbox(), registry: registry.clone() });
+    supervisor.start(Relay { outbox: operator.outbox(), committed: committed.clone(), registry: registry.clone() });
     supervisor.start(LaneWorker { tables: operator.live().clone(), fence: fence.clone() });
     supervisor.start(Ticker { commands: operator.commands.clone() });
     supervisor.start(Alerter {

@@ -36,8 +36,7 @@ pub struct Appender {
 }
 
 struct Waiting {
-    id: String,
-    message: Outgoing,
+    record: Record,
     answer: oneshot::Sender<Result<Appended, Error>>,
 }
 
@@ -60,7 +59,7 @@ impl Log {
             }
             is_checked = true;
             // One repeat has a whole batch refused. Sent alone, it costs no sync.
-            let is_batched = |it: &Waiting| recent.is_new(&it.id) && it.message.body.len() <= MAX_BATCHED_BYTES;
+            let is_batched = |it: &Waiting| recent.is_new(&it.record) && it.record.body.len() <= MAX_BATCHED_BYTES;
             let (batch, others): (Vec<_>, Vec<_>) = waiting.drain(..).partition(is_batched);
             let log = self.clone();
             let round = tokio::spawn(async move {
@@ -76,7 +75,7 @@ impl Log {
         if !self.gains_from_atomic(batch.len()) || batch.len() > self.max_atomic() {
             return batch;
         }
-        let Ok(last) = self.publish_atomic(batch.iter().map(|it| it.message.clone()).collect()).await else {
+        let Ok(last) = self.publish_atomic(batch.iter().map(|it| Outgoing::of(&it.record)).collect()).await else {
             return batch;
         };
         for (it, sequence) in batch.into_iter().rev().zip((1..=last).rev()) {
@@ -85,11 +84,11 @@ impl Log {
         Vec::new()
     }
 
-    async fn answer_singly(&self, Waiting { message, mut answer, .. }: Waiting) {
+    async fn answer_singly(&self, Waiting { record, mut answer }: Waiting) {
         tokio::select! {
             biased;
             () = answer.closed() => {}
-            appended = self.append_one(message) => drop(answer.send(appended)),
+            appended = self.append(&record) => drop(answer.send(appended)),
         }
     }
 }
@@ -97,7 +96,7 @@ impl Log {
 impl Appender {
     pub async fn append(&self, record: &Record) -> Result<Appended, Error> {
         let (answer, answered) = oneshot::channel();
-        let waiting = Waiting { id: record.message_id(), message: Outgoing::of(record), answer };
+        let waiting = Waiting { record: record.clone(), answer };
         let round_trip = async {
             self.queue.send(waiting).await.ok()?;
             answered.await.ok()
@@ -123,11 +122,11 @@ struct Recent {
 }
 
 impl Recent {
-    fn is_new(&mut self, id: &str) -> bool {
+    fn is_new(&mut self, record: &Record) -> bool {
         if self.newer.len() >= REMEMBERED_IDS / 2 {
             self.older = mem::take(&mut self.newer);
         }
-        let hash = self.hasher.hash_one(id);
+        let hash = self.hasher.hash_one((&record.source, &record.id));
         self.newer.insert(hash) && !self.older.contains(&hash)
     }
 }

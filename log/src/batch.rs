@@ -43,7 +43,10 @@ impl Outgoing {
 
 impl Log {
     pub async fn append(&self, record: &Record) -> Result<Appended, Error> {
-        self.append_one(Outgoing::of(record)).await
+        let patience = ConstantBuilder::new().with_delay(Duration::from_millis(25)).with_max_times(40);
+        let attempts = (|| self.publish(Outgoing::of(record))).retry(patience);
+        let ack = attempts.when(|error| matches!(error, Error::FirstCopyPending)).await?;
+        Ok(Appended { sequence: ack.sequence, is_repeat: ack.duplicate })
     }
 
     pub(crate) async fn publish(&self, message: Outgoing) -> Result<PublishAck, Error> {
@@ -55,13 +58,6 @@ impl Log {
             self.writes.note_stored();
         }
         Ok(ack)
-    }
-
-    pub(crate) async fn append_one(&self, message: Outgoing) -> Result<Appended, Error> {
-        let patience = ConstantBuilder::new().with_delay(Duration::from_millis(25)).with_max_times(40);
-        let attempts = (|| self.publish(message.clone())).retry(patience);
-        let ack = attempts.when(|error| matches!(error, Error::FirstCopyPending)).await?;
-        Ok(Appended { sequence: ack.sequence, is_repeat: ack.duplicate })
     }
 
     /// Stores the messages right after `last_sequence`. If the stream has moved on, none is stored out of its place.

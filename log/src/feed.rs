@@ -6,19 +6,17 @@
 use std::time::Duration;
 
 use async_nats::{
-    HeaderMap,
+    HeaderMap, HeaderName,
     jetstream::{message::StreamMessage, stream::State},
 };
 use bytes::Bytes;
 use chrono::Utc;
-use futures_util::{TryStreamExt, future::try_join_all};
+use futures_util::TryStreamExt;
 
-use crate::{Error, Log, TRACEPARENT, batch::Outgoing, messages::time_of, streams::CHANGES};
+use crate::{Error, FeedReader, Log, TRACEPARENT, batch::Outgoing, messages::time_of, streams::CHANGES};
 
-const CURSOR_HEADER: &str = "Hookfold-Cursor";
-
-/// Messages that a [`FeedReader`] asks for at once.
-const READ_AT_ONCE: usize = 64;
+const CURSOR_HEADER: HeaderName = HeaderName::from_static("Hookfold-Cursor");
+const CONTENT_TYPE: HeaderName = HeaderName::from_static("Content-Type");
 
 pub struct FeedMessage {
     pub source: String,
@@ -42,24 +40,6 @@ pub struct Subscriber {
     pub behind: Duration,
 }
 
-/// Reads what the feed held when the reader was made.
-pub struct FeedReader {
-    log: Log,
-    unread: std::ops::RangeInclusive<u64>,
-}
-
-impl FeedReader {
-    /// The bodies of the next messages, or `None` at the end.
-    pub async fn next(&mut self) -> Result<Option<Vec<Bytes>>, Error> {
-        if self.unread.is_empty() {
-            return Ok(None);
-        }
-        let sequences = self.unread.by_ref().take(READ_AT_ONCE);
-        let messages = try_join_all(sequences.map(|sequence| self.log.message(CHANGES, sequence))).await?;
-        Ok(Some(messages.into_iter().flatten().map(|message| message.payload).collect()))
-    }
-}
-
 impl FeedPlace {
     /// Whether no message was ever dropped before this one.
     pub fn is_first_ever(&self) -> bool {
@@ -78,7 +58,7 @@ impl Log {
         let state = self.state_of(CHANGES).await?;
         let passed = self.last_change_that(&state, |it| cursor_of(it).is_some_and(|cursor| is_passed(&cursor))).await?;
         let first = passed.map_or(state.first_sequence.max(1), |place| place.sequence + 1);
-        Ok(FeedReader { log: self.clone(), unread: first..=state.last_sequence })
+        Ok(FeedReader::new(self, first..state.last_sequence + 1))
     }
 
     pub async fn feed_end(&self) -> Result<FeedPlace, Error> {
@@ -92,7 +72,7 @@ impl Log {
         let Some(cursor) = messages.last().map(|last| last.cursor.clone()) else { return Ok(()) };
         let outgoing = |FeedMessage { source, kind, cursor, traceparent, body }| {
             let mut headers = HeaderMap::new();
-            headers.insert("Content-Type", "application/cloudevents+json");
+            headers.insert(CONTENT_TYPE, "application/cloudevents+json");
             headers.insert(CURSOR_HEADER, cursor);
             if let Some(traceparent) = traceparent {
                 headers.insert(TRACEPARENT, traceparent);

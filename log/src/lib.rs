@@ -23,6 +23,7 @@ mod archive;
 mod arrivals;
 mod backup;
 mod connection;
+mod feed_reader;
 mod feed;
 mod health;
 mod positions;
@@ -30,6 +31,7 @@ mod reader;
 mod appender;
 mod failover;
 
+pub use feed_reader::FeedReader;
 pub use handle::Log;
 
 pub use batch::Appended;
@@ -40,7 +42,7 @@ pub use broadcast::Progress;
 pub use connection::Access;
 pub use consumer::finish_deleting_consumers;
 pub use error::{Damage, Error};
-pub use feed::{FeedMessage, FeedPlace, FeedReader, Subscriber};
+pub use feed::{FeedMessage, FeedPlace, Subscriber};
 pub use health::Room;
 pub use pace::Pace;
 pub use positions::Position;

@@ -3,9 +3,9 @@
 //! A later release may add headers. It raises [`FORMAT`] only for a record that an earlier release
 //! would misread, and must still read everything written here.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
-use async_nats::{HeaderMap, jetstream::message::StreamMessage};
+use async_nats::{HeaderMap, HeaderName, jetstream::message::StreamMessage};
 use bytes::Bytes;
 use chrono::{DateTime, SecondsFormat, Utc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -15,16 +15,16 @@ use crate::{Damage, SourceName, TRACEPARENT};
 
 pub(crate) const FORMAT: u32 = 1;
 
-const FORMAT_HEADER: &str = "Hookfold-Format";
-const ORIGIN_HEADER: &str = "Hookfold-Origin";
-const PROVIDER_HEADER: &str = "Hookfold-Provider";
-const ID_HEADER: &str = "Hookfold-Id";
-const RECEIVED_HEADER: &str = "Hookfold-Received";
-const RELEASE_HEADER: &str = "Hookfold-Release";
-const REDUCED_HEADER: &str = "Hookfold-Reduced";
+const FORMAT_HEADER: HeaderName = HeaderName::from_static("Hookfold-Format");
+const ORIGIN_HEADER: HeaderName = HeaderName::from_static("Hookfold-Origin");
+const PROVIDER_HEADER: HeaderName = HeaderName::from_static("Hookfold-Provider");
+const ID_HEADER: HeaderName = HeaderName::from_static("Hookfold-Id");
+const RECEIVED_HEADER: HeaderName = HeaderName::from_static("Hookfold-Received");
+const RELEASE_HEADER: HeaderName = HeaderName::from_static("Hookfold-Release");
+const REDUCED_HEADER: HeaderName = HeaderName::from_static("Hookfold-Reduced");
 const CONTEXT_PREFIX: &str = "Hookfold-Context-";
 /// Only where the subject does not end in the source.
-pub(crate) const SOURCE_HEADER: &str = "Hookfold-Source";
+pub(crate) const SOURCE_HEADER: HeaderName = HeaderName::from_static("Hookfold-Source");
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Record {
@@ -83,9 +83,9 @@ pub struct Mark {
 }
 
 /// The client turns CR and LF in a header into spaces, so two ids could collide unless encoded.
-fn encode(text: &str) -> String {
+fn encode(text: &str) -> Cow<'_, str> {
     const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
-    utf8_percent_encode(text, UNSAFE).to_string()
+    utf8_percent_encode(text, UNSAFE).into()
 }
 
 impl Record {
@@ -120,15 +120,15 @@ impl Record {
     }
 
     pub(crate) fn message_id(&self) -> String {
-        format!("{}:{}", self.source, encode(&self.id))
+        [self.source.as_str(), ":", &encode(&self.id)].concat()
     }
 
     pub(crate) fn headers(&self) -> HeaderMap {
         let mut headers = HeaderMap::new();
         headers.insert(FORMAT_HEADER, FORMAT.to_string());
         headers.insert(ORIGIN_HEADER, self.origin.to_string());
-        headers.insert(PROVIDER_HEADER, encode(&self.provider));
-        headers.insert(ID_HEADER, encode(&self.id));
+        headers.insert(PROVIDER_HEADER, &*encode(&self.provider));
+        headers.insert(ID_HEADER, &*encode(&self.id));
         headers.insert(RECEIVED_HEADER, self.received_at.to_rfc3339_opts(SecondsFormat::Micros, true));
         if let Some(release) = &self.release {
             headers.insert(RELEASE_HEADER, release.as_str());
@@ -140,7 +140,7 @@ impl Record {
             headers.insert(TRACEPARENT, traceparent.as_str());
         }
         for (name, value) in &self.context {
-            headers.insert(format!("{CONTEXT_PREFIX}{name}"), encode(value));
+            headers.insert(format!("{CONTEXT_PREFIX}{name}"), &*encode(value));
         }
         headers
     }
@@ -158,7 +158,12 @@ impl Stored {
     }
 
     pub(crate) fn parse(sequence: u64, subject: &str, headers: &HeaderMap, body: Bytes) -> Result<Self, Damage> {
-        let header = |name: &str| percent_decode_str(headers.get(name)?.as_str()).decode_utf8().ok();
+        // There are so few that looking through them beats hashing a name.
+        let text_of = |name: &str| {
+            let (_, values) = headers.iter().find(|(known, _)| AsRef::<str>::as_ref(known) == name)?;
+            percent_decode_str(values.first()?.as_str()).decode_utf8().ok()
+        };
+        let header = |name: HeaderName| text_of(name.as_ref());
         let format = header(FORMAT_HEADER).and_then(|format| format.parse().ok());
         if let Some(format) = format.filter(|format| *format > FORMAT) {
             return Err(Damage::NewerFormat { sequence, format });
@@ -166,7 +171,7 @@ impl Stored {
 
         let source = header(SOURCE_HEADER).or_else(|| subject.rsplit('.').next().map(Into::into));
         let source = source.and_then(|name| name.parse().ok()).unwrap_or_else(SourceName::none);
-        let in_context = |name: &str| Some((name.strip_prefix(CONTEXT_PREFIX)?.into(), header(name)?.into()));
+        let in_context = |name: &str| Some((name.strip_prefix(CONTEXT_PREFIX)?.into(), text_of(name)?.into()));
         let ours = || {
             format?;
             Some(Record {
@@ -178,7 +183,7 @@ impl Stored {
                 release: header(RELEASE_HEADER).map(Into::into),
                 reduced: header(REDUCED_HEADER).and_then(|reduced| reduced.parse().ok()),
                 context: headers.iter().filter_map(|(name, _)| in_context(name.as_ref())).collect(),
-                traceparent: header(TRACEPARENT).map(Into::into),
+                traceparent: text_of(TRACEPARENT).map(Into::into),
                 body: body.clone(),
             })
         };

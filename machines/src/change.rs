@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Entity, Horizon, Id, Key, Kind, kind::Author, lifecycle::SaleState};
+use crate::{Entity, Horizon, Id, Key, Kind, PublicRow, kind::Author, lifecycle::SaleState};
 
 /// Marks a withheld state among the announced ones. No state's name has a colon.
 const WITHHELD: &str = "withheld:";
@@ -21,15 +21,16 @@ pub struct Update {
     pub after: Option<Arc<Entity>>,
 }
 
+/// `R` is the form of its row.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Change {
+pub struct Change<R = Map<String, Value>> {
     pub key: Key,
     pub state: Option<&'static str>,
     pub first_reached: Vec<&'static str>,
     /// States that were announced, and that a late event has overturned.
     pub retracted: Vec<String>,
     /// `None` if the row was removed.
-    pub row: Option<Map<String, Value>>,
+    pub row: Option<R>,
     /// The old values of the changed columns. `None` if the row is new.
     pub previous: Option<Map<String, Value>>,
 }
@@ -78,22 +79,41 @@ impl Announced {
 }
 
 impl Update {
-    pub fn announce(&self, announced: &mut Announced, horizon: Horizon) -> Option<Change> {
-        let before = self.before.as_ref().filter(|_| self.key.kind.description().is_announced());
-        let before = before.map(|entity| entity.row.to_columns());
-        Change::between(&self.key, before, self.after.as_deref(), announced, horizon)
+    pub fn announce(&self, memory: &mut Announced, horizon: Horizon) -> Option<Change> {
+        self.announce_by_reference(memory, horizon).map(Change::with_columns)
+    }
+
+    /// The change that [`Change::between`] gives, for a caller that only writes the row out. It copies no more than the
+    /// columns that have changed.
+    pub fn announce_by_reference(&self, memory: &mut Announced, horizon: Horizon) -> Option<Change<PublicRow<'_>>> {
+        let mut change = Change::of_states(&self.key, self.after.as_deref(), memory, horizon)?;
+        let before = self.before.as_ref().map(|entity| PublicRow(&entity.row));
+        let is_moved = match (before, change.row) {
+            (Some(before), Some(after)) => {
+                let differing = before.cells().zip(after.cells()).filter(|((_, old), (_, new))| old != new);
+                let (previous, now) = differing
+                    .map(|((name, old), (_, new))| ((name.into(), old.into()), (name.into(), new.into())))
+                    .unzip();
+                is_moved(self.key.kind, change.previous.insert(previous), &now)
+            }
+            (before, after) => {
+                change.previous = before.map(PublicRow::to_columns);
+                before.is_some() || after.is_some()
+            }
+        };
+        (is_moved || change.names_states()).then_some(change)
     }
 }
 
-impl Change {
-    /// The change from the columns `before` to the entity `after`, if services could tell them apart.
-    pub fn between(
-        key: &Key,
-        before: Option<Map<String, Value>>,
-        after: Option<&Entity>,
-        memory: &mut Announced,
-        horizon: Horizon,
-    ) -> Option<Self> {
+impl<R> Change<R> {
+    fn names_states(&self) -> bool {
+        !self.first_reached.is_empty() || !self.retracted.is_empty()
+    }
+}
+
+impl<'a> Change<PublicRow<'a>> {
+    /// All but `previous`. `None` if services are not told of such a row.
+    fn of_states(key: &Key, after: Option<&'a Entity>, memory: &mut Announced, horizon: Horizon) -> Option<Self> {
         if after.is_some_and(|entity| horizon.hides(entity)) {
             return None;
         }
@@ -119,23 +139,40 @@ impl Change {
         first_reached.retain(|state| !memory.is_spent(state));
         memory.announced.extend(first_reached.iter().map(ToString::to_string));
 
-        let description = key.kind.description();
-        if !description.is_announced() {
-            return None;
-        }
-        let without_personal_data = |mut columns| {
-            description.drop_personal_data(&mut columns);
-            columns
-        };
-        let row = after.map(|entity| without_personal_data(entity.row.to_columns()));
-        let previous = before.map(without_personal_data).map(|mut old| {
-            old.retain(|column, value| row.as_ref().is_none_or(|row| row.get(column).is_some_and(|new| new != value)));
+        key.kind.description().is_announced().then(|| Self {
+            key: key.clone(),
+            state: after.and_then(|entity| entity.row.state),
+            first_reached,
+            retracted,
+            row: after.map(|entity| PublicRow(&entity.row)),
+            previous: None,
+        })
+    }
+
+    fn with_columns(self) -> Change {
+        let Self { key, state, first_reached, retracted, row, previous } = self;
+        Change { key, state, first_reached, retracted, row: row.map(PublicRow::to_columns), previous }
+    }
+}
+
+impl Change {
+    /// The change from the columns `before` to the entity `after`, if services could tell them apart.
+    pub fn between(
+        key: &Key,
+        before: Option<Map<String, Value>>,
+        after: Option<&Entity>,
+        memory: &mut Announced,
+        horizon: Horizon,
+    ) -> Option<Self> {
+        let mut change = Change::of_states(key, after, memory, horizon)?.with_columns();
+        change.previous = before.map(|mut old| {
+            key.kind.description().drop_personal_data(&mut old);
+            if let Some(row) = &change.row {
+                old.retain(|column, value| row.get(column).is_some_and(|new| new != value));
+            }
             old
         });
-        let state = after.and_then(|entity| entity.row.state);
-        let change = Self { key: key.clone(), state, first_reached, retracted, row, previous };
-        let is_news = change.moves_row() || !change.first_reached.is_empty() || !change.retracted.is_empty();
-        is_news.then_some(change)
+        (change.moves_row() || change.names_states()).then_some(change)
     }
 
     /// As [`Change::between`], where no new event is the cause.
@@ -168,17 +205,17 @@ impl Change {
         (change.previous.as_ref()?.iter().any(is_corrected) || !change.retracted.is_empty()).then_some(change)
     }
 
-    /// Filling an added column does not count. Nor does `state_since` alone, which any late event can move.
     pub fn moves_row(&self) -> bool {
         match (&self.previous, &self.row) {
-            (Some(previous), Some(row)) => {
-                let mut previous = previous.clone();
-                previous.remove("state_since");
-                self.key.kind.description().is_changed(&previous, row)
-            }
+            (Some(previous), Some(row)) => is_moved(self.key.kind, previous, row),
             (previous, row) => previous.is_some() || row.is_some(),
         }
     }
+}
+
+/// Filling an added column does not count. Nor does `state_since` alone, which any late event can move.
+fn is_moved(kind: Kind, previous: &Map<String, Value>, now: &Map<String, Value>) -> bool {
+    kind.description().is_changed(previous.iter().filter(|(column, _)| *column != "state_since"), now)
 }
 
 /// Whether services were told that a sale is paid, and its money has gone back or was never there.

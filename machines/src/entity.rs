@@ -1,17 +1,10 @@
 //! What the fold makes: an entity's row and its history.
 
-use std::collections::BTreeSet;
-
-use serde::{Serialize, Serializer, ser::SerializeMap};
-use serde_json::{Map, Value};
+use serde::Serialize;
 
 use crate::{
-    Amount, Common, Currency, Doubt, Entry, Gap, Id, Line, Metadata, Text, Time, Waiting,
-    background::Background,
-    billing::InvoicePeriod,
-    collections::SharedList,
-    kind::{Author, Invoice, Presence, Values},
-    lifecycle::StateInfo,
+    Amount, Currency, Entry, Id, Line, Metadata, Row, Time, Waiting, background::Background, billing::InvoicePeriod,
+    collections::SharedList, kind::Invoice, lifecycle::StateInfo,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -135,97 +128,6 @@ impl<'a, T: PartialEq> Edits<'a, T> {
         let unshared = after.iter_from(after.shared_with(&before));
         let changed = unshared.filter(|&(index, item)| before.get(index) != Some(item)).collect();
         Self { changed, length_before: before.len(), length: after.len() }
-    }
-}
-
-/// A row of an entity table. It serializes to the table's columns, less `source`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Row {
-    pub id: Id,
-    /// `None` while the provider has sent only statuses that we do not know.
-    pub state: Option<&'static str>,
-    pub provider_status: Option<Text>,
-    pub in_doubt: bool,
-    /// The first of `doubts`.
-    pub doubt: Option<Doubt>,
-    pub(crate) doubts: Vec<Doubt>,
-    pub(crate) gaps: Vec<Gap>,
-    /// The time of the event that left it in its state.
-    pub state_since: Option<Time>,
-    pub(crate) values: Values,
-    pub(crate) common: Common,
-    pub updated_at: Time,
-}
-
-impl Serialize for Row {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let kind = self.values.kind();
-        let mut row = output.serialize_map(None)?;
-        row.serialize_entry("id", &self.id)?;
-        let is_derived = kind.author() == Author::Derived;
-        if kind.description().has_states() {
-            row.serialize_entry("state", &self.state)?;
-            if !is_derived {
-                row.serialize_entry("provider_status", &self.provider_status)?;
-            }
-            row.serialize_entry("state_since", &self.state_since)?;
-        }
-        row.serialize_entry("in_doubt", &self.in_doubt)?;
-        row.serialize_entry("doubt", &self.doubt)?;
-        for (column, value) in self.values.iter() {
-            row.serialize_entry(column.name, &value)?;
-        }
-        row.serialize_entry("livemode", &self.common.livemode)?;
-        row.serialize_entry("account", &self.common.account)?;
-        if !kind.is_projection() {
-            row.serialize_entry("reference", &self.common.reference)?;
-            row.serialize_entry("created_at", &self.common.created_at)?;
-            row.serialize_entry("exponent", &self.common.exponent)?;
-        }
-        if !kind.is_projection() && !is_derived {
-            row.serialize_entry("metadata", &self.common.metadata)?;
-            row.serialize_entry("extra", &self.common.extra)?;
-        }
-        row.serialize_entry("updated_at", &self.updated_at)?;
-        row.end()
-    }
-}
-
-impl Row {
-    pub(crate) fn set_doubts(&mut self, mut doubts: Vec<Doubt>) {
-        doubts.sort_unstable();
-        doubts.dedup();
-        self.doubt = doubts.first().copied();
-        self.in_doubt = self.doubt.is_some();
-        self.doubts = doubts;
-    }
-
-    pub(crate) fn add_doubt(&mut self, doubt: Doubt) {
-        self.set_doubts([self.doubts.as_slice(), &[doubt]].concat());
-    }
-
-    pub fn is_test(&self) -> bool {
-        self.common.livemode == Some(false)
-    }
-
-    /// The fields behind its doubt, if that is about any.
-    pub fn doubtful_fields(&self) -> Vec<&str> {
-        let behind = self.gaps.iter().filter(|gap| Some(gap.doubt()) == self.doubt);
-        BTreeSet::from_iter(behind.map(|gap| gap.field.as_str())).into_iter().collect()
-    }
-
-    /// Whether the provider could tell us something that the row needs.
-    pub(crate) fn is_unsettled(&self) -> bool {
-        self.in_doubt
-            || self.values.iter().any(|(column, value)| column.presence == Presence::Expected && value.is_none())
-    }
-
-    pub fn to_columns(&self) -> Map<String, Value> {
-        match serde_json::to_value(self) {
-            Ok(Value::Object(columns)) => columns,
-            // A struct of strings, numbers and JSON always serializes to an object.
-            _ => Map::new(),
-        }
     }
 }
 

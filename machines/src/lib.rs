@@ -27,6 +27,7 @@ mod order;
 mod resolution;
 mod background;
 mod wait;
+mod row;
 mod entity;
 mod horizon;
 mod object;
@@ -39,7 +40,7 @@ pub mod derived;
 
 pub use change::{Announced, Change, Update};
 pub use doubt::{CauseOfDoubt, Doubt};
-pub use entity::{Edits, Entity, MonthlyAmount, Movement, MovementKind, Pause, Row, Transition};
+pub use entity::{Edits, Entity, MonthlyAmount, Movement, MovementKind, Pause, Transition};
 pub use fact::{
     Common, Connections, Coverage, Entry, Expectation, Fact, Gap, GapCause, Line, Lines, Observation, Occasion, Parent,
     Provenance, Share, Standing, Statement, Subject,
@@ -48,6 +49,7 @@ pub use horizon::{Horizon, Since};
 pub use kind::{EntityId, Image, Key, Kind, Kinds};
 pub use lifecycle::Rejection;
 pub use resolution::{Decision, Resolution, Unresolvable};
+pub use row::{Cell, PublicRow, Row};
 pub use store::{Effect, FactStore};
 pub use values::{Amount, Currency, Id, InvalidValue, Item, Metadata, Text, Time};
 pub use wait::{Overdue, Waiting};

@@ -1,10 +1,13 @@
 //! The values that facts are made of. Each is checked once, when it is made, so that everything
 //! after decoding can store it, index it and print it without failing.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use chrono::{DateTime, Datelike, SecondsFormat, Utc};
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, Visitor},
+};
 use serde_json::Value;
 
 /// Why a value was refused. It never quotes the value, which may be personal.
@@ -29,15 +32,14 @@ pub enum InvalidValue {
 }
 
 /// A provider's id for an event or an object. It is safe in a header, a log line and a terminal.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Id(Arc<str>);
 
 impl Id {
     pub const MAX_BYTES: usize = 255;
 
     pub fn new(id: &str) -> Result<Self, InvalidValue> {
-        if id.is_empty() || id.len() > Self::MAX_BYTES || id.contains(char::is_control) {
+        if id.is_empty() || id.len() > Self::MAX_BYTES || has_control(id) {
             return Err(InvalidValue::Id);
         }
         Ok(Self(id.into()))
@@ -54,6 +56,11 @@ impl Id {
     }
 }
 
+/// Nearly every id is ASCII, which is faster to look through.
+fn has_control(text: &str) -> bool {
+    if text.is_ascii() { text.bytes().any(|byte| byte.is_ascii_control()) } else { text.contains(char::is_control) }
+}
+
 impl TryFrom<String> for Id {
     type Error = InvalidValue;
 
@@ -62,9 +69,29 @@ impl TryFrom<String> for Id {
     }
 }
 
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_str(FromText(Self::new))
+    }
+}
+
+/// Makes a value straight from the parser's text, with no `String` in between.
+struct FromText<T>(fn(&str) -> Result<T, InvalidValue>);
+
+impl<T> Visitor<'_> for FromText<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
+}
+
 /// Short text, such as a status or an order reference.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Text(Arc<str>);
 
 impl Text {
@@ -92,9 +119,15 @@ impl TryFrom<String> for Text {
     }
 }
 
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_str(FromText(Self::new))
+    }
+}
+
 /// Postgres refuses NUL in `text` and `jsonb`, and a buyer can type one.
-fn without_nul(text: &str) -> String {
-    text.replace('\0', "\u{FFFD}")
+fn without_nul(text: &str) -> Cow<'_, str> {
+    if text.contains('\0') { text.replace('\0', "\u{FFFD}").into() } else { text.into() }
 }
 
 /// Money in the provider's minor units, or a count.
@@ -299,7 +332,7 @@ fn storable(value: Value, levels_left: usize) -> Result<Value, InvalidValue> {
         Value::String(text) => without_nul(&text).into(),
         Value::Array(items) => items.into_iter().map(nested).collect::<Result<_, _>>()?,
         Value::Object(fields) => {
-            let fields = fields.into_iter().map(|(key, value)| Ok((without_nul(&key), nested(value)?)));
+            let fields = fields.into_iter().map(|(key, value)| Ok((without_nul(&key).into_owned(), nested(value)?)));
             fields.collect::<Result<_, _>>()?
         }
         scalar => scalar,

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use hookfold_machines::{
     Id, Kind, Line,
     billing::{self, Billing, InvoicePeriod},
@@ -115,13 +116,23 @@ impl Transaction<'_> {
 
     /// Has the commit work out every subscription's MRR.
     pub(crate) async fn note_all_billing(&mut self) -> Result<(), Error> {
+        let all = self.billed_subscriptions().await?;
+        self.note_billing_of(all).await
+    }
+
+    async fn billed_subscriptions(&mut self) -> Result<Vec<(String, Id)>, Error> {
         let sql = "
             select json_build_array(source, id) from (
                 select source, id from $schema.subscriptions
                 union select source, subscription_id from $schema.invoices where subscription_id is not null
-                union select source, subscription_id from $schema.invoice_periods) it";
+                union select source, subscription_id from $schema.invoice_periods) it
+            order by source, id";
         let all: Vec<Json<_>> = query_scalar(self.schema.sql(sql)).fetch_all(&mut *self.db).await?;
-        self.to_rebill = Some(all.into_iter().map(|Json(subscription)| subscription).collect());
+        Ok(all.into_iter().map(|Json(subscription)| subscription).collect())
+    }
+
+    async fn note_billing_of(&mut self, subscriptions: Vec<(String, Id)>) -> Result<(), Error> {
+        self.to_rebill = Some(subscriptions.into_iter().collect());
         raw_sql(BY_KEY).execute(&mut *self.db).await?;
         Ok(())
     }
@@ -150,13 +161,18 @@ impl Transaction<'_> {
 }
 
 impl Database {
-    /// For a copy that has been loaded in bulk.
-    pub async fn bill_all(&self, fence: &Fence) -> Result<(), Error> {
+    /// For tables that have been loaded in bulk. It has up to `at_once` transactions side by side.
+    pub async fn bill_all(&self, fence: &Fence, at_once: usize) -> Result<(), Error> {
         if self.is_scratch {
             return Ok(());
         }
-        let mut tx = self.begin_loading(fence).await?;
-        tx.note_all_billing().await?;
-        tx.commit().await
+        let all = self.begin_loading(fence).await?.billed_subscriptions().await?;
+        let bill = |page: Vec<(String, Id)>| async move {
+            let mut tx = self.begin_loading(fence).await?;
+            tx.note_billing_of(page).await?;
+            tx.commit().await
+        };
+        let pages = stream::iter(all).chunks(AT_ONCE).map(Ok);
+        pages.try_for_each_concurrent(at_once, bill).boxed().await
     }
 }

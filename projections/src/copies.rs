@@ -4,7 +4,7 @@
 
 use hookfold_machines::Kinds;
 use itertools::Itertools;
-use sqlx::{Postgres, query, query_scalar, raw_sql};
+use sqlx::{PgConnection, Postgres, query, query_scalar, raw_sql};
 
 use crate::{
     Database, DeadLetter, Error, Fence, Transaction,
@@ -81,21 +81,33 @@ impl Database {
             self.mend_indexes(&mut tx).await?;
             tx.commit().await?;
         }
-        self.migrate_as(true).await?;
+        let is_new = self.migrate_as(true).await?.len() == hookfold_migrations::ALL.len();
         let mut tx = self.lock_idle_copy().await?;
         let kinds = self.kinds();
         for &kind in kinds.iter().filter(|kind| !kind.is_built_in()) {
             keeping_alive(&mut tx, self.remake_own_table(kind)).await?;
         }
-        let own_tables = self.own_tables().await?;
+        // Another rebuild may have got to a new schema first.
+        if !is_new || self.has_been_started(&mut tx).await? {
+            self.empty_tables(&mut tx).await?;
+        }
+        let sql = "update $schema.checkpoint set sequence = 0, fingerprint = '', holder = null, derivation = null, copy_id = $1";
+        query(self.schema.sql(sql)).bind(id).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    async fn has_been_started(&self, db: &mut PgConnection) -> Result<bool, Error> {
+        Ok(query_scalar(self.schema.sql("select copy_id is not null from $schema.checkpoint")).fetch_one(db).await?)
+    }
+
+    pub(crate) async fn empty_tables(&self, db: &mut PgConnection) -> Result<(), Error> {
+        let (kinds, own_tables) = (self.kinds(), self.own_tables().await?);
         let entities = kinds.iter().map(|kind| kind.table()).chain(own_tables.iter().map(|it| it.name.as_str()));
         let tables = entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(ENGINE_TABLES);
         let empty =
             format!("truncate {}", tables.unique().map(|table| format!("$schema.{}", quoted(table))).join(", "));
-        raw_sql(self.schema.sql(&empty)).execute(&mut *tx).await?;
-        let sql = "update $schema.checkpoint set sequence = 0, fingerprint = '', holder = null, derivation = null, copy_id = $1";
-        query(self.schema.sql(sql)).bind(id).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
+        raw_sql(self.schema.sql(&empty)).execute(db).await?;
+        Ok(())
     }
 
     /// How far the copy with this id has come. `None` if there is no such copy.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use hookfold_machines::{Entity, Kind, Movement, kind::ColumnType};
+use hookfold_machines::{Cell, Entity, Id, Kind, Movement, kind::ColumnType};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
@@ -105,16 +105,19 @@ impl EncodedRows {
     }
 
     fn add_row(&mut self, EntityId { source, kind, .. }: &EntityId, entity: &Entity) {
-        let row = entity.row.to_columns();
-        let columns = || kind.description().columns().filter(|column| column.name != "source");
-        let lines =
-            self.lines_of(kind.table(), || format!("source, {}", list("", columns().map(|column| column.name))));
+        let columns = || format!("source, {}", list("", entity.row.cells().map(|(column, _)| column.name)));
+        let lines = self.lines_of(kind.table(), columns);
         lines.text(source);
-        for column in columns() {
-            match (row.get(column.name).unwrap_or(&Value::Null), column.column_type) {
-                (Value::Array(ids), ColumnType::Ids) => lines.list(ids.iter().filter_map(Value::as_str)),
-                (text @ Value::String(_), ColumnType::Json) => lines.text(&text.to_string()),
-                (value, _) => lines.json(value),
+        for (column, cell) in entity.row.cells() {
+            match cell {
+                Cell::Null => lines.optional(None),
+                cell if column.column_type == ColumnType::Json => lines.text(&Value::from(cell).to_string()),
+                Cell::Text(text) => lines.text(text),
+                Cell::Boolean(flag) => lines.plain(flag),
+                Cell::Integer(number) => lines.plain(number),
+                Cell::Time(time) => lines.time(Some(time.get())),
+                Cell::Ids(ids) => lines.list(ids.iter().map(Id::as_str)),
+                Cell::Items(_) | Cell::Json(_) => lines.json(&cell.into()),
             };
         }
         lines.end();

@@ -78,7 +78,7 @@ pub use overwrites::Overwrite;
 pub use own_tables::{Filling, Made, OwnTable, Run};
 pub use parked::{Parked, Parking};
 pub use repair::{Counts, EventFilter};
-pub use rows::{ChangeRow, Columns, EntityId, EntityName, EventRow, FactRow, Outcome, TransitionRow};
+pub use rows::{ChangeRow, Columns, EntityId, EntityName, EventRow, FactRow, Outcome, Sourced, TransitionRow};
 pub use schema::{InvalidSchema, Schema};
 pub use traffic::{Habit, Traffic};
 pub use transaction::Transaction;

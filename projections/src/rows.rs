@@ -10,6 +10,14 @@ pub use hookfold_machines::EntityId;
 /// A row of an entity table.
 pub type Columns = Map<String, Value>;
 
+/// A row as the fold gives it, with the one column that it lacks.
+#[derive(Serialize)]
+pub struct Sourced<'a, R> {
+    pub source: &'a str,
+    #[serde(flatten)]
+    pub row: R,
+}
+
 /// An [`EntityId`] as a table or the feed has it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct EntityName {

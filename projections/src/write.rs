@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use hookfold_machines::{Announced, Entity, Id, Kind, Rejection, Row};
+use hookfold_machines::{Announced, Entity, Id, Kind, Rejection};
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
-    Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, LiveSource, Parking, PendingFetch, Transaction,
+    Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, LiveSource, Parking, PendingFetch, Sourced,
+    Transaction,
 };
 
 #[derive(Default)]
@@ -77,12 +78,6 @@ impl Transaction<'_> {
     }
 
     async fn write_rows(&mut self, kind: Kind, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {
-        #[derive(Serialize)]
-        struct Sourced<'a> {
-            source: &'a str,
-            #[serde(flatten)]
-            row: &'a Row,
-        }
         #[derive(Serialize)]
         struct Key<'a> {
             source: &'a str,

@@ -1,11 +1,13 @@
 //! What decoding gives.
 
-use hookfold_machines::{Fact, Observation, Occasion, Text, Time, kind::Column};
+use hookfold_machines::{Fact, Id, Observation, Occasion, Text, Time, kind::Column};
 
 use crate::{DecodeError, Lookup};
 
 #[derive(Debug, Clone)]
 pub struct Event {
+    /// As `Dialect::event_id` gives it, if the decoder has come across it. That saves a pass over the body.
+    pub(crate) id: Option<Id>,
     /// The provider's name for the type of event.
     pub kind: Option<Text>,
     pub occurred_at: Option<Time>,
@@ -32,7 +34,8 @@ impl Event {
     }
 
     pub(crate) fn of(kind: Option<Text>, occurred_at: Option<Time>, meaning: Result<Meaning, DecodeError>) -> Self {
-        Self { kind, occurred_at, livemode: None, meaning: meaning.unwrap_or_else(Meaning::Unreadable), lookup: None }
+        let meaning = meaning.unwrap_or_else(Meaning::Unreadable);
+        Self { id: None, kind, occurred_at, livemode: None, meaning, lookup: None }
     }
 
     /// For an erased payload, whose `metadata` is there only to give the reference.

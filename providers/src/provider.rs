@@ -101,20 +101,44 @@ impl Provider {
 
     /// Cuts a body into its events. One without a readable, signed id is known by its SHA-256.
     pub fn pieces<'a>(self, headers: &HeaderMap, body: &'a [u8], options: &Options) -> Vec<Piece<'a>> {
-        let piece = |body: &'a [u8], mut context: Context| {
-            let stated = self.dialect.event_id(&self.input(body, &context, options));
-            // One body may be sent as several types of event, with only a header to tell them apart.
-            let hash = || context.values().fold(Sha256::new(), Digest::chain_update).chain_update(body).finalize();
-            let id = stated.unwrap_or_else(|| Id::from_sha256(hash().into()));
-            if options.livemode == Some(true) && self.dialect.mode() != Mode::Stated {
-                context.insert(RECEIVED_AS_LIVE.into(), "true".into());
-            }
-            Piece { id, body, context }
+        let piece = |(body, context)| Piece {
+            id: self.id_of(body, &context, options),
+            body,
+            context: self.with_mode(context, options),
         };
+        self.cut(headers, body, options).into_iter().map(piece).collect()
+    }
+
+    /// As [`Provider::pieces`] and then [`Provider::read`], for a body that came with no headers.
+    pub fn read_all<'a>(self, body: &'a [u8], options: &Options) -> Vec<(Piece<'a>, Event)> {
+        let read = |(body, beside): (&'a [u8], Context)| {
+            let context = self.with_mode(beside.clone(), options);
+            let event = self.read(body, &context, options);
+            let id = event.id.clone().unwrap_or_else(|| self.id_of(body, &beside, options));
+            (Piece { id, body, context }, event)
+        };
+        self.cut(&HeaderMap::new(), body, options).into_iter().map(read).collect()
+    }
+
+    fn cut<'a>(self, headers: &HeaderMap, body: &'a [u8], options: &Options) -> Vec<(&'a [u8], Context)> {
         match json::text_of(body).ok().and_then(|text| self.dialect.split(text)) {
-            Some(parts) => parts.into_iter().map(|(part, context)| piece(part.as_bytes(), context)).collect(),
-            None => vec![piece(body, self.dialect.context(headers, options))],
+            Some(parts) => parts.into_iter().map(|(part, context)| (part.as_bytes(), context)).collect(),
+            None => vec![(body, self.dialect.context(headers, options))],
         }
+    }
+
+    fn id_of(self, body: &[u8], context: &Context, options: &Options) -> Id {
+        let stated = self.dialect.event_id(&self.input(body, context, options));
+        // One body may be sent as several types of event, with only a header to tell them apart.
+        let hash = || context.values().fold(Sha256::new(), Digest::chain_update).chain_update(body).finalize();
+        stated.unwrap_or_else(|| Id::from_sha256(hash().into()))
+    }
+
+    fn with_mode(self, mut context: Context, options: &Options) -> Context {
+        if options.livemode == Some(true) && self.dialect.mode() != Mode::Stated {
+            context.insert(RECEIVED_AS_LIVE.into(), "true".into());
+        }
+        context
     }
 
     /// Decodes one event. `body` and `context` are those of a [`Piece`].

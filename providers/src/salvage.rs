@@ -3,7 +3,7 @@
 //! Invariant: decoders pass over no error. Only here is one got round, and then the row says so.
 
 use hookfold_machines::{Coverage, Gap, Kind, Lines, Occasion};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use crate::{DecodeError, Dialect, Dispensable, Event, Input, Meaning, fields::Fields};
 
@@ -11,10 +11,10 @@ use crate::{DecodeError, Dialect, Dispensable, Event, Input, Meaning, fields::Fi
 const MAX_PARTS: usize = 12;
 
 pub(crate) fn decode(dialect: &dyn Dialect, input: &Input) -> Result<Event, DecodeError> {
-    let mut rest: Option<Box<RawValue>> = None;
+    let mut rest: Option<String> = None;
     let mut unfit = Vec::new();
     for _ in 0..MAX_PARTS {
-        let body = rest.as_deref().map_or(input.body, RawValue::get);
+        let body = rest.as_deref().unwrap_or(input.body);
         let decoded = dialect.decode(&Input { body, ..*input });
         let (Err(error) | Ok(Event { meaning: Meaning::Unreadable(error), .. })) = &decoded else {
             return decoded.map(|event| with_gaps(event, &unfit));
@@ -52,7 +52,7 @@ fn with_gaps(mut event: Event, unfit: &[(Dispensable, String)]) -> Event {
 
 /// JSON without one field. In a list, each item loses it.
 struct Cut {
-    rest: Box<RawValue>,
+    rest: String,
     /// Providers write `""` and `[]` for nothing.
     has_lost_a_value: bool,
 }
@@ -68,25 +68,22 @@ impl Cut {
             return Self::within_each(serde_json::from_str(json).ok()?, path);
         }
         let (name, deeper) = path.split_first()?;
-        let mut fields: Fields = serde_json::from_str(json).ok()?;
-        let value = fields.get(name)?.get();
+        let mut fields = Fields::of(json)?;
+        let value = fields.get(name)?;
         if deeper.is_empty() {
             fields.remove(name);
-            return Some(Self {
-                rest: to_raw_value(&fields).ok()?,
-                has_lost_a_value: !matches!(value, "\"\"" | "[]" | "null"),
-            });
+            return Some(Self { rest: fields.to_json(), has_lost_a_value: !matches!(value, "\"\"" | "[]" | "null") });
         }
         let inner = Self::within(value, deeper)?;
         fields.set(name.as_str().into(), &inner.rest);
-        Some(Self { rest: to_raw_value(&fields).ok()?, has_lost_a_value: inner.has_lost_a_value })
+        Some(Self { rest: fields.to_json(), has_lost_a_value: inner.has_lost_a_value })
     }
 
     fn within_each(items: Vec<&RawValue>, path: &[String]) -> Option<Self> {
         let cut = |item: &&RawValue| item.get().starts_with('{').then(|| Self::within(item.get(), path))?;
         let cuts = Vec::from_iter(items.iter().map(cut));
         let has_lost_a_value = cuts.iter().flatten().map(|cut| cut.has_lost_a_value).max()?;
-        let rest = items.iter().zip(&cuts).map(|(item, cut)| cut.as_ref().map_or(*item, |cut| &cut.rest));
-        Some(Self { rest: to_raw_value(&Vec::from_iter(rest)).ok()?, has_lost_a_value })
+        let rest = items.iter().zip(&cuts).map(|(item, cut)| cut.as_ref().map_or(item.get(), |cut| &cut.rest));
+        Some(Self { rest: format!("[{}]", Vec::from_iter(rest).join(",")), has_lost_a_value })
     }
 }

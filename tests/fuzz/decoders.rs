@@ -16,8 +16,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let mut events = BTreeMap::<Id, Vec<Fact>>::new();
-    for piece in lines.flat_map(|body| provider.pieces(&Default::default(), body, &options)) {
-        if let Meaning::Facts(facts) = provider.read(piece.body, &piece.context, &options).meaning {
+    let read = |body| provider.read_all(body, &options).into_iter().zip(provider.pieces(&Default::default(), body, &options));
+    for ((piece, event), as_at_ingest) in lines.flat_map(read) {
+        assert_eq!(piece.id, as_at_ingest.id);
+        if let Meaning::Facts(facts) = event.meaning {
             for fact in &facts {
                 let stored = fact.to_stored().unwrap();
                 assert_eq!(Fact::from_stored(fact.key().kind, fact.id.clone(), &stored).as_ref(), Some(fact));

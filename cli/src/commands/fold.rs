@@ -1,11 +1,11 @@
 //! `hookfold fold`
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use hookfold_core::{Catalog, Fold, Folded};
-use hookfold_machines::{Kind, Time, kind::Author};
+use hookfold_machines::{Cell, Kind, Time, kind::Author};
 use hookfold_projections::Columns;
 use itertools::Itertools;
 
@@ -69,14 +69,12 @@ pub fn run(args: &Args, catalog: &Catalog, config: impl Fn() -> Result<Config>) 
     ensure!(count > 0, "there are no events in {}", args.files.iter().map(|path| path.display()).join(", "));
 
     let folded = fold.finish_at(at.map_or_else(|| Utc::now().try_into(), Ok)?);
-    let rows = folded.rows.iter().map(|row| (row.kind(), row.columns()));
     if args.json {
-        for (kind, mut row) in rows {
-            row.insert("table".into(), kind.table().into());
-            output::json_line(&row)?;
+        for row in &folded.rows {
+            output::json_line(&BTreeMap::from_iter(row.cells().chain([("table", Cell::Text(row.kind().table()))])))?;
         }
     } else {
-        print_tables(rows)?;
+        print_tables(folded.rows.iter().map(|row| (row.kind(), row.columns())))?;
     }
     report(&folded);
     ensure!(dead == 0, "{dead} of the events could not be read; check that they are {provider:?} events, and whole");

@@ -129,6 +129,12 @@ impl Follower {
         Ok(page)
     }
 
+    /// For one who has had the changes up to this record in another way.
+    pub(super) fn pass(&mut self, sequence: u64) {
+        self.cursor = Cursor::after_record(sequence);
+        self.is_at_end = *self.progress.borrow_and_update() <= sequence;
+    }
+
     /// Waits until there may be more. Cancelling this loses nothing.
     pub async fn ready(&mut self) {
         if self.is_at_end {

@@ -11,14 +11,14 @@ use opentelemetry::trace::SpanKind;
 
 use super::{
     cloud_event::CloudEvent,
-    outbox::Outbox,
+    outbox::{Follower, Outbox},
     published::{Extent, cursor_of, last_published},
     push, trace,
 };
 use crate::{
     error::Error,
     records::Registry,
-    runtime::{Heartbeat, QUICK_ROUND, Worker, WorkerName},
+    runtime::{Committed, Heartbeat, QUICK_ROUND, Worker, WorkerName},
 };
 
 const PAGE: u16 = 1000;
@@ -27,6 +27,7 @@ const NOTE_EVERY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Relay {
     pub outbox: Outbox,
+    pub committed: Committed,
     pub registry: Registry,
 }
 
@@ -47,7 +48,7 @@ impl Worker for Relay {
         let mut follower = self.outbox.resume("relay", start, ChangeFilter::default()).await?;
         let mut noted_at = Instant::now();
         loop {
-            let changes = self.outbox.unannounced(follower.next(PAGE).await?).await?;
+            let changes = self.outbox.unannounced(self.next_changes(&mut follower).await?).await?;
             let (messages, spans): (_, Vec<_>) = changes.into_iter().map(message).unzip();
             if let Err(error) = log.extend_feed(&mut end, messages).await {
                 spans.iter().flatten().for_each(|span| span.fail(&error));
@@ -65,6 +66,17 @@ impl Worker for Relay {
                 noted_at = Instant::now();
             }
         }
+    }
+}
+
+impl Relay {
+    async fn next_changes(&self, follower: &mut Follower) -> Result<Vec<ChangeRow>, Error> {
+        follower.ready().await;
+        let Some(batch) = self.committed.take_after(follower.cursor()) else {
+            return Ok(follower.page(PAGE).await?.changes);
+        };
+        follower.pass(batch.through);
+        Ok(batch.changes)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use hookfold_machines::Change;
-use hookfold_projections::ChangeRow;
+use hookfold_projections::{ChangeRow, Sourced};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{feed::bounded, records::Decoded};
 
@@ -17,17 +19,12 @@ pub(crate) enum Cause<'a> {
 }
 
 impl Cause<'_> {
-    pub fn row_of(self, source: &str, change: Change, ordinal: u32) -> ChangeRow {
+    pub fn row_of(self, source: &str, change: Change<impl Serialize>, ordinal: u32) -> ChangeRow {
         let (version, recorded_at, event) = match self {
             Self::Event(event) => (event.mark.sequence, event.received_at, Some(event)),
             Self::Command { sequence, recorded_at } => (sequence, recorded_at, None),
         };
-        let mut row = change.row;
-        if let Some(row) = &mut row {
-            row.insert("source".into(), source.into());
-        }
-        // A map of JSON values always serializes.
-        let raw = |columns| serde_json::value::to_raw_value(columns).ok().map(bounded);
+        let row = change.row.map(|row| Sourced { source, row });
         ChangeRow {
             version,
             ordinal,
@@ -45,4 +42,9 @@ impl Cause<'_> {
             recorded_at,
         }
     }
+}
+
+fn raw(columns: &impl Serialize) -> Option<Box<RawValue>> {
+    // Strings, numbers and JSON always serialize.
+    to_raw_value(columns).ok().map(bounded)
 }

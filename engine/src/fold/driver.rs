@@ -223,8 +223,7 @@ impl FoldedBatch {
                 is_correction: false,
                 announced: announced.remove(entity).unwrap_or_default(),
             });
-            let change = update.announce(&mut write.announced, horizon_of(&event, update.key.kind));
-            write.after = update.after;
+            let change = update.announce_by_reference(&mut write.announced, horizon_of(&event, update.key.kind));
             if let Some(change) = change {
                 let ordinal = match self.writes.changes.last() {
                     Some(last) if last.version == event.mark.sequence => last.ordinal + 1,
@@ -232,6 +231,7 @@ impl FoldedBatch {
                 };
                 self.writes.changes.push(Cause::Event(&event).row_of(source, change, ordinal));
             }
+            write.after = update.after;
         }
     }
 }

@@ -71,7 +71,7 @@ async fn fill(writer: &mut Writer, last: u64, indexes: Indexes, progress: Progre
             })
             .await?;
             tables.database.restore_indexes(&fence, indexes, workers).await?;
-            tables.database.bill_all(&fence).await?;
+            tables.database.bill_all(&fence, workers).await?;
             let end = if last == 0 { Mark::default() } else { tables.log.require(last).await?.mark() };
             Ok((read, end))
         })

@@ -39,7 +39,7 @@ use crate::{
     error::{Class, Error},
     fold::{Aggregates, FoldedBatch},
     records::{Command, Control, Decoded},
-    runtime::{compute, within},
+    runtime::{CommittedBatch, compute, within},
 };
 
 /// For a batch's reading, and again for its writing.
@@ -252,9 +252,14 @@ impl<'a> Projector<'a> {
         };
         let folded = self.writer.keeping_lease(load_and_fold).await?;
         let checkpoint = folded.done.last().map_or_else(|| self.writer.mark(), |last| last.mark.clone());
+        let (from, through) = (self.writer.sequence(), checkpoint.sequence);
         let folded = within(BATCH_TIMEOUT, self.commit(folded, checkpoint)).await?;
 
         self.tables.report_batch(&self.reporter, &folded, began);
+        // A refill puts more into the outbox than the batch has made.
+        if let Some(relay) = self.tables.way_to_relay().filter(|_| !self.writer.is_refilling()) {
+            relay.offer(CommittedBatch { from, through, changes: folded.writes.changes });
+        }
         backlog.finish_batch(folded.done.len());
         self.kept = folded.kept;
         self.writer.end_refill_if_level().await

@@ -28,7 +28,7 @@ use crate::{
     fold::{Cutoff, FoldedBatch},
     origin,
     records::{Adoption, Control, Decoded, Registry},
-    runtime::{Signals, WorkerName},
+    runtime::{Committed, Signals, WorkerName},
     sources::{Definitions, Sources},
 };
 
@@ -270,6 +270,11 @@ impl Tables {
         if batch.writes.events.iter().any(|event| event.outcome == Outcome::Dead) {
             signals.letters_changed.notify_one();
         }
+    }
+
+    /// A copy has no relay.
+    pub(super) fn way_to_relay(&self) -> Option<&Committed> {
+        if let Target::Live(signals) = &self.target { Some(&signals.committed) } else { None }
     }
 
     /// Any command may have made or resolved a dead letter, or parked an aggregate.

@@ -81,6 +81,9 @@ impl Writer {
             Ok::<_, Error>(tables.database.take_lease(holder, log_end?).await?)
         };
         let lease = within(LEASE_TIMEOUT, Box::pin(take)).await?;
+        if let Some(committed) = tables.way_to_relay().filter(|_| lease.is_some()) {
+            committed.clear();
+        }
         Ok(lease.map(|lease| Self {
             tables: tables.clone(),
             lease,
@@ -197,6 +200,10 @@ impl Writer {
     pub async fn compare_with_feed(&mut self) -> Result<(), Error> {
         self.refill = self.tables.begin_refill(self.sequence()).await?;
         Ok(())
+    }
+
+    pub fn is_refilling(&self) -> bool {
+        self.refill.is_some()
     }
 
     /// Whether services have been told of records after `sequence`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Notify, watch};
 
-use super::health::Health;
+use super::{committed::Committed, health::Health};
 
 /// Clones share everything.
 #[derive(Clone, Default)]
@@ -14,4 +14,5 @@ pub(crate) struct Signals {
     pub letters_changed: Arc<Notify>,
     /// The last checkpoint that this process knows of. It wakes those who follow the outbox.
     pub checkpoint: watch::Sender<u64>,
+    pub committed: Committed,
 }

@@ -155,6 +155,10 @@ impl Description {
         self.own_columns
     }
 
+    pub(crate) fn common_columns(&self) -> &[Column] {
+        self.common_columns
+    }
+
     pub fn has_states(&self) -> bool {
         !self.lifecycle.states.is_empty()
     }
@@ -174,14 +178,18 @@ impl Description {
     }
 
     /// Whether a row differs from what it was by more than the filling of added columns.
-    pub fn is_changed(&self, before: &Map<String, Value>, after: &Map<String, Value>) -> bool {
+    pub fn is_changed<'a>(
+        &self,
+        before: impl IntoIterator<Item = (&'a String, &'a Value)>,
+        after: &Map<String, Value>,
+    ) -> bool {
         let is_filled = |name: &str, new: &Value| match name {
             // A row of no mode has always counted as live.
             "livemode" => *new == Value::Bool(true),
             _ => self.column(name).is_some_and(Column::is_added),
         };
         let differs = |name: &str, old: &Value, new: &Value| new != old && !(old.is_null() && is_filled(name, new));
-        before.iter().any(|(name, old)| after.get(name).is_some_and(|new| differs(name, old, new)))
+        before.into_iter().any(|(name, old)| after.get(name).is_some_and(|new| differs(name, old, new)))
     }
 
     /// The columns that point at something.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     AllowList, DecodeError, EntityMapping, Event, EventMapping, Ignored, Input, Meaning, Misconfigured, Options,
-    fields::Fields,
+    fields::Names,
     generic, json,
     pointer::{
         Node, is_within,
@@ -102,7 +102,7 @@ pub(super) fn header_type(input: &Input) -> Option<Text> {
 }
 
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
-    input.parse::<Fields>()?;
+    input.parse::<Names>()?;
     let body = Node::new(input.body);
     let event = input.options.event.clone().unwrap_or_default();
     let stated = |pointer: Option<&String>| body.find(pointer?).filter(|value| !value.is_blank());

@@ -82,8 +82,8 @@ impl<'a> Node<'a> {
                 let numbered = items.into_iter().enumerate();
                 return numbered.map(|(index, item)| (index.to_string().into(), Self::new(item.get()))).collect();
             }
-            let fields: Fields = serde_json::from_str(self.json).unwrap_or_default();
-            fields.iter().map(|(name, value)| (name, Self::new(value.get()))).collect()
+            let fields = Fields::of(self.json).unwrap_or_default();
+            fields.iter().map(|(name, value)| (name, Self::new(value))).collect()
         })
     }
 }

@@ -11,7 +11,10 @@ use super::{
     tables::EVENTS,
 };
 use crate::{
-    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options, audit::Handling, fields::Fields, input::Fetched,
+    DecodeError, Event, Ignored, Input, Lookup, Meaning, Options,
+    audit::Handling,
+    fields::{Fields, Names},
+    input::Fetched,
 };
 
 pub(super) const KEPT: &str = "
@@ -25,8 +28,7 @@ const NO_OBJECT: &str = "data.object.object is missing, or names no object that 
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
-    #[serde(rename = "id")]
-    _id: Id,
+    id: Id,
     object: Option<Text>,
     #[serde(rename = "type")]
     kind: Text,
@@ -48,10 +50,10 @@ struct Related {
     kind: Text,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Data<'a> {
     #[serde(borrow)]
-    object: Option<Fields<'a>>,
+    object: Option<Names<'a>>,
     #[serde(borrow)]
     previous_attributes: Option<&'a RawValue>,
 }
@@ -64,11 +66,15 @@ struct Tag {
 pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     let mut envelope: Envelope = input.parse()?;
     envelope.account = envelope.account.or_else(|| input.account());
-    let (meaning, list) = apart(said(&envelope, input.options));
+    let Data { object, previous_attributes } = envelope.data.take().unwrap_or_default();
+    let object = object.map(|names| names.within(input.body));
+    let previous = previous_attributes.map(|json| Fields::of(json.get()).unwrap_or_default());
+    let (meaning, list) = apart(said(&envelope, object.as_ref(), previous.as_ref(), input.options));
     let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
     let lookup = related.and_then(|it| api::related(it.kind.as_str(), &it.id, envelope.context.as_ref()));
     let lookup = lookup.or(list);
-    Ok(Event { lookup, livemode: envelope.livemode, ..Event::of(Some(envelope.kind), envelope.created, meaning) })
+    let event = Event::of(Some(envelope.kind), envelope.created, meaning);
+    Ok(Event { id: Some(envelope.id), lookup, livemode: envelope.livemode, ..event })
 }
 
 /// The body is a bare object, or a page of lines.
@@ -86,7 +92,7 @@ pub(super) fn decode_fetched(input: &Input, fetched: &Fetched) -> Result<Event, 
     {
         return Ok(Event::of(fetched.kind(), Some(fetched.at), lines::page(input.body, kind, listing, fetched.at)));
     }
-    let object: Fields = input.parse()?;
+    let object = input.parse::<Names>()?.within(input.body);
     let head: Head = object.parse("")?;
 
     let is_old = head.created.is_some_and(|created| created.get().timestamp() < BASIL_SECONDS);
@@ -135,7 +141,12 @@ fn decoder_of(tag: &str) -> Option<Decoder> {
     })
 }
 
-fn said(envelope: &Envelope, options: &Options) -> Result<Said, DecodeError> {
+fn said(
+    envelope: &Envelope,
+    object: Option<&Fields>,
+    previous_attributes: Option<&Fields>,
+    options: &Options,
+) -> Result<Said, DecodeError> {
     if options.excludes(envelope.livemode) {
         return Ok(Meaning::Ignored(Ignored::OtherMode).into());
     }
@@ -143,7 +154,6 @@ fn said(envelope: &Envelope, options: &Options) -> Result<Said, DecodeError> {
         return Ok(Meaning::Ignored(Ignored::ThinEvent).into());
     }
     let event_type = envelope.kind.as_str();
-    let object = envelope.data.as_ref().and_then(|data| data.object.as_ref());
     let tag = object.and_then(|object| object.parse::<Tag>("").ok()?.object);
     let decoder = tag.and_then(|tag| decoder_of(tag.as_str()));
     // An event of an unknown type is about money if its object is.
@@ -159,7 +169,7 @@ fn said(envelope: &Envelope, options: &Options) -> Result<Said, DecodeError> {
             account: envelope.account.as_ref(),
             holds_are_refunds: envelope.api_version.as_ref().is_none_or(|version| version.as_str() < BASIL),
             object,
-            previous_attributes: envelope.data.as_ref().and_then(|data| data.previous_attributes),
+            previous_attributes,
             options,
             listed_under: None,
         })?;

@@ -23,7 +23,7 @@ const LINES: &str = "lines";
 
 pub(super) fn decode(event: &Context) -> Result<Said, DecodeError> {
     let invoice: Invoice = event.parse()?;
-    let lines = event.object.get(LINES).map(|list| lines::of_invoice(list.get())).transpose()?;
+    let lines = event.object.get(LINES).map(lines::of_invoice).transpose()?;
     // A draft's lines can still change, so its pages might not fit together.
     let is_draft = invoice.status.as_ref().is_some_and(|status| matches!(status.as_str(), "draft" | "deleted"));
     let lacks_lines = !is_draft && lines.as_ref().is_some_and(|lines| lines.has_more);

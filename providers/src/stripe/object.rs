@@ -1,15 +1,21 @@
 //! What the decoders of Stripe's objects share.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, fmt};
 
 use hookfold_machines::{
     Common, Coverage, Expectation, Fact, Id, Image, InvalidValue, Metadata, Observation, Occasion, Parent, Statement,
     Time,
 };
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error, IgnoredAny, MapAccess, Visitor},
+};
+use serde_json::Value;
 
-use crate::{DecodeError, Lookup, Meaning, Options, fields::Fields};
+use crate::{
+    DecodeError, Lookup, Meaning, Options,
+    fields::{Fields, Name},
+};
 
 pub(super) const KEPT: &str = "data has_more";
 
@@ -23,7 +29,7 @@ pub(super) struct Context<'a> {
     pub account: Option<&'a Id>,
     pub holds_are_refunds: bool,
     pub object: &'a Fields<'a>,
-    pub previous_attributes: Option<&'a RawValue>,
+    pub previous_attributes: Option<&'a Fields<'a>>,
     pub options: &'a Options,
     /// The payout in whose list the object was fetched.
     pub listed_under: Option<&'a Id>,
@@ -94,36 +100,36 @@ impl Context<'_> {
 
     /// Previous values only help to order a tie, so unreadable ones are passed over.
     fn image_before<T: Object>(&self) -> Option<Image> {
-        let previous: Fields = serde_json::from_str(self.previous_attributes?.get()).ok()?;
-        let merge = |(name, old): (Cow<str>, _)| overlay(self.object.get(&name)?, old, OVERLAY_DEPTH);
-        let merged = Vec::from_iter(previous.iter().map(merge));
-        let mut before = self.object.clone();
-        for ((name, old), merged) in previous.iter().zip(&merged) {
-            before.set(name, merged.as_deref().unwrap_or(old));
-        }
-        T::deserialize(&before).ok()?.image("", self).ok()
+        let previous = self.previous_attributes?;
+        let merged = merge_nested(self.object, previous, OVERLAY_DEPTH);
+        T::deserialize(&overlay(self.object, previous, &merged)).ok()?.image("", self).ok()
     }
 }
 
 /// Deeper than any field that an image reads.
 const OVERLAY_DEPTH: usize = 3;
 
-/// `previous` has only the changed fields of a nested object, but the whole of a changed array.
-fn overlay(now: &RawValue, previous: &RawValue, levels_left: usize) -> Option<Box<RawValue>> {
-    let fields_of = |json| serde_json::from_str::<BTreeMap<&str, &RawValue>>(RawValue::get(json)).ok();
-    let (previous, mut fields) = (fields_of(previous)?, fields_of(now)?);
-    let nested: BTreeMap<_, _> = previous
-        .iter()
-        .filter_map(|(name, old)| Some((*name, overlay(fields.get(name)?, old, levels_left.checked_sub(1)?)?)))
-        .collect();
-    fields.extend(previous);
-    fields.extend(nested.iter().map(|(name, merged)| (*name, merged.as_ref())));
-    serde_json::value::to_raw_value(&fields).ok()
+/// `previous` has only the changed fields of a nested object, but the whole of a changed array. So for each of its
+/// fields that is an object, this gives all of that object as it was.
+fn merge_nested(now: &Fields, previous: &Fields, levels_left: usize) -> Vec<Option<String>> {
+    let merge = |(name, old): (Cow<str>, &str)| {
+        let (old, new) = (Fields::of(old)?, Fields::of(now.get(&name)?)?);
+        let merged = levels_left.checked_sub(1).map(|left| merge_nested(&new, &old, left)).unwrap_or_default();
+        Some(overlay(&new, &old, &merged).to_json())
+    };
+    previous.iter().map(merge).collect()
+}
+
+fn overlay<'a>(now: &Fields<'a>, previous: &Fields<'a>, merged: &'a [Option<String>]) -> Fields<'a> {
+    let mut before = now.clone();
+    for (place, (name, old)) in previous.iter().enumerate() {
+        before.set(name, merged.get(place).and_then(Option::as_deref).unwrap_or(old));
+    }
+    before
 }
 
 /// A field that holds an id, the expanded object, or nothing.
-#[derive(Default, Deserialize)]
-#[serde(try_from = "Value")]
+#[derive(Default)]
 pub(super) struct Link(Option<Id>);
 
 impl Link {
@@ -132,14 +138,42 @@ impl Link {
     }
 }
 
-impl TryFrom<Value> for Link {
-    type Error = InvalidValue;
+impl<'de> Deserialize<'de> for Link {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(LinkVisitor)
+    }
+}
 
-    fn try_from(value: Value) -> Result<Self, InvalidValue> {
-        match value.get("id").unwrap_or(&value) {
-            Value::String(id) if !id.is_empty() => Id::new(id).map(Some).map(Self),
-            Value::String(_) | Value::Null => Ok(Self(None)),
-            _ => Err(InvalidValue::Id),
+struct LinkVisitor;
+
+impl<'de> Visitor<'de> for LinkVisitor {
+    type Value = Link;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an id, or an object that has one")
+    }
+
+    fn visit_unit<E>(self) -> Result<Link, E> {
+        Ok(Link(None))
+    }
+
+    fn visit_str<E: Error>(self, id: &str) -> Result<Link, E> {
+        (!id.is_empty()).then(|| Id::new(id)).transpose().map(Link).map_err(E::custom)
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut object: M) -> Result<Link, M::Error> {
+        let mut id = None;
+        while let Some(Name(name)) = object.next_key()? {
+            if name == "id" {
+                id = Some(object.next_value()?);
+            } else {
+                object.next_value::<IgnoredAny>()?;
+            }
+        }
+        match id {
+            Some(Value::String(id)) => self.visit_str(&id),
+            Some(Value::Null) => self.visit_unit(),
+            _ => Err(Error::custom(InvalidValue::Id)),
         }
     }
 }
