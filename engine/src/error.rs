@@ -129,6 +129,8 @@ pub enum Error {
     TemporaryFile(#[from] std::io::Error),
     #[error("an aggregate is too large to be folded in one go")]
     AggregateTooLarge,
+    #[error("an erasure has yet to overwrite its records")]
+    ErasureUnderWay,
     #[error("its events need more stored facts than one transaction loads")]
     TooManyFacts,
 }
@@ -198,6 +200,7 @@ impl Error {
             | Self::CommandFailed(_)
             | Self::CursorAhead(_)
             | Self::DefinitionsChanged
+            | Self::ErasureUnderWay
             | Self::DefinitionsDiffer(_)
             | Self::MergePutOff
             | Self::NewSourceLacks(..)

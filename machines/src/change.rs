@@ -61,6 +61,15 @@ impl Announced {
         self.note(&kept(&other.announced), &kept(&other.retracted));
     }
 
+    /// As they are stored.
+    pub fn states(&self) -> &[String] {
+        &self.announced
+    }
+
+    pub fn retracted(&self) -> &[String] {
+        &self.retracted
+    }
+
     pub fn contains(&self, state: &str) -> bool {
         self.announced.iter().any(|known| known == state)
     }

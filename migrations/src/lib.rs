@@ -28,6 +28,7 @@ pub const ALL: &[Migration] = &[
     Migration { version: 14, name: "billing", needs_version: 14, sql: include_str!("../sql/0014_billing.sql") },
     Migration { version: 15, name: "derived", needs_version: 15, sql: include_str!("../sql/0015_derived.sql") },
     Migration { version: 16, name: "overdue", needs_version: 16, sql: include_str!("../sql/0016_overdue.sql") },
+    Migration { version: 17, name: "bulk", needs_version: 17, sql: include_str!("../sql/0017_bulk.sql") },
 ];
 
 /// The migration that has brought users' own tables, whose names a later one may need.

@@ -32,6 +32,8 @@ pub struct Lease {
     pub(crate) checkpoint: Checkpoint,
     /// Where the log ended when the tables were first filled.
     pub began_at: u64,
+    /// An earlier holder has left a bulk load unfinished, so the tables are not what the checkpoint says.
+    pub is_half_loaded: bool,
 }
 
 /// Whether a lease runs. One that ends more than a term from now was made by a clock that has since been set back.
@@ -113,14 +115,15 @@ impl Database {
              where only_row = (
                select only_row from $schema.checkpoint where holder is null or holder = $1 or not {IS_HELD}
                for update skip locked)
-             returning sequence, fingerprint, began_at"
+             returning sequence, fingerprint, began_at, loaded is not null"
         );
         let take = query_as(self.schema.sql(&sql)).bind(holder).bind(log_end.cast_signed());
-        let taken: Option<(i64, String, i64)> = take.fetch_optional(&self.pool).await?;
-        Ok(taken.map(|(sequence, fingerprint, began_at)| Lease {
+        let taken: Option<(i64, String, i64, bool)> = take.fetch_optional(&self.pool).await?;
+        Ok(taken.map(|(sequence, fingerprint, began_at, is_half_loaded)| Lease {
             holder: holder.into(),
             checkpoint: Checkpoint { sequence: sequence.cast_unsigned(), fingerprint },
             began_at: began_at.cast_unsigned(),
+            is_half_loaded,
         }))
     }
 

@@ -289,10 +289,12 @@ impl Transaction<'_> {
         self.execute(sql, ids).await
     }
 
+    /// After a bulk load, the tables also hold the fetches that later events have asked for. Those stay.
     pub async fn dismiss_dead_letters(&mut self, ids: &[String]) -> Result<(), Error> {
         let sql = "
             with given as (select json_array_elements_text($1::json)),
-            fetches as (delete from $schema.fetches where id in (table given)),
+            fetches as (
+              delete from $schema.fetches where id in (table given) and sequence < (select sequence from $schema.checkpoint)),
             kept as (
               insert into $schema.dismissed_letters
               select * from $schema.dead_letters where kind = 'event' and id in (table given) on conflict do nothing),

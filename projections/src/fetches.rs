@@ -27,7 +27,7 @@ pub struct PendingFetch {
     pub attempts: u32,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {
     /// That of the [`PendingFetch`].
     pub id: String,

@@ -1,20 +1,19 @@
-//! Rows that will not change again, written into a copy's bare tables by `COPY`.
+//! Rows that will not change again, written into bare tables by `COPY`.
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fmt::Write,
     sync::Arc,
 };
 
-use chrono::{DateTime, SecondsFormat, Utc};
-use hookfold_machines::{Cell, Entity, Id, Kind, Movement, kind::ColumnType};
-use itertools::Itertools;
+use chrono::{DateTime, Utc};
+use hookfold_machines::{Announced, Cell, Entity, Id, Movement, kind::ColumnType};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
-    Database, DeadLetter, EntityId, Error, EventRow, Fence, StoredFact,
+    Answer, ChangeRow, Database, DeadLetter, EntityId, Error, EventRow, Fence, PendingFetch, StoredFact, Told,
     bulk::list,
+    copy_text::Lines,
     histories::{COLLECTION_PAUSES, HistoryTable, INVOICE_LINES, INVOICE_PERIODS, MOVEMENTS, SUBSCRIPTION_HISTORY},
     schema::quoted,
 };
@@ -25,6 +24,11 @@ pub struct FinalRows {
     pub events: Vec<EventRow>,
     pub facts: Vec<StoredFact>,
     pub entities: Vec<(EntityId, Arc<Entity>)>,
+    /// A copy has none of these three, since it tells and asks no one.
+    pub announced: HashMap<EntityId, Announced>,
+    pub amendments: Vec<(EntityId, Told)>,
+    /// In the order of their ids, so that two loads cannot wait for each other.
+    pub fetches: Vec<PendingFetch>,
 }
 
 /// [`FinalRows`] as Postgres reads them.
@@ -33,6 +37,9 @@ pub struct EncodedRows {
     /// By table: the list of its columns, and its lines.
     tables: BTreeMap<&'static str, (String, Lines)>,
     dead_letters: Vec<DeadLetter>,
+    amendments: Vec<(EntityId, Told)>,
+    fetches: Vec<PendingFetch>,
+    answers: Vec<Answer>,
 }
 
 #[derive(Serialize)]
@@ -43,8 +50,8 @@ struct ReceivedMovement<'a> {
 }
 
 impl FinalRows {
-    pub fn encode(self) -> Result<EncodedRows, Error> {
-        let mut encoded = EncodedRows::default();
+    pub fn encode(mut self) -> Result<EncodedRows, Error> {
+        let mut encoded = EncodedRows { amendments: self.amendments, fetches: self.fetches, ..EncodedRows::default() };
         encoded.dead_letters.extend(self.events.iter().filter_map(DeadLetter::of_event));
         self.events.iter().for_each(|event| encoded.add_event(event));
         self.facts.iter().for_each(|fact| encoded.add_fact(fact));
@@ -56,7 +63,8 @@ impl FinalRows {
                 received_at: arrivals.get(&(&id.source, &movement.event_id)).copied(),
             };
             encoded.add_row(id, entity);
-            encoded.add_states(id, entity);
+            encoded.add_milestones(id, entity.reached(), &self.announced.remove(id).unwrap_or_default());
+            encoded.add_transitions(id, entity);
             encoded.add_wait(id, entity);
             encoded.add_history(&MOVEMENTS, id, entity.movements().map(received))?;
             encoded.add_history(&SUBSCRIPTION_HISTORY, id, entity.monthly_amounts())?;
@@ -64,11 +72,25 @@ impl FinalRows {
             encoded.add_history(&INVOICE_LINES, id, entity.lines())?;
             encoded.add_history(&INVOICE_PERIODS, id, entity.periods())?;
         }
+        for (removed, announced) in &self.announced {
+            encoded.add_milestones(removed, Vec::new(), announced);
+        }
         Ok(encoded)
     }
 }
 
 impl EncodedRows {
+    pub fn of_changes(changes: &[ChangeRow]) -> Self {
+        let mut encoded = Self::default();
+        changes.iter().for_each(|change| encoded.add_change(change));
+        encoded
+    }
+
+    /// They settle only the fetches that were loaded before them.
+    pub fn of_answers(answers: Vec<Answer>) -> Self {
+        Self { answers, ..Self::default() }
+    }
+
     fn lines_of(&mut self, table: &'static str, columns: impl FnOnce() -> String) -> &mut Lines {
         &mut self.tables.entry(table).or_insert_with(|| (columns(), Lines::default())).1
     }
@@ -123,17 +145,20 @@ impl EncodedRows {
         lines.end();
     }
 
-    /// A copy announces nothing.
-    fn add_states(&mut self, EntityId { source, kind, id }: &EntityId, entity: &Entity) {
-        let start = |lines: &mut Lines, kind: &Kind| _ = lines.text(source).text(kind.name()).text(id.as_str());
-        let lines = self.lines_of("milestones", || "source, kind, id, reached, announced, retracted".into());
-        start(lines, kind);
-        lines.list(entity.reached()).text("{}").text("{}").end();
+    fn add_milestones(&mut self, entity: &EntityId, reached: Vec<&str>, announced: &Announced) {
+        self.lines_of("milestones", || "source, kind, id, reached, announced, retracted".into())
+            .entity(entity)
+            .list(reached)
+            .list(announced.states())
+            .list(announced.retracted())
+            .end();
+    }
 
+    fn add_transitions(&mut self, id: &EntityId, entity: &Entity) {
         let lines = self.lines_of("transitions", || "source, kind, id, position, state, occurred_at, event_id".into());
         for (transition, position) in entity.transitions().zip(1..) {
-            start(lines, kind);
             lines
+                .entity(id)
                 .plain(position)
                 .text(transition.state)
                 .time(Some(transition.at.get()))
@@ -142,15 +167,34 @@ impl EncodedRows {
         }
     }
 
-    fn add_wait(&mut self, EntityId { source, kind, id }: &EntityId, entity: &Entity) {
+    fn add_wait(&mut self, id: &EntityId, entity: &Entity) {
         let Some(wait) = entity.wait else { return };
         self.lines_of("awaited_rows", || "source, kind, id, reason, overdue_at, is_test".into())
-            .text(source)
-            .text(kind.name())
-            .text(id.as_str())
+            .entity(id)
             .text(wait.reason.into())
             .time(Some(wait.overdue_at.get()))
             .plain(entity.row.is_test())
+            .end();
+    }
+
+    fn add_change(&mut self, change: &ChangeRow) {
+        let columns = r#"version, ordinal, source, kind, entity_id, state, first_reached, retracted,
+            correction, event_id, "row", previous, recorded_at, traceparent"#;
+        self.lines_of("changes", || columns.into())
+            .plain(change.version)
+            .plain(change.ordinal)
+            .text(&change.source)
+            .text(&change.kind)
+            .text(change.entity_id.as_str())
+            .optional(change.state.as_deref())
+            .list(&change.first_reached)
+            .list(&change.retracted)
+            .plain(change.correction)
+            .optional(change.event_id.as_ref().map(Id::as_str))
+            .optional(change.row.as_deref().map(RawValue::get))
+            .optional(change.previous.as_deref().map(RawValue::get))
+            .time(Some(change.recorded_at))
+            .optional(change.traceparent.as_deref())
             .end();
     }
 
@@ -172,7 +216,6 @@ impl EncodedRows {
 }
 
 impl Database {
-    /// For a copy.
     pub async fn load(&self, fence: &Fence, rows: EncodedRows) -> Result<(), Error> {
         let mut tx = self.begin_loading(fence).await?;
         for (table, (columns, Lines(lines))) in rows.tables.iter().filter(|(_, (_, lines))| !lines.0.is_empty()) {
@@ -182,59 +225,8 @@ impl Database {
             copy.finish().await?;
         }
         tx.add_dead_letters(&rows.dead_letters).await?;
+        tx.note_amendments(&rows.amendments).await?;
+        tx.write_fetches(&Vec::from_iter(&rows.fetches), &rows.answers).await?;
         tx.commit().await
-    }
-}
-
-/// `COPY`'s text format: a tab after each value, but a line feed after the last.
-#[derive(Default)]
-struct Lines(String);
-
-impl Lines {
-    fn text(&mut self, text: &str) -> &mut Self {
-        if text.bytes().any(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r')) {
-            return self
-                .plain(text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r"));
-        }
-        self.0.push_str(text);
-        self.0.push('\t');
-        self
-    }
-
-    /// For what needs no escape.
-    fn plain(&mut self, value: impl std::fmt::Display) -> &mut Self {
-        // Writing to a string cannot fail.
-        write!(self.0, "{value}\t").ok();
-        self
-    }
-
-    fn optional(&mut self, text: Option<&str>) -> &mut Self {
-        match text {
-            Some(text) => self.text(text),
-            None => self.plain("\\N"),
-        }
-    }
-
-    fn time(&mut self, time: Option<DateTime<Utc>>) -> &mut Self {
-        self.optional(time.map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true)).as_deref())
-    }
-
-    fn list<'a>(&mut self, items: impl IntoIterator<Item = &'a str>) -> &mut Self {
-        let mut items =
-            items.into_iter().map(|item| format!("\"{}\"", item.replace('\\', "\\\\").replace('"', "\\\"")));
-        self.text(&format!("{{{}}}", items.join(",")))
-    }
-
-    fn json(&mut self, value: &Value) -> &mut Self {
-        match value {
-            Value::Null => self.optional(None),
-            Value::String(text) => self.text(text),
-            other => self.text(&other.to_string()),
-        }
-    }
-
-    fn end(&mut self) {
-        self.0.pop();
-        self.0.push('\n');
     }
 }

@@ -1,4 +1,4 @@
-//! Drops a copy's indexes before it is loaded, and builds them afterwards.
+//! Drops the indexes before empty tables are loaded in bulk, and builds them afterwards.
 //!
 //! Invariant: an index's definition is in `dropped_indexes` for as long as the index is gone, so a rebuild
 //! that is killed loses none.
@@ -16,15 +16,16 @@ pub enum Indexes {
 }
 
 impl Database {
-    /// Several of these may be open while the lease is renewed. None can be while the copy is started anew.
+    /// Several of these may be open while the lease is renewed. None can be while the tables are emptied.
     pub(crate) async fn begin_loading(&self, fence: &Fence) -> Result<Transaction<'_>, Error> {
         let begin = format!("{BEGIN}; set local synchronous_commit = off; set local maintenance_work_mem = '128MB'");
         let mut db = self.pool.begin_with(AssertSqlSafe(begin)).await?;
-        let held = query(self.schema.sql("select from $schema.checkpoint where holder = $1 and is_copy for key share"));
-        held.bind(fence.holder())
-            .fetch_optional(&mut *db)
-            .await?
-            .ok_or_else(|| Error::CopyInUse(self.schema.clone()))?;
+        let sql = "select is_copy, coalesce(holder = $1, false) and (is_copy or loaded is not null) from $schema.checkpoint for key share";
+        match query_as(self.schema.sql(sql)).bind(fence.holder()).fetch_one(&mut *db).await? {
+            (_, true) => {}
+            (true, false) => return Err(Error::CopyInUse(self.schema.clone())),
+            (false, false) => return Err(Error::LeaseLost),
+        }
         Ok(self.transaction(db))
     }
 

@@ -46,9 +46,11 @@ mod billing;
 mod differences;
 mod histories;
 mod copies;
+mod copy_text;
 mod final_rows;
 mod merge;
 mod indexes;
+mod bulk_load;
 
 pub use database::Database;
 

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use hookfold_machines::Id;
+use serde::{Deserialize, Serialize};
 
 use crate::input::{ANSWERS, Context};
 
 /// One object to ask for, or a list that belongs to it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Lookup {
     /// The provider's name for its kind of object. It is stored.
     pub resource: String,

@@ -111,7 +111,7 @@ impl CloudEvent {
 }
 
 /// The change that was published as `body`.
-pub(super) fn parse_published(body: &[u8]) -> Option<ChangeRow> {
+pub(crate) fn parse_published(body: &[u8]) -> Option<ChangeRow> {
     #[derive(Deserialize)]
     struct Published {
         subject: Id,

@@ -5,9 +5,10 @@
 
 use hookfold_log::Log;
 use hookfold_projections::Database;
+use hookfold_providers::DecodeError;
 
 use super::published::Published;
-use crate::error::Error;
+use crate::{error::Error, records::Decoded};
 
 const POSITION: &str = "dead-events";
 /// So that they fit in one NATS message.
@@ -46,7 +47,14 @@ impl DeadEvents {
         ))
     }
 
-    pub fn contains(&self, sequence: u64) -> bool {
+    /// If it is one of them, and can now be read.
+    pub fn keep_dead(&self, event: &mut Decoded) {
+        if self.contains(event.mark.sequence) && event.unreadable().is_none() {
+            event.give_up(DecodeError::new(WAS_DEAD));
+        }
+    }
+
+    fn contains(&self, sequence: u64) -> bool {
         self.0.get(self.0.partition_point(|(first, _)| *first > sequence)).is_some_and(|(_, last)| sequence <= *last)
     }
 }

@@ -19,8 +19,8 @@ mod trace;
 
 pub(crate) use alert::Alert;
 pub use alert::{AlertFormat, Alerts};
-pub(crate) use cloud_event::bounded;
 pub use cloud_event::{ChangeData, CloudEvent};
+pub(crate) use cloud_event::{bounded, parse_published};
 pub use current::Include;
 pub(crate) use current::add_current;
 pub(crate) use dead_events::{DeadEvents, WAS_DEAD};
@@ -32,7 +32,7 @@ pub use outbox::{Follower, Start};
 pub(crate) use published::Published;
 pub use push::{ContentType, Destination, Resend};
 pub(crate) use push::{Pusher, push_troubles, register_all};
-pub(crate) use refill::Refill;
+pub(crate) use refill::{Refill, copied_through, is_amendment_owed};
 pub(crate) use relay::Relay;
 pub(crate) use restored::{announced_through, mark_as_announced};
 pub(crate) use retention::ChangeRetention;

@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use hookfold_log::{FeedReader, Log};
-use hookfold_machines::{Announced, Change, Kind, Kinds, derived, lifecycle::SaleState};
+use hookfold_machines::{Announced, Change, Entity, Kind, Kinds, derived, lifecycle::SaleState};
 use hookfold_projections::{ChangeRow, Cursor, Database, EntityId, Told, Transaction, Writes};
 use itertools::Itertools;
 use serde_json::value::RawValue;
@@ -38,7 +38,7 @@ impl Refill {
         }
         let is_in_tables = |cursor: &str| cursor.parse().is_ok_and(|it: Cursor| it.record() <= checkpoint);
         let reader = log.read_feed_after(is_in_tables).await?;
-        let needed_after = push::settled_by_all(log).await?.unwrap_or(published.through);
+        let needed_after = needed_after(log, &published).await?;
         Ok(Some(Self { published, needed_after, reader, unused: VecDeque::new() }))
     }
 
@@ -114,6 +114,17 @@ impl Refill {
         }
         Ok(page)
     }
+}
+
+async fn needed_after(log: &Log, published: &Published) -> Result<Cursor, Error> {
+    Ok(push::settled_by_all(log).await?.unwrap_or(published.through))
+}
+
+/// The last record up to which the outbox needs no change but those in the feed's stream.
+pub(crate) async fn copied_through(log: &Log, published: &Published) -> Result<u64, Error> {
+    let needed_after = needed_after(log, published).await?;
+    let end = if needed_after < published.dropped_through { needed_after } else { published.through };
+    Ok(end.last_whole_record())
 }
 
 /// What services know of some entities.
@@ -198,20 +209,11 @@ impl Announcements {
             if has_unannounced_past(entity) {
                 write.announced.absorb(&of_fold, &self.news.remove(entity).unwrap_or_default());
             }
-            let after = write.after.as_deref();
-            let horizon = definitions.horizon(&entity.source, entity.kind, Stage::Live);
-            let mut memory = write.announced.clone();
-            match Change::correcting(&entity.key(), told.clone(), after, &mut memory, horizon, |_| false) {
-                None => write.announced = memory,
-                // With no definition, it is the new row that cannot be trusted.
-                Some(change) if change.moves_row() && definitions.governs(&entity.source) => {
-                    owed.push((entity.clone(), told));
-                    continue;
-                }
-                // A row that is as it was told is left alone, even if its old states could now be announced.
-                Some(_) => {}
+            if is_amendment_owed(entity, &told, write.after.as_deref(), &mut write.announced, definitions) {
+                owed.push((entity.clone(), told));
+            } else {
+                level.push(entity.clone());
             }
-            level.push(entity.clone());
         }
         tx.clear_amendments(&level).await?;
         tx.note_amendments(&owed).await?;
@@ -224,6 +226,25 @@ impl Announcements {
         tx.note_announced(&self.announced).await?;
         Ok(tx.note_amendments(&Vec::from_iter(self.told)).await?)
     }
+}
+
+/// Whether services must be told that the row is now `after`. If not, `announced` is brought up to date.
+pub(crate) fn is_amendment_owed(
+    entity: &EntityId,
+    told: &Told,
+    after: Option<&Entity>,
+    announced: &mut Announced,
+    definitions: &Definitions,
+) -> bool {
+    let horizon = definitions.horizon(&entity.source, entity.kind, Stage::Live);
+    let mut memory = announced.clone();
+    let Some(change) = Change::correcting(&entity.key(), told.clone(), after, &mut memory, horizon, |_| false) else {
+        *announced = memory;
+        return false;
+    };
+    // A row that is as it was told is left alone, even if its old states could now be announced. And with no definition,
+    // it is the new row that cannot be trusted.
+    change.moves_row() && definitions.governs(&entity.source)
 }
 
 /// Its kind may have been defined late, and then its older states are on no feed.

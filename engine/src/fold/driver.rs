@@ -141,7 +141,7 @@ impl FoldedBatch {
             self.updates.extend(updates.into_iter().map(|update| (event.clone(), update)));
         }
         self.writes.facts.extend(event.fact_rows(&row));
-        refetch_policy::note_answer(event, &mut self.writes);
+        self.writes.answers.extend(refetch_policy::answer_in(event));
         refetch_policy::note_fetches(policy, event, self.kept.of_mut(&event.source), &mut self.writes);
         self.writes.events.push(row);
         self.writes.live_sources.extend(event.live_source.clone());

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     error::Error,
     records::{Decoded, Mode},
-    sources::{Sources, Stage},
+    sources::{Refetch, Sources, Stage},
 };
 
 /// One source's tables.
@@ -95,12 +95,12 @@ impl InMemory {
         partition_bytes: u64,
     ) -> Result<Vec<FinalRows>, Error> {
         let mut encoded = Encoded::default();
-        events.into_iter().try_for_each(|(id, facts)| encoded.add(&self.append(id, facts), None))?;
+        events.into_iter().try_for_each(|(id, facts)| encoded.add(&self.append(id, facts), None, Refetch::Never))?;
         let mut sorter = Sorter::new()?;
         sorter.add(&encoded)?;
         sorter
             .into_partitions(partition_bytes, self.last_sequence)?
-            .map(|partition| partition?.fold(&self.kinds))
+            .map(|partition| partition?.fold(&self.kinds, None))
             .collect()
     }
 

@@ -10,7 +10,7 @@ mod memory;
 mod refetch_policy;
 
 pub(crate) use budget::SlowAggregates;
-pub(crate) use bulk::{Encoded, Partition, Sorter};
+pub(crate) use bulk::{Encoded, Partition, Recovery, Sorter};
 pub(crate) use cause::Cause;
 pub use cutoff::Cutoff;
 pub(crate) use driver::{FoldInput, FoldedBatch, RecordedEvents};

@@ -1,10 +1,13 @@
 //! Which objects an event makes us ask for.
 
-use chrono::TimeDelta;
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, TimeDelta, Utc};
 use hookfold_log::Origin;
-use hookfold_machines::FactStore;
+use hookfold_machines::{Fact, FactStore, Id};
 use hookfold_projections::{Answer, LetterId, PendingFetch, Writes};
-use hookfold_providers::Lookup;
+use hookfold_providers::{Api, Lookup};
+use serde::{Deserialize, Serialize};
 
 use crate::{records::Decoded, sources::Refetch};
 
@@ -13,52 +16,87 @@ const DELAY: TimeDelta = TimeDelta::seconds(2);
 /// A provider's clock may be ahead of ours. Beyond this, the event's time is wrong.
 const MAX_SKEW: TimeDelta = TimeDelta::minutes(1);
 
+/// By id.
+pub(super) type Fetches = BTreeMap<String, PendingFetch>;
+
 /// A fetch has the id of the dead letter that it would become.
-fn fetch_id(event: &Decoded, lookup: String) -> String {
-    LetterId::Fetch { source: event.source.to_string(), lookup }.to_string()
+fn fetch_id(source: &str, lookup: String) -> String {
+    LetterId::Fetch { source: source.into(), lookup }.to_string()
 }
 
-/// Settles the fetch that `event` is the answer to, if any.
-pub(super) fn note_answer(event: &Decoded, writes: &mut Writes) {
-    if let Some(lookup) = &event.answers {
-        writes.answers.push(Answer { id: fetch_id(event, lookup.clone()), sent_at: event.received_at });
-    }
+/// It settles the fetch that `event` is the answer to, if any.
+pub(super) fn answer_in(event: &Decoded) -> Option<Answer> {
+    Some(Answer { id: fetch_id(event.source.as_str(), event.answers.clone()?), sent_at: event.received_at })
 }
 
 /// `store` has the event already.
 pub(crate) fn note_fetches(policy: Refetch, event: &Decoded, store: &mut FactStore, writes: &mut Writes) {
-    if policy == Refetch::Never {
-        return;
+    let Some((asker, api)) = Asker::of(policy, event).zip(event.api) else { return };
+    asker.ask_for_own(&mut writes.fetches);
+    if let Some(own) = event.facts().first() {
+        asker.ask_for_unsettled(api, store, own, &mut writes.fetches);
     }
-    let Some(api) = event.api else { return };
+}
 
-    let mut lookups = Vec::from_iter(event.event.lookup.clone());
-    // An answer asks only for its object's lists, or a status that we do not know would be fetched for ever.
-    if event.origin != Origin::Fetched
-        && let Some(own) = event.facts().first()
-    {
-        lookups.extend(store.unsettled(own).into_iter().flat_map(|fact| api.lookups(fact)));
+/// An event of a source that may ask its provider.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Asker {
+    pub source: String,
+    pub provider: String,
+    pub sequence: u64,
+    event_id: Id,
+    fresh_after: DateTime<Utc>,
+    /// What it asks for whatever its rows become.
+    own: Vec<Lookup>,
+    /// An answer asks only for its object's lists, or a status that we do not know would be fetched for ever.
+    pub is_answer: bool,
+}
+
+impl Asker {
+    pub fn of(policy: Refetch, event: &Decoded) -> Option<Self> {
+        let api = event.api.filter(|_| policy != Refetch::Never)?;
+        let mut own = Vec::from_iter(event.event.lookup.clone());
         if policy == Refetch::Always && event.origin == Origin::Webhook {
-            lookups.extend(api.lookups(own));
+            own.extend(event.facts().first().into_iter().flat_map(|fact| api.lookups(fact)));
+        }
+        let occurred_at = event.event.occurred_at.map_or(event.received_at, |time| time.get());
+        Some(Self {
+            source: event.source.to_string(),
+            provider: api.provider().name().into(),
+            sequence: event.mark.sequence,
+            event_id: event.id.clone(),
+            fresh_after: occurred_at.clamp(event.received_at, event.received_at + MAX_SKEW) + DELAY,
+            own,
+            is_answer: event.origin == Origin::Fetched,
+        })
+    }
+
+    pub fn ask_for_own(&self, fetches: &mut Fetches) {
+        self.own.iter().for_each(|lookup| self.ask(lookup.clone(), fetches));
+    }
+
+    /// For the rows of the aggregate of `own`, the event's first fact.
+    pub fn ask_for_unsettled(&self, api: Api, store: &mut FactStore, own: &Fact, fetches: &mut Fetches) {
+        if !self.is_answer {
+            store.unsettled(own).into_iter().flat_map(|fact| api.lookups(fact)).for_each(|it| self.ask(it, fetches));
         }
     }
-    let occurred_at = event.event.occurred_at.map_or(event.received_at, |time| time.get());
-    let fresh_after = occurred_at.clamp(event.received_at, event.received_at + MAX_SKEW) + DELAY;
-    for lookup in lookups {
-        let id = fetch_id(event, lookup.to_string());
-        let fresh_after = writes.fetches.get(&id).map_or(fresh_after, |known| known.fresh_after.max(fresh_after));
+
+    fn ask(&self, lookup: Lookup, fetches: &mut Fetches) {
+        let id = fetch_id(&self.source, lookup.to_string());
+        let fresh_after = fetches.get(&id).map_or(self.fresh_after, |known| known.fresh_after.max(self.fresh_after));
         let Lookup { resource, id: object_id, account } = lookup;
         let fetch = PendingFetch {
             id: id.clone(),
-            source: event.source.to_string(),
+            source: self.source.clone(),
             resource,
             object_id,
             account,
-            sequence: event.mark.sequence,
-            event_id: event.id.clone(),
+            sequence: self.sequence,
+            event_id: self.event_id.clone(),
             fresh_after,
             attempts: 0,
         };
-        writes.fetches.insert(id, fetch);
+        fetches.insert(id, fetch);
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    bulk::recover_if_empty,
     run::Projector,
     tables::Tables,
     writer::{Writer, holder_name},
@@ -87,6 +88,7 @@ impl Tables {
         };
         let attempt = async {
             self.prepare_without_engine().await?;
+            Box::pin(recover_if_empty(&mut writer)).await?;
             writer.compare_with_feed().await?;
             work(&mut Projector::new(&mut writer)).await
         };

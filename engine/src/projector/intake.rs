@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use hookfold_log::{Mark, Stored};
-use hookfold_providers::DecodeError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{stages::Stages, tables::Tables};
 use crate::{
     error::Error,
-    feed::{DeadEvents, WAS_DEAD},
+    feed::DeadEvents,
     records::{Command, Control, Decoded, Erased, is_command},
 };
 
@@ -95,9 +94,7 @@ impl Decoder {
             return Ok(Item::Command(Box::new(command)));
         }
         let mut event = self.erased.decode(stored, &self.tables.registry.current());
-        if self.dead.contains(stored.sequence) && event.unreadable().is_none() {
-            event.give_up(DecodeError::new(WAS_DEAD));
-        }
+        self.dead.keep_dead(&mut event);
         event.newly_erased = self.erased.add_objects_of(&event);
         if event.awaits_overwrite && event.unreadable().is_some() {
             self.erased.add_record(stored.sequence);

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    bulk::recover_if_empty,
     run::Projector,
     tables::Tables,
     writer::{LEASE_TIMEOUT, Writer, holder_name},
@@ -92,12 +93,13 @@ impl Leader {
     }
 
     async fn lead(&self, writer: &mut Writer, start_workers: &impl Fn(Fence) -> Supervisor) -> Result<(), Error> {
-        let checks = async {
-            self.tables.log.check_streams().await?;
-            writer.compare_with_feed().await
+        let prepare = async {
+            within(LEASE_TIMEOUT, self.tables.log.check_streams()).await?;
+            recover_if_empty(writer).await?;
+            within(LEASE_TIMEOUT, writer.compare_with_feed()).await
         };
-        let Some(checked) = self.stop.run_until_cancelled(within(LEASE_TIMEOUT, checks)).await else { return Ok(()) };
-        checked?;
+        let Some(prepared) = self.stop.run_until_cancelled(Box::pin(prepare)).await else { return Ok(()) };
+        prepared?;
         let workers = start_workers(writer.fence());
         tracing::info!(checkpoint = writer.sequence(), "this engine is active");
         self.health.started(&WorkerName::Projector);

@@ -1,7 +1,7 @@
 //! Takes the tables forward through the log, one transaction for each batch.
 //!
 //! A record passes through `intake`, waits in `backlog`, is folded in `run`, and is committed by `writer`.
-//! `leader` keeps that going in an engine, for as long as it holds the lease. `bulk` fills a copy in one go.
+//! `leader` keeps that going in an engine, for as long as it holds the lease. `bulk` fills empty tables in one go.
 //! `lane` folds slow aggregates beside all that. `derive` runs the second stage of the fold, and `tick` its clock.
 
 mod backlog;

@@ -29,7 +29,7 @@ use crate::{
     origin,
     records::{Adoption, Control, Decoded, Registry},
     runtime::{Committed, Signals, WorkerName},
-    sources::{Definitions, Sources},
+    sources::{Definitions, Refetch, Sources},
 };
 
 #[derive(Clone)]
@@ -242,6 +242,10 @@ impl Tables {
         self.is_live()
     }
 
+    pub(super) fn refetch_policy(&self, source: &SourceName) -> Refetch {
+        if self.is_live() { self.sources.refetch_policy(source) } else { Refetch::Never }
+    }
+
     /// A copy tells no service of anything, and asks no provider.
     pub(super) fn drop_side_effects(&self, writes: &mut Writes) {
         if !self.is_live() {
@@ -282,6 +286,12 @@ impl Tables {
         if let Target::Live(signals) = &self.target {
             self.has_parked.notify_one();
             signals.letters_changed.notify_one();
+        }
+    }
+
+    pub(super) fn report_starting(&self) {
+        if let Target::Live(signals) = &self.target {
+            signals.health.starting(&WorkerName::Projector);
         }
     }
 

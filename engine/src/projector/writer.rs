@@ -80,18 +80,27 @@ impl Writer {
             // `stop` must not cut this short: the server would still grant the lease, and nobody would give it back.
             Ok::<_, Error>(tables.database.take_lease(holder, log_end?).await?)
         };
-        let lease = within(LEASE_TIMEOUT, Box::pin(take)).await?;
-        if let Some(committed) = tables.way_to_relay().filter(|_| lease.is_some()) {
+        let Some(lease) = within(LEASE_TIMEOUT, Box::pin(take)).await? else { return Ok(None) };
+        if let Some(committed) = tables.way_to_relay() {
             committed.clear();
         }
-        Ok(lease.map(|lease| Self {
+        let mut writer = Self {
             tables: tables.clone(),
             lease,
             refill: None,
             folded_by: None,
             unfilled: HashMap::new(),
             parked: HashSet::new(),
-        }))
+        };
+        if writer.lease.is_half_loaded {
+            tracing::warn!("filling the empty database was cut short, and begins again");
+            Box::pin(writer.undo_bulk_load()).await?;
+        }
+        Ok(Some(writer))
+    }
+
+    pub async fn undo_bulk_load(&mut self) -> Result<(), Error> {
+        Ok(self.tables.database.undo_bulk_load(&mut self.lease).await?)
     }
 
     /// Lets a standby take over at once. If this fails, the lease lapses.

@@ -279,8 +279,7 @@ impl<'a> Rebuilder<'a> {
     async fn catch_up_showing(&self, tables: &Tables, last: u64) -> Result<(), Error> {
         let show = async {
             loop {
-                let done = tables.database.checkpoint().await?.sequence;
-                (self.progress)(done, last);
+                (self.progress)(tables.database.progress().await?, last);
                 sleep(Duration::from_millis(200)).await;
             }
         };

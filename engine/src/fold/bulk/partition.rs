@@ -2,21 +2,30 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use hookfold_machines::{FactStore, Id, Kinds};
+use hookfold_machines::{Fact, FactStore, Id, Kinds};
 use hookfold_projections::{EntityId, EventRow, FinalRows, Outcome, StoredFact};
 use serde::{Deserialize, Serialize};
 
-use super::spill::{Spill, decode};
-use crate::error::Error;
+use super::{
+    dealings::{Dealings, Published, Recovery, Stores},
+    spill::{Spill, decode},
+};
+use crate::{error::Error, fold::refetch_policy::Asker};
 
 /// Only an aggregate far past the limit of facts has more. It would take twenty times that in memory.
 const MAX_BYTES: u64 = 16 << 20;
 
-/// An event with its built-in facts, or its facts for one projection.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Item {
-    pub event: Option<EventRow>,
-    pub facts: Vec<StoredFact>,
+#[expect(clippy::large_enum_variant, reason = "only one is in memory at a time")]
+pub(super) enum Item {
+    /// An event with its built-in facts, or its facts for one projection.
+    Event {
+        sequence: u64,
+        event: Option<EventRow>,
+        facts: Vec<StoredFact>,
+        asker: Option<Asker>,
+    },
+    Published(Published),
 }
 
 pub(crate) struct Partition {
@@ -30,20 +39,43 @@ impl Partition {
         self.items.bytes()
     }
 
-    pub fn fold(self, kinds: &Kinds) -> Result<FinalRows, Error> {
+    /// `recovery` is `None` for a copy.
+    pub fn fold(self, kinds: &Kinds, recovery: Option<&Recovery>) -> Result<FinalRows, Error> {
         if self.bytes() > MAX_BYTES {
             return Err(Error::AggregateTooLarge);
         }
         let mut rows = FinalRows::default();
-        let mut stores = HashMap::new();
+        let mut stores = Stores::new();
+        let mut dealings = recovery.map(Dealings::new);
         for record in self.items.read()?.iter() {
-            let (sequence, Item { event, facts }): (u64, _) = decode(record)?;
-            if self.is_repeat.get(sequence as usize) == Some(&true) {
-                continue;
+            match decode(record)? {
+                Item::Event { sequence, .. } if self.is_repeat.get(sequence as usize) == Some(&true) => {}
+                Item::Event { sequence, event, facts: stored, asker } => {
+                    let (ids, facts) = parse(&stored, kinds).ok_or_else(|| Error::SpoiledFacts(vec![sequence]))?;
+                    let is_late =
+                        stored.first().zip(ids.first()).is_some_and(|(first, event_id)| match &mut dealings {
+                            Some(dealings) => dealings.place(&mut stores, &first.source, sequence, event_id, &facts),
+                            None => {
+                                let store = stores.entry(first.source.clone()).or_default();
+                                store.seek(sequence);
+                                store.place(event_id, &facts)
+                            }
+                        });
+                    if let Some((dealings, asker)) = dealings.as_mut().zip(asker) {
+                        dealings.note_asker(asker, facts.first());
+                    }
+                    rows.events.extend(event.map(|event| EventRow { arrived_late: is_late, ..event }));
+                    rows.facts.extend(stored);
+                }
+                Item::Published(published) => {
+                    if let Some(dealings) = &mut dealings {
+                        dealings.note_published(published);
+                    }
+                }
             }
-            let is_late = add_to(&mut stores, sequence, &facts, kinds)?;
-            rows.events.extend(event.map(|event| EventRow { arrived_late: is_late, ..event }));
-            rows.facts.extend(facts);
+        }
+        if let Some(dealings) = &mut dealings {
+            dealings.finish_folding(&mut stores);
         }
 
         let finish = |(source, store): (String, FactStore)| {
@@ -55,22 +87,14 @@ impl Partition {
         for event in rows.events.iter_mut().filter(|event| event.outcome == Outcome::Applied) {
             event.judge(rejections.get(&event.source).and_then(|of_source| of_source.get(&event.event_id)).copied());
         }
+        if let Some(dealings) = dealings {
+            dealings.add_to(&mut rows);
+        }
         Ok(rows)
     }
 }
 
-/// True if the event of these facts has arrived after a newer one.
-fn add_to(
-    stores: &mut HashMap<String, FactStore>,
-    sequence: u64,
-    stored: &[StoredFact],
-    kinds: &Kinds,
-) -> Result<bool, Error> {
-    let Some(first) = stored.first() else { return Ok(false) };
-    let entries = stored.iter().map(|fact| fact.parse(kinds).ok_or_else(|| Error::SpoiledFacts(vec![sequence])));
-    let (ids, facts): (Vec<Id>, Vec<_>) =
-        entries.map(|entry| entry.map(|it| (it.event_id, it.fact))).collect::<Result<_, _>>()?;
-    let store = stores.entry(first.source.clone()).or_default();
-    store.seek(sequence);
-    Ok(ids.first().is_some_and(|event_id| store.place(event_id, &facts)))
+/// Each fact, and the id of its event.
+fn parse(stored: &[StoredFact], kinds: &Kinds) -> Option<(Vec<Id>, Vec<Fact>)> {
+    stored.iter().map(|fact| fact.parse(kinds).map(|entry| (entry.event_id, entry.fact))).collect()
 }

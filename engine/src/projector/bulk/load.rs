@@ -1,0 +1,73 @@
+//! Folds a sorted log, and loads its rows into bare tables.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    thread::available_parallelism,
+};
+
+use futures_util::{FutureExt, Stream, TryStreamExt, stream};
+use hookfold_projections::{EncodedRows, Fence, Indexes};
+
+use crate::{
+    error::Error,
+    fold::{Partition, Recovery, Sorter},
+    projector::tables::Tables,
+    runtime::compute,
+};
+
+const PARTITION_BYTES: u64 = 1 << 20;
+/// Each has a connection, and the lease needs one too.
+const MAX_WORKERS: usize = 8;
+
+pub(super) fn workers() -> usize {
+    available_parallelism().map_or(1, usize::from).saturating_add(1).min(MAX_WORKERS)
+}
+
+pub(super) struct Load<'a> {
+    pub tables: &'a Tables,
+    pub fence: &'a Fence,
+    /// The last record.
+    pub last: u64,
+    pub indexes: Indexes,
+    pub recovery: Option<Arc<Recovery>>,
+    /// Is told how many records are done. Reading them counts as the first half of the work.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Load<'_> {
+    pub async fn run(&self, mut sorter: Sorter) -> Result<(), Error> {
+        let (database, last) = (&self.tables.database, self.last);
+        let answers = sorter.take_answers(PARTITION_BYTES)?;
+        let (total, done) = (sorter.bytes().max(1), &AtomicU64::new(0));
+        let sort = async { compute(move || sorter.into_partitions(PARTITION_BYTES, last)).await? };
+        let (partitions, ()) = tokio::try_join!(sort, async { Ok(database.drop_indexes(self.fence).await?) })?;
+
+        let load = |partition: Partition| async move {
+            let bytes = partition.bytes();
+            let (kinds, recovery) = (database.kinds(), self.recovery.clone());
+            let rows =
+                compute(move || partition.fold(&kinds, recovery.as_deref()).map(|rows| rows.encode())).await???;
+            database.load(self.fence, rows).await?;
+            let share = (done.fetch_add(bytes, Relaxed) + bytes) as f64 / total as f64;
+            (self.progress)((last as f64 * (1.0 + share) / 2.0) as u64);
+            Ok(())
+        };
+        in_background(partitions).try_for_each_concurrent(workers(), load).boxed().await?;
+        let settle = |answers| async { Ok(database.load(self.fence, EncodedRows::of_answers(answers)).await?) };
+        in_background(answers).try_for_each(settle).boxed().await?;
+        database.restore_indexes(self.fence, self.indexes, workers()).await?;
+        Ok(database.bill_all(self.fence, workers()).await?)
+    }
+}
+
+/// For items that are read from disk.
+fn in_background<T: Send + 'static>(
+    items: impl Iterator<Item = Result<T, Error>> + Send + 'static,
+) -> impl Stream<Item = Result<T, Error>> {
+    stream::try_unfold(items, |mut items| async move {
+        compute(move || Ok(items.next().transpose()?.map(|next| (next, items)))).await?
+    })
+}
