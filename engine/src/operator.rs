@@ -162,17 +162,18 @@ impl Operator {
     }
 
     /// Decodes stored events again, with today's code and definitions.
-    pub async fn replay(&self, filter: &EventFilter) -> Result<Replayed, Error> {
-        replay::replay(&self.commands, filter).await
+    pub async fn replay(&self, filter: &EventFilter, progress: Progress<'_>) -> Result<Replayed, Error> {
+        replay::replay(&self.commands, filter, progress).await
     }
 
     /// Hands over each row that a replay would change, and changes none. Its own sources outrank the log's.
     pub async fn preview_replay<E: From<Error> + From<projections::Error>>(
         &self,
         filter: &EventFilter,
+        progress: Progress<'_>,
         each: impl FnMut(Difference) -> Result<(), E>,
     ) -> Result<Replayed, E> {
-        replay::preview(self.live(), filter, each).await
+        replay::preview(self.live(), filter, progress, each).await
     }
 
     /// Folds the whole log again, and applies the differences.

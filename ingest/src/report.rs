@@ -83,7 +83,12 @@ impl Reporter {
         let outcome = outcome_of(appended);
         let sequence = appended.sequence;
         let latency_ms = latency.as_micros() as f64 / 1000.0;
-        tracing::info!(source = source.as_str(), event_id, sequence, outcome, latency_ms, "acknowledged");
+        // Only a repeat leaves no row in the tables.
+        if appended.is_repeat {
+            tracing::info!(source = source.as_str(), event_id, sequence, outcome, latency_ms, "acknowledged");
+        } else {
+            tracing::debug!(source = source.as_str(), event_id, sequence, outcome, latency_ms, "acknowledged");
+        }
         self.deliveries.add(1, &[label(source), KeyValue::new("outcome", outcome)]);
     }
 

@@ -8,7 +8,7 @@ use std::{
     hash::{BuildHasher, RandomState},
     mem,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_util::future::join_all;
@@ -27,6 +27,7 @@ const MAX_BATCHED_BYTES: usize = 64 << 10;
 const REMEMBERED_IDS: usize = 200_000;
 /// A round that has lost an acknowledgement goes on by itself after this, and holds up no other.
 const MAX_ROUND: Duration = Duration::from_millis(500);
+const MAX_LINGER: Duration = Duration::from_millis(5);
 
 /// For many records at once. Records that wait together may be stored in any order.
 #[derive(Clone)]
@@ -47,12 +48,16 @@ impl Log {
         Appender { queue: sender, writes: self.writes.clone() }
     }
 
-    /// There is no timer: a lone record leaves at once, and those that come meanwhile are the next batch.
+    /// A lone record leaves at once, and those that come meanwhile are the next batch.
     async fn append_all(self, mut queue: mpsc::Receiver<Waiting>) {
         let mut recent = Recent::default();
         let mut waiting = Vec::new();
         let mut is_checked = false;
-        while queue.recv_many(&mut waiting, MAX_BATCH.min(self.max_atomic().max(MIN_ROUND))).await > 0 {
+        loop {
+            let most = MAX_BATCH.min(self.max_atomic().max(MIN_ROUND));
+            if waiting.is_empty() && queue.recv_many(&mut waiting, most).await == 0 {
+                return;
+            }
             if !is_checked && let Err(error) = self.check_streams().await {
                 waiting.drain(..).for_each(|it| drop(it.answer.send(Err(error.clone()))));
                 continue;
@@ -61,12 +66,19 @@ impl Log {
             // One repeat has a whole batch refused. Sent alone, it costs no sync.
             let is_batched = |it: &Waiting| recent.is_new(&it.record) && it.record.body.len() <= MAX_BATCHED_BYTES;
             let (batch, others): (Vec<_>, Vec<_>) = waiting.drain(..).partition(is_batched);
-            let log = self.clone();
+            let (log, batched, began) = (self.clone(), batch.len(), Instant::now());
             let round = tokio::spawn(async move {
                 let failed = log.try_batch(batch).await;
                 join_all(failed.into_iter().chain(others).map(|it| log.answer_singly(it))).await;
             });
             timeout(MAX_ROUND, round).await.ok();
+
+            // A batch costs the server four syncs whatever its size. So in a rush, the next is given a moment to take in
+            // as many again as were just answered.
+            if self.gains_from_atomic(batched) {
+                let wanted = (batched + queue.len()).min(most);
+                timeout((began.elapsed() / 2).min(MAX_LINGER), gather(&mut queue, &mut waiting, wanted)).await.ok();
+            }
         }
     }
 
@@ -91,6 +103,11 @@ impl Log {
             appended = self.append(&record) => drop(answer.send(appended)),
         }
     }
+}
+
+/// Cancelling this loses no record.
+async fn gather(queue: &mut mpsc::Receiver<Waiting>, waiting: &mut Vec<Waiting>, wanted: usize) {
+    while waiting.len() < wanted && queue.recv_many(waiting, wanted - waiting.len()).await > 0 {}
 }
 
 impl Appender {

@@ -3,7 +3,7 @@
 //! Invariant: `checkpoint.loaded` is set for as long as the tables hold part of such a load. Whoever takes the lease
 //! then empties them. They held no event before, so nothing is lost.
 
-use sqlx::{query, query_scalar, raw_sql};
+use sqlx::{query, raw_sql};
 
 use crate::{Checkpoint, Database, Error, Fence, Lease, Transaction};
 
@@ -42,10 +42,12 @@ impl Database {
         Ok(())
     }
 
-    /// How many records are done, for showing. Only the checkpoint says what the tables reflect.
-    pub async fn progress(&self) -> Result<u64, Error> {
-        let sql = "select coalesce(loaded, sequence) from $schema.checkpoint";
-        Ok(query_scalar::<_, i64>(self.schema.sql(sql)).fetch_one(&self.pool).await?.cast_unsigned())
+    /// How many records are done. `None` unless a bulk load has begun, and has not ended.
+    pub async fn loaded(&self) -> Result<Option<u64>, Error> {
+        Ok(self
+            .all(self.select("select to_json(loaded) from $schema.checkpoint where loaded is not null"))
+            .await?
+            .pop())
     }
 
     /// Leaves the tables as they were before the load: empty, and with their indexes.

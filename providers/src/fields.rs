@@ -16,6 +16,9 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{DecodeError, json};
 
+/// An object of Stripe's has up to 80.
+const USUAL_FIELDS: usize = 48;
+
 /// Each name with its value's JSON.
 #[derive(Clone, Default)]
 pub(crate) struct Fields<'a>(Vec<(Cow<'a, str>, &'a str)>);
@@ -160,7 +163,7 @@ impl<'de> Visitor<'de> for NamesVisitor {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut names = Vec::new();
+        let mut names = Vec::with_capacity(USUAL_FIELDS);
         while let Some(Name(name)) = map.next_key()? {
             let value = match name {
                 Cow::Borrowed(_) => map.next_value().map(|IgnoredAny| None)?,

@@ -42,6 +42,12 @@ impl Corpus {
             let mut event: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
             // Many samples share one.
             event["id"] = format!("evt_{number}").into();
+            // Only an id with a digit is made fresh in each round.
+            if let Some(Value::String(id)) = event.pointer_mut("/data/object/id")
+                && !has_digit(id)
+            {
+                id.push_str("_0");
+            }
             event
         };
         Self::of(files.iter().enumerate().map(read).collect(), &[])
@@ -93,13 +99,14 @@ impl Corpus {
     }
 }
 
+/// After its prefix, which tells an id from a name such as `card_declined`.
+fn has_digit(text: &str) -> bool {
+    text.split_once('_').is_some_and(|(_, rest)| rest.contains(|c: char| c.is_ascii_digit()))
+}
+
 fn mark_ids(value: &mut Value) {
     match value {
-        Value::String(text)
-            if text.split_once('_').is_some_and(|(_, rest)| rest.contains(|c: char| c.is_ascii_digit())) =>
-        {
-            text.push_str(ROUND);
-        }
+        Value::String(text) if has_digit(text) => text.push_str(ROUND),
         Value::Array(items) => items.iter_mut().for_each(mark_ids),
         Value::Object(fields) => fields.values_mut().for_each(mark_ids),
         _ => {}

@@ -74,7 +74,7 @@ pub async fn run(args: Args, named: Option<&Path>, catalog: &Catalog) -> Result<
     make_own_tables(&config).await?;
 
     // The demo's rows are easier to read without a log line for each delivery.
-    telemetry::start_logs(if args.demo { "warn" } else { "info" }, config.telemetry.log_format);
+    telemetry::start_logs(if args.demo { "warn" } else { "debug" }, config.telemetry.log_format);
     let roles = Roles::start(&config, &[Role::Ingest, Role::Engine], stop).await?;
     wait_for_engine(&config).await?;
     if args.demo {

@@ -13,6 +13,7 @@ use crate::{
     config::Config,
     event_files,
     output::{self, printable, remark, say},
+    progress::Progress,
 };
 
 const DECODED_AT_ONCE: usize = 512;
@@ -53,6 +54,7 @@ pub fn run(args: &Args, catalog: &Catalog, config: impl Fn() -> Result<Config>) 
     let mut fold = fold.until(at);
     let mut count = 0;
     let mut dead = 0;
+    let bar = Progress::through_files(&args.files);
     for path in &args.files {
         for events in &event_files::read(path)?.chunks(DECODED_AT_ONCE) {
             let events: Vec<_> = events.try_collect()?;
@@ -60,12 +62,14 @@ pub fn run(args: &Args, catalog: &Catalog, config: impl Fn() -> Result<Config>) 
             for (event, error) in
                 events.iter().zip(outcomes).filter_map(|(event, outcome)| Some((event, outcome.err()?)))
             {
-                remark!("{}: dead: {error}", event.place);
+                bar.aside(|| remark!("{}: dead: {error}", event.place));
                 dead += 1;
             }
             count += events.len();
+            bar.add(events.iter().map(|event| event.json.len()).sum());
         }
     }
+    bar.clear();
     ensure!(count > 0, "there are no events in {}", args.files.iter().map(|path| path.display()).join(", "));
 
     let folded = fold.finish_at(at.map_or_else(|| Utc::now().try_into(), Ok)?);

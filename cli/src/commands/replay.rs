@@ -11,6 +11,7 @@ use super::differences;
 use crate::{
     config::Config,
     output::{remark, say},
+    progress::Progress,
     time,
 };
 
@@ -45,11 +46,15 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
     let sources = sources_named(&args, &operator, &config.catalog).await?;
     let filter = EventFilter { sources, event_ids: args.event, received_since: args.since, received_until: args.until };
 
+    let bar = Progress::new();
+    let progress = |done, total| bar.show(done, total);
     let replayed = if args.dry_run {
-        operator.preview_replay(&filter, |difference| differences::print(&difference, args.json)).await?
+        let print = |difference| bar.aside(|| differences::print(&difference, args.json));
+        operator.preview_replay(&filter, &progress, print).await?
     } else {
-        operator.replay(&filter).await?
+        operator.replay(&filter, &progress).await?
     };
+    bar.clear();
     ensure!(replayed.events > 0 || filter.event_ids.is_empty(), "no event has that id; check it with `hookfold show`");
     let events = replayed.events;
     let changed = differences::summary(&replayed.changed);

@@ -13,7 +13,6 @@ use bytes::Bytes;
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_providers::{Draft, Options, PrivateKey, Provider, Secret};
-use indicatif::ProgressBar;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use reqwest::{
     Client, Url,
@@ -26,6 +25,7 @@ use crate::{
     config::Config,
     event_files,
     output::{printable, say},
+    progress::Progress,
 };
 
 #[derive(clap::Args)]
@@ -86,13 +86,14 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
         deliveries.shuffle(&mut StdRng::seed_from_u64(args.seed.unwrap_or_else(rand::random)));
     }
 
-    let progress = ProgressBar::new(deliveries.len() as u64);
-    stream::iter(progress.wrap_iter(deliveries.iter()))
+    let bar = Progress::new();
+    bar.show(0, deliveries.len() as u64);
+    stream::iter(deliveries.iter().inspect(|_| bar.add(1)))
         .map(async |(place, body)| sender.post(body.clone()).await.with_context(|| place.clone()))
         .buffered(args.concurrency.get().into())
         .try_collect::<()>()
         .await?;
-    progress.finish_and_clear();
+    bar.clear();
     Ok(say!("Acknowledged: {} deliveries of {} events, at {}", deliveries.len(), events.len(), sender.url)?)
 }
 

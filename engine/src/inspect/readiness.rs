@@ -76,6 +76,11 @@ pub(super) async fn obstacle(database: &Database) -> Option<String> {
             let what = table.unwrap_or_else(|| "a row".into());
             return Ok(Some(format!("Postgres's process {process} holds a lock on {what}; end its transaction")));
         }
+        if let Some(done) = database.loaded().await?
+            && database.is_engine_at_work().await?
+        {
+            return Ok(Some(format!("the empty database is being filled in bulk, and {done} records are done; wait")));
+        }
         if database.server().await?.is_read_only { Err(projections::Error::ReadOnly) } else { Ok(None) }
     };
     timeout(DIAGNOSIS, look).await.ok()?.unwrap_or_else(|error| Some(error.to_string()))

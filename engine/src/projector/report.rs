@@ -44,7 +44,7 @@ impl Reporter {
                 Outcome::Rejected => {
                     tracing::warn!(source, event_id, sequence, outcome, reason, latency_ms, "impossible")
                 }
-                _ => tracing::info!(source, event_id, sequence, outcome, reason, latency_ms, "folded"),
+                _ => tracing::debug!(source, event_id, sequence, outcome, reason, latency_ms, "folded"),
             }
             self.count(source, event.outcome, 1);
         }

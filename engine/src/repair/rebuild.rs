@@ -279,7 +279,8 @@ impl<'a> Rebuilder<'a> {
     async fn catch_up_showing(&self, tables: &Tables, last: u64) -> Result<(), Error> {
         let show = async {
             loop {
-                (self.progress)(tables.database.progress().await?, last);
+                let checkpoint = tables.database.checkpoint().await?.sequence;
+                (self.progress)(tables.database.loaded().await?.unwrap_or(checkpoint), last);
                 sleep(Duration::from_millis(200)).await;
             }
         };

@@ -3,6 +3,7 @@
 use chrono::Utc;
 use hookfold_projections::{self as projections, Counts, Database, Difference, EventFilter, Outcome};
 
+use super::rebuild::Progress;
 use crate::{
     control::Commands,
     error::Error,
@@ -17,13 +18,17 @@ pub struct Replayed {
     pub changed: Counts,
 }
 
-pub(crate) async fn replay(commands: &Commands, filter: &EventFilter) -> Result<Replayed, Error> {
+pub(crate) async fn replay(
+    commands: &Commands,
+    filter: &EventFilter,
+    progress: Progress<'_>,
+) -> Result<Replayed, Error> {
     let live = &commands.live;
     commands.agree_on_definitions().await?;
     live.catch_up().await?;
     let definitions = live.registry.refresh().await?;
     let submit = async |sequences| commands.submit(vec![Control::Replay { sequences }]).await;
-    let replayed = in_pages::<Error>(&live.database, filter, &definitions, submit).await?;
+    let replayed = in_pages::<Error>(&live.database, filter, progress, &definitions, submit).await?;
     commands.wait_for_slow_rows().await?;
     Ok(replayed)
 }
@@ -31,12 +36,13 @@ pub(crate) async fn replay(commands: &Commands, filter: &EventFilter) -> Result<
 pub(crate) async fn preview<E: From<Error> + From<projections::Error>>(
     live: &Tables,
     filter: &EventFilter,
+    progress: Progress<'_>,
     mut each: impl FnMut(Difference) -> Result<(), E>,
 ) -> Result<Replayed, E> {
     let Tables { log, database, registry, sources, .. } = live;
     let definitions = registry.overlaid_with(sources).await?;
     let erased = Erased::load(database).await?;
-    in_pages(database, filter, &definitions, async |sequences| {
+    in_pages(database, filter, progress, &definitions, async |sequences| {
         let events = erased.decode_again(log, &sequences, &definitions).await?;
         let revision =
             Revision::of_records(&mut database.begin_reading().await?, &events, |_, _| true, Reach::All).await?;
@@ -52,6 +58,7 @@ pub(crate) async fn preview<E: From<Error> + From<projections::Error>>(
 async fn in_pages<E: From<Error> + From<projections::Error>>(
     database: &Database,
     filter: &EventFilter,
+    progress: Progress<'_>,
     definitions: &Definitions,
     mut replay: impl AsyncFnMut(Vec<u64>) -> Result<Counts, E>,
 ) -> Result<Replayed, E> {
@@ -59,6 +66,8 @@ async fn in_pages<E: From<Error> + From<projections::Error>>(
     let filter = EventFilter { received_until: filter.received_until.or(Some(Utc::now())), ..filter.clone() };
     let mut replayed = Replayed::default();
     let mut after = 0;
+    // Counting the events would cost a scan, so progress goes by their places in the log.
+    let (mut first, end) = (None, database.checkpoint().await?.sequence);
     loop {
         let sequences = database.sequences(&filter, after, MAX_NAMED).await?;
         let Some(&last) = sequences.last() else { return Ok(replayed) };
@@ -71,5 +80,7 @@ async fn in_pages<E: From<Error> + From<projections::Error>>(
         replayed.events += sequences.len();
         add_counts(&mut replayed.changed, replay(sequences).await?);
         after = last;
+        let first = *first.get_or_insert(last);
+        progress(last - first, end.max(last) - first);
     }
 }

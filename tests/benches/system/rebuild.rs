@@ -38,6 +38,8 @@ async fn measure(program: &Program, corpus: &Corpus, events: usize, figures: &mu
     flood(&node.ingest, 256, 0..events, |number| corpus.event(number)).await;
     committed(&system).await;
     relayed(&system).await;
+    // Or autovacuum would do it during the first of the runs.
+    system.execute("vacuum analyze").await;
 
     time(&system, &format!("{name}, rebuild --into"), &COPY, events, figures).await;
     restore(&system, &format!("{name}, pg_restore of that copy, with one job"), events, figures).await;

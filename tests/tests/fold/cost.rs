@@ -5,7 +5,7 @@ use hookfold_tests::Corpus;
 
 const EVENTS: usize = 1000;
 /// Change it only if the growth is meant.
-const ALLOCATIONS: u64 = 200;
+const ALLOCATIONS: u64 = 183;
 
 #[test]
 fn allocations_have_not_grown_by_over_a_tenth() {

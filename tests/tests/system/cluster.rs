@@ -24,6 +24,7 @@ async fn a_short_game_day_loses_and_doubles_nothing() {
 #[tokio::test]
 async fn a_standby_takes_over_and_a_leader_that_wakes_writes_nothing() {
     let system = System::start("").await;
+    system.set_variable("RUST_LOG", "hookfold=debug");
     let (ingest, first) = (system.spawn("ingest").await, system.spawn("engine").await);
     first.logged(&["this engine is active"]).await;
     let mut second = system.spawn("engine").await;

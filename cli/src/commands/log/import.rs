@@ -14,6 +14,7 @@ use crate::{
     event_files::FileEvent,
     old_table::{Columns, Row},
     output::say,
+    progress::Progress,
 };
 
 const STOPPED: &str = "the import stopped, and is safe to repeat";
@@ -38,8 +39,12 @@ pub struct Args {
 
 pub async fn run(args: &Args, config: &Config) -> Result<()> {
     let lines = args.files.iter().map(|path| args.columns.read(path)).flatten_ok().map(Result::flatten);
+    let bar = Progress::through_files(&args.files);
+    let lines = lines.inspect(|row| bar.add(row.as_ref().map_or(0, |row| row.event.json.len())));
     if args.restore {
-        restore::run(lines.map_ok(|row| row.event), args.announce_after, config).await?;
+        let restored = restore::run(lines.map_ok(|row| row.event), args.announce_after, config).await?;
+        bar.clear();
+        say!("Restored {} records. The log ends at {}.", restored.records, restored.last_sequence)?;
         let log = config.log().await?;
         for file in args.files.iter().filter_map(|path| path.canonicalize().ok()) {
             note_place(Place::Export { file: file.display().to_string() }, &log).await;
@@ -70,6 +75,7 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         read += appended.len();
         repeats += appended.iter().filter(|it| it.is_repeat).count();
     }
+    bar.clear();
     ensure!(read > 0, "there are no events in those files");
     Ok(say!("Imported {read} events, of which the log already had {repeats}.")?)
 }

@@ -4,13 +4,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use hookfold_engine::{Delivery, Restore, Restored};
 use hookfold_log::{Exported, Stored};
 
-use crate::{config::Config, event_files::FileEvent, output::say};
+use crate::{config::Config, event_files::FileEvent};
 
 pub async fn run(
     lines: impl Iterator<Item = Result<FileEvent>>,
     announce_after: Option<u64>,
     config: &Config,
-) -> Result<()> {
+) -> Result<Restored> {
     let mut restore = Restore::begin(config.log().await?, announce_after).await?;
     let mut lines = lines.peekable();
     ensure!(lines.peek().is_some(), "there are no records in those files");
@@ -19,8 +19,7 @@ pub async fn run(
         let (stored, delivery) = parse_export(&line)?;
         restore.add(stored, delivery).await.context(line.place)?;
     }
-    let Restored { records, last_sequence, .. } = restore.finish().await?;
-    Ok(say!("Restored {records} records. The log ends at {last_sequence}.")?)
+    Ok(restore.finish().await?)
 }
 
 pub(super) fn parse_export(FileEvent { place, json }: &FileEvent) -> Result<(Stored, Delivery)> {

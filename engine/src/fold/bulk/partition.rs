@@ -16,7 +16,6 @@ use crate::{error::Error, fold::refetch_policy::Asker};
 const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "only one is in memory at a time")]
 pub(super) enum Item {
     /// An event with its built-in facts, or its facts for one projection.
     Event {
