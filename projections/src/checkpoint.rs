@@ -85,6 +85,14 @@ impl Database {
         Ok(query_as(self.schema.sql(sql)).fetch_one(&self.pool).await?)
     }
 
+    /// How many records a bulk load has done. `None` unless one has begun, and has not ended.
+    pub async fn loaded(&self) -> Result<Option<u64>, Error> {
+        // By way of JSON, since `migrate` and `doctor` also ask an older schema.
+        let sql = "select (to_json(it)->>'loaded')::bigint from $schema.checkpoint it";
+        let loaded: Option<i64> = query_scalar(self.schema.sql(sql)).persistent(false).fetch_one(&self.pool).await?;
+        Ok(loaded.map(i64::cast_unsigned))
+    }
+
     /// For a worker of the active engine, which is what moves the checkpoint.
     pub async fn wait_for_checkpoint(&self, sequence: u64) -> Result<(), Error> {
         while self.checkpoint().await?.sequence < sequence {

@@ -4,13 +4,12 @@
 
 use hookfold_machines::Kinds;
 use itertools::Itertools;
-use sqlx::{PgConnection, Postgres, query, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, query, query_scalar, raw_sql};
 
 use crate::{
     Database, DeadLetter, Error, Fence, Transaction,
     checkpoint::IS_HELD,
     histories::HISTORY_TABLES,
-    schema::quoted,
     transaction::{BEGIN, keeping_alive},
 };
 
@@ -81,32 +80,28 @@ impl Database {
             self.mend_indexes(&mut tx).await?;
             tx.commit().await?;
         }
-        let is_new = self.migrate_as(true).await?.len() == hookfold_migrations::ALL.len();
+        self.migrate_as(true).await?;
         let mut tx = self.lock_idle_copy().await?;
         let kinds = self.kinds();
         for &kind in kinds.iter().filter(|kind| !kind.is_built_in()) {
             keeping_alive(&mut tx, self.remake_own_table(kind)).await?;
         }
-        // Another rebuild may have got to a new schema first.
-        if !is_new || self.has_been_started(&mut tx).await? {
-            self.empty_tables(&mut tx).await?;
-        }
+        self.empty_tables(&mut tx).await?;
         let sql = "update $schema.checkpoint set sequence = 0, fingerprint = '', holder = null, derivation = null, copy_id = $1";
         query(self.schema.sql(sql)).bind(id).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
-    async fn has_been_started(&self, db: &mut PgConnection) -> Result<bool, Error> {
-        Ok(query_scalar(self.schema.sql("select copy_id is not null from $schema.checkpoint")).fetch_one(db).await?)
-    }
-
+    /// Those that are empty already are not locked, so a reader of them is no obstacle.
     pub(crate) async fn empty_tables(&self, db: &mut PgConnection) -> Result<(), Error> {
         let (kinds, own_tables) = (self.kinds(), self.own_tables().await?);
         let entities = kinds.iter().map(|kind| kind.table()).chain(own_tables.iter().map(|it| it.name.as_str()));
-        let tables = entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(ENGINE_TABLES);
-        let empty =
-            format!("truncate {}", tables.unique().map(|table| format!("$schema.{}", quoted(table))).join(", "));
-        raw_sql(self.schema.sql(&empty)).execute(db).await?;
+        let tables = entities.chain(HISTORY_TABLES.map(|it| it.name)).chain(ENGINE_TABLES).collect_vec();
+        let sql = "
+            select 'truncate ' || string_agg(oid::regclass::text, ', ') from pg_class
+            where relnamespace = '$schema'::regnamespace and relname = any($1) and pg_relation_size(oid) > 0";
+        let truncate: Option<String> = query_scalar(self.schema.sql(sql)).bind(tables).fetch_one(&mut *db).await?;
+        raw_sql(AssertSqlSafe(truncate.unwrap_or_default())).execute(db).await?;
         Ok(())
     }
 

@@ -28,6 +28,8 @@ pub enum Error {
         "this schema is a copy made by `rebuild --into`, which may lack events; check postgres.url and postgres.schema"
     )]
     IsACopy,
+    #[error("the tables are being filled from the log; let `hookfold rebuild` finish that, and try again")]
+    HalfLoaded,
     #[error("another rebuild is writing to the schema {0}; wait for it, or stop it")]
     CopyInUse(Schema),
     #[error("Postgres knows no such time zone; write it like Europe/Berlin")]

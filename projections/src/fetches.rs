@@ -52,7 +52,9 @@ impl Transaction<'_> {
             select id, source, resource, object_id, account, sequence, event_id, fresh_after, fresh_after, 0
             from json_populate_recordset(null::$schema.fetches, $1::json)
             on conflict (id) do update set
-              sequence = excluded.sequence, event_id = excluded.event_id, due_at = coalesce(it.due_at, excluded.due_at),
+              sequence = greatest(it.sequence, excluded.sequence),
+              event_id = case when excluded.sequence < it.sequence then it.event_id else excluded.event_id end,
+              due_at = coalesce(it.due_at, excluded.due_at),
               fresh_after = greatest(it.fresh_after, excluded.fresh_after)";
         self.execute(sql, wanted).await?;
         self.execute(SETTLE, answers).await

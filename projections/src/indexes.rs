@@ -18,11 +18,13 @@ pub enum Indexes {
 impl Database {
     /// Several of these may be open while the lease is renewed. None can be while the tables are emptied.
     pub(crate) async fn begin_loading(&self, fence: &Fence) -> Result<Transaction<'_>, Error> {
-        let begin = format!("{BEGIN}; set local synchronous_commit = off; set local maintenance_work_mem = '128MB'");
+        let begin = format!("{BEGIN}; set local maintenance_work_mem = '128MB'");
         let mut db = self.pool.begin_with(AssertSqlSafe(begin)).await?;
         let sql = "select is_copy, coalesce(holder = $1, false) and (is_copy or loaded is not null) from $schema.checkpoint for key share";
         match query_as(self.schema.sql(sql)).bind(fence.holder()).fetch_one(&mut *db).await? {
-            (_, true) => {}
+            // A copy can be made again.
+            (true, true) => _ = raw_sql("set local synchronous_commit = off").execute(&mut *db).await?,
+            (false, true) => {}
             (true, false) => return Err(Error::CopyInUse(self.schema.clone())),
             (false, false) => return Err(Error::LeaseLost),
         }

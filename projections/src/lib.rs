@@ -56,6 +56,7 @@ pub use database::Database;
 
 pub use ages::AgeSweep;
 pub use amendments::Told;
+pub use bulk_load::BulkLoad;
 pub use checkpoint::{Checkpoint, Fence, Lease};
 pub use cursor::{Cursor, InvalidCursor};
 pub use dead_letters::{DeadLetter, LetterGroup, LetterId, LetterKind, LetterList, LetterState};

@@ -31,8 +31,9 @@ pub struct ChangePage {
     pub has_more: bool,
 }
 
-/// The checkpoint, how far was looked, the oldest cursor, and the page with whether it is full.
-type Found = (u64, u64, Cursor, (Vec<ChangeRow>, bool));
+/// The checkpoint, how far was looked, the oldest cursor, the page with whether it is full, and whether a bulk load is
+/// under way.
+type Found = (u64, u64, Cursor, (Vec<ChangeRow>, bool), bool);
 
 impl Transaction<'_> {
     /// Says that the outbox lacks changes up to and including `through`.
@@ -62,7 +63,7 @@ impl Database {
                   and (cardinality($6) = 0 or cardinality($4) > 0 or \"row\" -> 'livemode' is distinct from 'false'
                        or not exists (select from $schema.live_sources live
                                       where live.source <> changes.source and first_live <= version))
-                order by version, ordinal limit $7) found) page))
+                order by version, ordinal limit $7) found) page), loaded is not null)
             from $schema.checkpoint, $schema.changes_pruned pruned";
         let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);
 
@@ -73,11 +74,15 @@ impl Database {
             .bind(i64::from(limit))
             .bind(PAGE_BYTES);
         let mut tx = self.begin_reading().await?;
-        let Json((checkpoint, scanned, oldest, (changes, is_full))): Json<Found> =
+        let Json((checkpoint, scanned, oldest, (changes, is_full), is_loading)): Json<Found> =
             query.fetch_optional(&mut *tx.db).await?.ok_or(Error::NotMigrated)?;
         tx.commit().await?;
         if after < oldest {
             return Err(Error::Pruned { oldest });
+        }
+        // The outbox is then ahead of the checkpoint, and no one can tell yet which sources are sandboxes.
+        if is_loading {
+            return Ok(ChangePage { changes: Vec::new(), next: after, has_more: false });
         }
         let (next, has_more) = match changes.last() {
             Some(last) if is_full => (last.cursor(), true),

@@ -121,7 +121,10 @@ impl Database {
         raw_sql(self.schema.sql(&sql.join(";"))).execute(&mut *tx).await?;
         self.comment_on(kind, &mut tx).await?;
         tx.commit().await?;
-        self.add_missing_indexes(kind).await?;
+        // A bulk load has dropped them, and builds them itself.
+        if self.loaded().await?.is_none() {
+            self.add_missing_indexes(kind).await?;
+        }
 
         let unused = shape.iter().map(|(name, _)| name).filter(|name| kind.description().column(name).is_none());
         Ok(Made {
@@ -160,6 +163,10 @@ impl Database {
         columns: &[&'a str],
         run: Run,
     ) -> Result<Option<&'a str>, Error> {
+        // It may have an index to build on one of them.
+        if self.loaded().await?.is_some() {
+            return Err(Error::HalfLoaded);
+        }
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
         let shape = self.shape_of(table, &mut tx).await?.of_projection(table)?;
         for column in columns.iter().unique() {

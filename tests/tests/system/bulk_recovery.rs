@@ -114,7 +114,7 @@ async fn every_table_is_what_batches_give_however_much_of_the_feed_is_left() {
 
 #[tokio::test]
 async fn a_load_that_is_killed_is_begun_again_by_an_engine() {
-    let system = System::start("").await;
+    let system = System::start(ORDERS).await;
     let node = system.spawn("serve").await;
     node.flood("stripe", &histories(0..10).events).await;
     let feed = system.feed().await;
@@ -130,6 +130,8 @@ async fn a_load_that_is_killed_is_begun_again_by_an_engine() {
     rebuild.kill();
     drop(lock);
     assert_ne!(system.value("select count(*) from hookfold.changes").await, 0);
+    assert_eq!(system.run(&["changes"]).await, "");
+    system.run(&["migrate"]).await;
 
     let mut node = system.spawn_unready("serve");
     node.logged(&["was cut short"]).await;
@@ -143,4 +145,23 @@ async fn a_load_that_is_killed_is_begun_again_by_an_engine() {
     for name in ["indexes", "changes", "milestones", "payments", "events", "facts"] {
         assert_eq!(recovered[name], expected[name], "{name}");
     }
+}
+
+#[tokio::test]
+async fn batches_take_over_from_a_load_that_keeps_dying_or_that_a_reader_blocks() {
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", &[payment("pay_1", "captured", 0), payment("pay_2", "captured", 0)]).await;
+    system.feed().await;
+    let rows = system.rows().await;
+    drop(node);
+
+    recover(&system, "update hookfold.checkpoint set loaded = 1, failed_loads = 2").await;
+    assert_eq!((system.value(WAS_IN_BULK).await, system.rows().await), (false.into(), rows.clone()));
+
+    system.lose_database().await;
+    system.run(&["migrate"]).await;
+    let _reader = system.hold("select from hookfold.payments").await;
+    system.run(&["rebuild"]).await;
+    assert_eq!((system.value(WAS_IN_BULK).await, system.rows().await), (false.into(), rows));
 }

@@ -13,7 +13,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, TryStreamExt, stream};
-use hookfold_projections::{self as projections, Cursor, EncodedRows, Fence, Indexes, Writes};
+use hookfold_projections::{self as projections, BulkLoad, Cursor, EncodedRows, Fence, Indexes, Writes};
 use itertools::Itertools;
 use tokio::{select, time::sleep, try_join};
 
@@ -59,14 +59,12 @@ pub(in crate::projector) async fn recover_if_empty(writer: &mut Writer) -> Resul
     commands::take_up_declarations(writer).await?;
 
     let mut commit = writer.begin(writer.mark(), registry.current()).await?;
-    if !commit.tx.begin_bulk_load().await? {
-        return Ok(());
-    }
+    let Some(begun) = commit.tx.begin_bulk_load().await? else { return Ok(()) };
     commit.tx.note_pruned(dropped_through.min(Cursor::after_record(last))).await?;
     commit.finish().await?;
     tracing::info!(records = last, "filling the empty database in bulk");
     writer.tables.report_starting();
-    match Box::pin(recover(writer, last, dropped_through.record())).await {
+    match Box::pin(recover(writer, begun, last, dropped_through.record())).await {
         Err(error) if !is_passing(&error) => {
             tracing::warn!(%error, "the log is folded batch by batch, which is slower");
             writer.undo_bulk_load().await
@@ -81,7 +79,7 @@ fn is_passing(error: &Error) -> bool {
     error.class() == Class::Transient && !matches!(error, Error::TemporaryFile(_) | Error::Database(Denied(_) | Locked))
 }
 
-async fn recover(writer: &mut Writer, last: u64, dropped_through: u64) -> Result<(), Error> {
+async fn recover(writer: &mut Writer, begun: BulkLoad, last: u64, dropped_through: u64) -> Result<(), Error> {
     let (tables, fence, done) = (&writer.tables.clone(), &writer.fence(), &AtomicU64::new(0));
     let definitions = tables.registry.current();
     let news = writer.news(definitions.clone());
@@ -129,7 +127,7 @@ async fn recover(writer: &mut Writer, last: u64, dropped_through: u64) -> Result
     let mut deriver = Deriver::begin(&mut commit, news).await?;
     deriver.state.clock = read.clock;
     deriver.finish(&mut commit.tx).await?;
-    commit.tx.finish_bulk_load().await?;
+    commit.tx.finish_bulk_load(begun).await?;
     commit.finish().await
 }
 
