@@ -44,6 +44,7 @@ async fn one_at_a_time(system: &System, ingest: &Node, corpus: &Corpus, numbers:
     let (mut connection, [mut floors, mut answers, mut rows]) =
         (Connection::to(&ingest.ingest).await, [const { Vec::new() }; 3]);
     let pause = || tokio::time::sleep(Duration::from_millis(10));
+    let mut last = system.last_sequence().await;
     for number in numbers {
         let (body, started) = (corpus.event(number), Instant::now());
         connection.ask("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await;
@@ -53,7 +54,8 @@ async fn one_at_a_time(system: &System, ingest: &Node, corpus: &Corpus, numbers:
 
         let started = Instant::now();
         answers.push(connection.post(&body).await);
-        while commits.next().await.unwrap().payload != (number + 1).to_string() {}
+        last += 1;
+        while commits.next().await.unwrap().payload != last.to_string() {}
         rows.push(started.elapsed());
         pause().await;
     }
