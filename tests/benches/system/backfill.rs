@@ -23,6 +23,6 @@ pub async fn run(count: usize) {
     let system = System::start(&settings("stripe", &api)).await;
     let started = Instant::now();
     let peak = watch(&system, &["backfill", "--source", "stripe"]).await;
-    assert_eq!(system.last_sequence().await, count as u64);
+    assert_eq!(system.event_count().await, count as u64);
     println!("backfill of {count} objects: {}/s, {peak} MB", rate(count, started));
 }
