@@ -89,7 +89,7 @@ impl Database {
     pub async fn loaded(&self) -> Result<Option<u64>, Error> {
         // By way of JSON, since `migrate` and `doctor` also ask an older schema.
         let sql = "select (to_json(it)->>'loaded')::bigint from $schema.checkpoint it";
-        let loaded: Option<i64> = query_scalar(self.schema.sql(sql)).persistent(false).fetch_one(&self.pool).await?;
+        let loaded: Option<i64> = query_scalar(self.schema.sql(sql)).fetch_one(&self.pool).await?;
         Ok(loaded.map(i64::cast_unsigned))
     }
 

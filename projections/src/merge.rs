@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, query, query_scalar, raw_sql, types::Json};
 
 use crate::{
-    Counts, Database, EntityId, Error, Schema, Transaction, bulk::list, histories::HISTORY_TABLES, schema::quoted,
-    transaction::BEGIN,
+    Counts, Database, EntityId, Error, Schema, Transaction, bulk::list, histories::HISTORY_TABLES, rows::EntityName,
+    schema::quoted, select::afresh, transaction::BEGIN,
 };
 
 /// These statements may read whole tables, unlike those of the fold.
@@ -199,9 +199,10 @@ impl Transaction<'_> {
     pub async fn merge_records(&mut self, only: Option<Kind>, limit: u16) -> Result<Option<u64>, Error> {
         let sql = "
             delete from $scratch.differing_records
-            where sequence in (select sequence from $scratch.differing_records order by 1 limit $1) returning sequence";
-        let next = query_scalar(self.schema.sql(sql)).bind(i64::from(limit)).persistent(false);
-        let sequences: Vec<i64> = next.fetch_all(&mut *self.db).await?;
+            where sequence in (select sequence from $scratch.differing_records order by 1 limit $1)
+            returning to_json(sequence)";
+        let sequences: Vec<i64> =
+            afresh(query_scalar(self.schema.sql(sql)).bind(i64::from(limit)), &mut self.db).await?;
         if sequences.is_empty() {
             return Ok(None);
         }
@@ -226,7 +227,9 @@ impl Transaction<'_> {
             delete from $scratch.differing_entities it
             where (source, kind, id) in (select * from $scratch.differing_entities order by 1, 2, 3 limit $1)
             returning to_json(it)";
-        self.entities(query_scalar(self.schema.sql(sql)).bind(i64::from(limit)).persistent(false)).await
+        let next: Vec<EntityName> =
+            afresh(query_scalar(self.schema.sql(sql)).bind(i64::from(limit)), &mut self.db).await?;
+        Ok(next.into_iter().filter_map(|entity| entity.among(&self.kinds)).collect())
     }
 
     /// The rows of machines that are being filled, whose states these records have held back.

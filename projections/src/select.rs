@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::de::DeserializeOwned;
 use sqlx::{
-    Postgres,
+    PgTransaction, Postgres,
     postgres::PgArguments,
     query::{QueryAs, QueryScalar},
     query_scalar,
@@ -20,12 +20,23 @@ use crate::{
 /// A query whose one column is a row as JSON. Unlike `select *`, it survives a migration that adds a column.
 pub(crate) type JsonQuery<'q, T> = QueryScalar<'q, Postgres, Json<T>, PgArguments>;
 
+/// The statement is not kept, so it is planned anew. It takes two round trips, and between those a pooler keeps to one
+/// connection only within a transaction.
+pub(crate) async fn afresh<T>(query: JsonQuery<'_, T>, tx: &mut PgTransaction<'_>) -> Result<Vec<T>, Error>
+where
+    T: DeserializeOwned + Send + Unpin + 'static,
+{
+    #[expect(clippy::disallowed_methods)]
+    let rows = query.persistent(false).fetch_all(&mut **tx).await?;
+    Ok(rows.into_iter().map(|Json(row)| row).collect())
+}
+
 impl Database {
     pub(crate) fn select<'q, T: DeserializeOwned + 'static>(&self, sql: &str) -> JsonQuery<'q, T> {
         query_scalar(self.schema.sql(sql))
     }
 
-    /// With a plan made for these values. Behind a pooler, a statement that is not kept is only safe in a transaction.
+    /// With a plan made for these values.
     pub(crate) async fn all_afresh<T>(&self, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
     where
         T: DeserializeOwned + Send + Unpin + 'static,
@@ -47,9 +58,9 @@ impl Database {
         T: DeserializeOwned + Send + Unpin + 'static,
     {
         let mut tx = self.pool.begin_with(self.schema.sql(begin)).await?;
-        let rows = query.persistent(false).fetch_all(&mut *tx).await?;
+        let rows = afresh(query, &mut tx).await?;
         tx.commit().await?;
-        Ok(rows.into_iter().map(|Json(row)| row).collect())
+        Ok(rows)
     }
 
     /// Without those of a kind that has been dropped.
