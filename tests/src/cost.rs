@@ -31,9 +31,9 @@ pub async fn of_servers(corpus: &Corpus) -> Vec<(&'static str, u64)> {
     system.settle().await;
     let wal = wal_bytes(&system).await - wal_before;
     let changes = system.value("select count(*) from hookfold.changes").await;
-    until("every change is published", async || changes == stream_state(&system, "HOOKFOLD_CHANGES").await.0).await;
-    let (_, log) = stream_state(&system, "HOOKFOLD_EVENTS").await;
-    let (_, feed) = stream_state(&system, "HOOKFOLD_CHANGES").await;
+    until("every change is published", async || changes == system.message_count("HOOKFOLD_CHANGES").await).await;
+    let log = stream_bytes(&system, "HOOKFOLD_EVENTS").await;
+    let feed = stream_bytes(&system, "HOOKFOLD_CHANGES").await;
     let tables = table_bytes(&system).await - empty_tables;
     let Traffic { statements, round_trips } = of_lone_event(&system, &node, &meter).await;
     node.process.terminate();
@@ -76,9 +76,6 @@ async fn table_bytes(system: &System) -> u64 {
     system.value(&format!("select sum(pg_total_relation_size(relid))::bigint {tables}")).await.as_u64().unwrap()
 }
 
-/// Its messages, and their bytes.
-async fn stream_state(system: &System, name: &str) -> (u64, u64) {
-    let stream = system.jetstream().await.get_stream(name).await.unwrap();
-    let state = &stream.cached_info().state;
-    (state.messages, state.bytes)
+async fn stream_bytes(system: &System, name: &str) -> u64 {
+    system.jetstream().await.get_stream(name).await.unwrap().cached_info().state.bytes
 }

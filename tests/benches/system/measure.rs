@@ -33,9 +33,10 @@ pub async fn committed(system: &System) {
     while !sqlx::query_scalar::<_, bool>(sql).bind(last).fetch_one(&mut db).await.unwrap() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    // The last release parks nothing.
+    let can_park = sqlx::query_scalar("select to_regclass('hookfold.parked_objects') is not null");
+    let can_park: bool = can_park.fetch_one(&mut db).await.unwrap();
     let sql = "select exists (select from hookfold.parked_objects where first <= $1)";
-    while sqlx::query_scalar(sql).bind(last).fetch_one(&mut db).await.unwrap_or(false) {
+    while can_park && sqlx::query_scalar(sql).bind(last).fetch_one(&mut db).await.unwrap() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }

@@ -78,9 +78,15 @@ pub async fn copies(events: usize, runs: usize) {
 fn confine(system: &System, cores: &str) {
     let postgres = system.postgres.process.id();
     let helpers = fs::read_to_string(format!("/proc/{postgres}/task/{postgres}/children")).unwrap();
-    let processes = [std::process::id(), system.nats.process.id(), postgres].map(|id| id.to_string());
-    for process in processes.iter().map(String::as_str).chain(helpers.split_whitespace()) {
-        Command::new("taskset").args(["--all-tasks", "--pid", "--cpu-list", cores, process]).output().unwrap();
+    let pin = |process: &str| {
+        Command::new("taskset").args(["--all-tasks", "--pid", "--cpu-list", cores, process]).output().unwrap().status
+    };
+    for process in [std::process::id(), system.nats.process.id(), postgres] {
+        assert!(pin(&process.to_string()).success(), "taskset failed");
+    }
+    // One of these may have ended meanwhile.
+    for helper in helpers.split_whitespace() {
+        pin(helper);
     }
 }
 

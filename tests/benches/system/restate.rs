@@ -28,29 +28,35 @@ const ADMIN: &str = "http://127.0.0.1:9070";
 const SERVICE: &str = "http://127.0.0.1:9080";
 const TALLY: &str = "http://127.0.0.1:9081";
 
-/// Each object keeps a few fields of its newest event. The second port says how many events were handled.
+/// Keeps each object's status and amount as of its latest event, and serves the number of events that it has handled.
 const HANDLER: &str = r#"
-    // Node 20 lacks this, and the SDK uses it.
-    Promise.withResolvers ??= function () {
-      let resolve, reject;
-      const promise = new Promise((fulfil, fail) => { resolve = fulfil; reject = fail; });
-      return { promise, resolve, reject };
-    };
-    const sdk = require("@restatedev/restate-sdk");
-    let handled = 0;
-    async function apply(context, { created, data: { object } }) {
-      const newest = await context.get("newest");
-      if (created >= (newest?.created ?? 0)) {
-        context.set("newest", { created, status: object.status, amount: object.amount, currency: object.currency });
-      }
-      handled++;
-    }
-    const services = [sdk.object({ name: "entity", handlers: { apply } })];
-    require("node:http2").createServer(sdk.createEndpointHandler({ services, logger() {} })).listen(9080, "127.0.0.1");
-    require("node:http").createServer((_, answer) => answer.end(`${handled}`)).listen(9081, "127.0.0.1");"#;
+    // The SDK needs this of Node 22.
+    require("core-js/actual/promise/with-resolvers");
+    const { object, createEndpointHandler } = require("@restatedev/restate-sdk");
+    const [http, http2] = ["http", "http2"].map((name) => require(`node:${name}`));
+
+    const tally = { events: 0 };
+    const entity = object({
+      name: "entity",
+      handlers: {
+        async apply(state, event) {
+          const row = await state.get("row");
+          const isStale = row !== null && row.asOf > event.created;
+          if (!isStale) {
+            const { status, amount, currency } = event.data.object;
+            state.set("row", { asOf: event.created, status, amount, currency });
+          }
+          tally.events += 1;
+        },
+      },
+    });
+
+    const endpoint = createEndpointHandler({ services: [entity], logger: () => {} });
+    http2.createServer(endpoint).listen(9080, "127.0.0.1");
+    http.createServer((_, answer) => answer.end(String(tally.events))).listen(9081, "127.0.0.1");"#;
 
 fn install() -> PathBuf {
-    npm::install("restate", &["@restatedev/restate-server@1.8.1", "@restatedev/restate-sdk@1.17.2"])
+    npm::install("restate", &["@restatedev/restate-server@1.8.1", "@restatedev/restate-sdk@1.17.2", "core-js@3.45.1"])
 }
 
 /// As it starts, Restate asks an outside host for a newer release. So it runs in a network namespace, with its load.
