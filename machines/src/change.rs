@@ -56,6 +56,12 @@ impl Announced {
         }
     }
 
+    /// Takes the states that old events gave the entity as announced.
+    pub fn note_history(&mut self, entity: &Entity, is_old: impl Fn(&Id) -> bool) {
+        let old = entity.history.reached.iter().filter(|it| is_old(&it.event_id));
+        self.note(&Vec::from_iter(old.map(|it| it.state.into())), &[]);
+    }
+
     pub fn absorb(&mut self, other: &Self, except: &[String]) {
         let kept = |states: &[String]| Vec::from_iter(states.iter().filter(|state| !except.contains(state)).cloned());
         self.note(&kept(&other.announced), &kept(&other.retracted));

@@ -61,14 +61,6 @@ fn has_control(text: &str) -> bool {
     if text.is_ascii() { text.bytes().any(|byte| byte.is_ascii_control()) } else { text.contains(char::is_control) }
 }
 
-impl TryFrom<String> for Id {
-    type Error = InvalidValue;
-
-    fn try_from(id: String) -> Result<Self, InvalidValue> {
-        Self::new(&id)
-    }
-}
-
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_str(FromText(Self::new))
@@ -108,14 +100,6 @@ impl Text {
 
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-}
-
-impl TryFrom<String> for Text {
-    type Error = InvalidValue;
-
-    fn try_from(text: String) -> Result<Self, InvalidValue> {
-        Self::new(&text)
     }
 }
 

@@ -67,8 +67,6 @@ impl Database {
             update $schema.changes_pruned set (version, ordinal) = (0, 0);
             update $schema.checkpoint set loaded = null, derivation = null, failed_loads = failed_loads + 1";
         raw_sql(self.schema.sql(sql)).execute(&mut *tx.db).await?;
-        tx.commit().await?;
-        lease.is_half_loaded = false;
-        Ok(())
+        tx.commit().await
     }
 }

@@ -66,9 +66,8 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
     } else if args.check {
         let mut count = 0;
         let print = |difference| {
-            bar.clear();
             count += 1;
-            differences::print(&difference, args.json)
+            bar.aside(|| differences::print(&difference, args.json))
         };
         config.operator().await?.check_rebuild(&progress, print).await?;
         bar.clear();

@@ -86,7 +86,9 @@ impl Refill {
 
         announcements.load(tx, writes.entities.keys().cloned()).await?;
         for change in &later {
-            if let Some(entity) = change.entity().among(&kinds).filter(has_unannounced_past) {
+            let is_news =
+                |it: &EntityId| it.kind.is_derived() || definitions.projections.is_news(it.kind, change.version);
+            if let Some(entity) = change.entity().among(&kinds).filter(has_unannounced_past).filter(is_news) {
                 announcements.news.entry(entity).or_default().extend(change.first_reached.iter().cloned());
             }
         }

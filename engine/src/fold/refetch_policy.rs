@@ -82,11 +82,11 @@ impl Asker {
         }
     }
 
+    /// A fetch names the newest event that asked for it, in whatever order they ask.
     fn ask(&self, lookup: Lookup, fetches: &mut Fetches) {
         let id = fetch_id(&self.source, lookup.to_string());
-        let fresh_after = fetches.get(&id).map_or(self.fresh_after, |known| known.fresh_after.max(self.fresh_after));
         let Lookup { resource, id: object_id, account } = lookup;
-        let fetch = PendingFetch {
+        let fetch = fetches.entry(id).or_insert_with_key(|id| PendingFetch {
             id: id.clone(),
             source: self.source.clone(),
             resource,
@@ -94,9 +94,37 @@ impl Asker {
             account,
             sequence: self.sequence,
             event_id: self.event_id.clone(),
-            fresh_after,
+            fresh_after: self.fresh_after,
             attempts: 0,
+        });
+        fetch.fresh_after = fetch.fresh_after.max(self.fresh_after);
+        if fetch.sequence < self.sequence {
+            fetch.sequence = self.sequence;
+            fetch.event_id = self.event_id.clone();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fetch_names_its_newest_asker_in_either_order() {
+        let asker = |sequence: u64| Asker {
+            source: "shop".into(),
+            provider: "stripe".into(),
+            sequence,
+            event_id: Id::new(&format!("evt_{sequence}")).unwrap(),
+            fresh_after: DateTime::from_timestamp(sequence.cast_signed(), 0).unwrap(),
+            own: vec![Lookup { resource: "charges".into(), id: Id::new("ch_1").unwrap(), account: None }],
+            is_answer: false,
         };
-        fetches.insert(id, fetch);
+        for order in [[1, 2], [2, 1]] {
+            let mut fetches = Fetches::new();
+            order.into_iter().for_each(|sequence| asker(sequence).ask_for_own(&mut fetches));
+            let (_, fetch) = fetches.pop_first().unwrap();
+            assert_eq!((fetch.sequence, fetch.event_id.as_str(), fetch.fresh_after.timestamp()), (2, "evt_2", 2));
+        }
     }
 }

@@ -68,8 +68,7 @@ pub(super) fn decode(input: &Input) -> Result<Event, DecodeError> {
     envelope.account = envelope.account.or_else(|| input.account());
     let Data { object, previous_attributes } = envelope.data.take().unwrap_or_default();
     let object = object.map(|names| names.within(input.body));
-    let previous = previous_attributes.map(|json| Fields::of(json.get()).unwrap_or_default());
-    let (meaning, list) = apart(said(&envelope, object.as_ref(), previous.as_ref(), input.options));
+    let (meaning, list) = apart(said(&envelope, object.as_ref(), previous_attributes, input.options));
     let related = envelope.related_object.filter(|_| meaning == Ok(Meaning::Ignored(Ignored::ThinEvent)));
     let lookup = related.and_then(|it| api::related(it.kind.as_str(), &it.id, envelope.context.as_ref()));
     let lookup = lookup.or(list);
@@ -144,7 +143,7 @@ fn decoder_of(tag: &str) -> Option<Decoder> {
 fn said(
     envelope: &Envelope,
     object: Option<&Fields>,
-    previous_attributes: Option<&Fields>,
+    previous_attributes: Option<&RawValue>,
     options: &Options,
 ) -> Result<Said, DecodeError> {
     if options.excludes(envelope.livemode) {

@@ -10,7 +10,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error, IgnoredAny, MapAccess, Visitor},
 };
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
     DecodeError, Lookup, Meaning, Options,
@@ -29,7 +29,7 @@ pub(super) struct Context<'a> {
     pub account: Option<&'a Id>,
     pub holds_are_refunds: bool,
     pub object: &'a Fields<'a>,
-    pub previous_attributes: Option<&'a Fields<'a>>,
+    pub previous_attributes: Option<&'a RawValue>,
     pub options: &'a Options,
     /// The payout in whose list the object was fetched.
     pub listed_under: Option<&'a Id>,
@@ -100,7 +100,7 @@ impl Context<'_> {
 
     /// Previous values only help to order a tie, so unreadable ones are passed over.
     fn image_before<T: Object>(&self) -> Option<Image> {
-        let previous = self.previous_attributes?;
+        let previous = &Fields::of(self.previous_attributes?.get()).unwrap_or_default();
         let merged = merge_nested(self.object, previous, OVERLAY_DEPTH);
         T::deserialize(&overlay(self.object, previous, &merged)).ok()?.image("", self).ok()
     }

@@ -165,3 +165,28 @@ async fn batches_take_over_from_a_load_that_keeps_dying_or_that_a_reader_blocks(
     system.run(&["rebuild"]).await;
     assert_eq!((system.value(WAS_IN_BULK).await, system.rows().await), (false.into(), rows));
 }
+
+#[tokio::test]
+async fn a_live_event_before_an_amendment_announces_no_state_from_before_its_machine() {
+    let machine = |steps| format!("projections.orders = {{ types = ['order.*'], steps = {{ {steps} }} }}");
+    let order = |step: &str, second| generic(&format!("order.{step}"), second, json!({"id": "old"}));
+    for prepare in ["", TRIGGER] {
+        let system = System::start(&machine("placed = ['shipped']")).await;
+        let (ingest, mut engine) = (system.spawn("ingest").await, system.spawn("engine").await);
+        ingest.deliver("generic", &[order("placed", 0), order("packed", 1), payment("pay", "captured", 0)]).await;
+        system.feed().await;
+        engine.process.terminate();
+
+        // The row is then packed, which services were never told.
+        system.configure(&machine("placed = ['packed'], packed = ['shipped']"));
+        system.run(&["migrate"]).await;
+        ingest.deliver("generic", [&order("shipped", 2)]).await;
+        system.lose_database().await;
+        system.run(&["migrate"]).await;
+        system.execute(prepare).await;
+        let _engine = system.spawn("engine").await;
+        system.settle().await;
+        let announced = "select unnest(first_reached) from hookfold.changes where kind = 'orders' order by version";
+        assert_eq!(system.column(announced).await, ["placed", "shipped"], "{prepare}");
+    }
+}

@@ -7,19 +7,17 @@ use std::{
     sync::Arc,
 };
 
-use hookfold_machines::{Announced, Entity, Fact, FactStore, Horizon, Id, Key, Kind, PublicRow, Update};
+use hookfold_machines::{Announced, Entity, Fact, Horizon, Id, Key, Kind, PublicRow, Update};
 use hookfold_projections::{ChangeRow, EntityId, FinalRows, Told};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::placing::{Placing, Stores};
 use crate::{
     feed::is_amendment_owed,
     fold::refetch_policy::{Asker, Fetches},
     sources::Definitions,
 };
-
-/// By source.
-pub(super) type Stores = HashMap<String, FactStore>;
 
 /// Of a source's kind, as of a record.
 type HorizonAt = dyn Fn(&str, Kind, u64) -> Horizon + Send + Sync;
@@ -61,6 +59,8 @@ pub(super) struct Dealings<'a> {
     dropped: HashMap<EntityId, Option<Arc<Entity>>>,
     /// Whether the dropped changes of a long aggregate are still to be worked out.
     has_parked: bool,
+    /// The events of each machine's row that came before its definition. Their states are on no feed.
+    history: HashSet<(EntityId, Id)>,
     published: Vec<Published>,
     fetches: Fetches,
     /// The last event of each root that may ask for its rows, with its own fact.
@@ -74,24 +74,27 @@ impl<'a> Dealings<'a> {
             announced: HashMap::new(),
             dropped: HashMap::new(),
             has_parked: false,
+            history: HashSet::new(),
             published: Vec::new(),
             fetches: Fetches::new(),
             askers: HashMap::new(),
         }
     }
 
-    /// As [`FactStore::place`]. No one can tell any more what a dropped change said, so it is taken to be what would be
+    /// As [`Placing::place`]. No one can tell any more what a dropped change said, so it is taken to be what would be
     /// said now.
-    pub fn place(&mut self, stores: &mut Stores, source: &str, sequence: u64, event_id: &Id, facts: &[Fact]) -> bool {
-        let is_dropped = sequence <= self.recovery.dropped_through;
-        if !is_dropped {
+    pub fn place(&mut self, stores: &mut Stores, event: &Placing) -> bool {
+        let Placing { source, sequence, event_id, facts } = *event;
+        let projections = &self.recovery.definitions.projections;
+        let is_history = |key: &Key| key.kind.is_projection() && !projections.is_news(key.kind, sequence);
+        let old = facts.iter().map(Fact::key).filter(|key| key.kind.description().has_states()).filter(is_history);
+        self.history.extend(old.map(|key| (EntityId::new(source, key), event_id.clone())));
+
+        if sequence > self.recovery.dropped_through {
             self.settle_parked(stores);
+            return event.place(stores);
         }
-        let store = stores.entry(source.into()).or_default();
-        store.seek(sequence);
-        if !is_dropped {
-            return store.place(event_id, facts);
-        }
+        let store = event.store(stores);
         // As the lane does, it takes all of a long aggregate's late events in one pass.
         if facts.iter().any(|fact| store.needs_long_pass(fact) || fact.keys().any(|key| store.is_parked(&key))) {
             facts.iter().flat_map(Fact::keys).for_each(|key| store.park(key));
@@ -146,7 +149,7 @@ impl<'a> Dealings<'a> {
 
     /// `rows` have their entities.
     pub fn add_to(self, rows: &mut FinalRows) {
-        let Self { recovery, mut announced, mut dropped, published, fetches, .. } = self;
+        let Self { recovery, mut announced, mut dropped, history, published, fetches, .. } = self;
         let mut last_published = HashMap::new();
         for Published { source, kind, id, announced: more, row } in published {
             let Some(kind) = recovery.definitions.catalog().kinds().named(&kind) else { continue };
@@ -169,6 +172,10 @@ impl<'a> Dealings<'a> {
             };
             let memory = announced.entry(entity.clone()).or_default();
             if is_amendment_owed(entity, &told, after, memory, &recovery.definitions) {
+                // A live event may come before the amendment.
+                if let Some(after) = after {
+                    memory.note_history(after, |event_id| history.contains(&(entity.clone(), event_id.clone())));
+                }
                 rows.amendments.push((entity.clone(), told));
             }
         }

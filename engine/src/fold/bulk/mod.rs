@@ -7,6 +7,7 @@
 
 mod dealings;
 mod partition;
+mod placing;
 mod relatives;
 mod sorter;
 mod spill;

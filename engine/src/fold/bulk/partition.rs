@@ -7,7 +7,8 @@ use hookfold_projections::{EntityId, EventRow, FinalRows, Outcome, StoredFact};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    dealings::{Dealings, Published, Recovery, Stores},
+    dealings::{Dealings, Published, Recovery},
+    placing::{Placing, Stores},
     spill::{Spill, decode},
 };
 use crate::{error::Error, fold::refetch_policy::Asker};
@@ -51,15 +52,13 @@ impl Partition {
                 Item::Event { sequence, .. } if self.is_repeat.get(sequence as usize) == Some(&true) => {}
                 Item::Event { sequence, event, facts: stored, asker } => {
                     let (ids, facts) = parse(&stored, kinds).ok_or_else(|| Error::SpoiledFacts(vec![sequence]))?;
-                    let is_late =
-                        stored.first().zip(ids.first()).is_some_and(|(first, event_id)| match &mut dealings {
-                            Some(dealings) => dealings.place(&mut stores, &first.source, sequence, event_id, &facts),
-                            None => {
-                                let store = stores.entry(first.source.clone()).or_default();
-                                store.seek(sequence);
-                                store.place(event_id, &facts)
-                            }
-                        });
+                    let is_late = stored.first().zip(ids.first()).is_some_and(|(first, event_id)| {
+                        let event = Placing { source: &first.source, sequence, event_id, facts: &facts };
+                        match &mut dealings {
+                            Some(dealings) => dealings.place(&mut stores, &event),
+                            None => event.place(&mut stores),
+                        }
+                    });
                     if let Some((dealings, asker)) = dealings.as_mut().zip(asker) {
                         dealings.note_asker(asker, facts.first());
                     }

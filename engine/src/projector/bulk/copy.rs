@@ -3,19 +3,15 @@
 use std::sync::{Mutex, PoisonError};
 
 use hookfold_log::Mark;
-use hookfold_projections::{Indexes, Writes};
+use hookfold_projections::Indexes;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    load::{Load, workers},
-    read::read_log,
-};
+use super::{load::Load, read::read_log};
 use crate::{
     error::{Class, Error},
     fold::Sorter,
     projector::{
         commands,
-        erased::note_erased,
         intake::read_command,
         tables::Tables,
         tick,
@@ -52,8 +48,9 @@ async fn fill(writer: &mut Writer, last: u64, indexes: Indexes, progress: Progre
     let (read, end) = writer
         .keeping_lease(async {
             let sorter = Mutex::new(Sorter::new()?);
-            let read = read_log(tables, &sorter, last, workers(), &|done| progress(done / 2, last)).await?;
-            let load = Load { tables, fence, last, indexes, recovery: None, progress: &|done| progress(done, last) };
+            let progress = &|done| progress(done, last);
+            let read = read_log(tables, &sorter, last, progress).await?;
+            let load = Load { tables, fence, last, indexes, recovery: None, progress };
             load.run(sorter.into_inner().unwrap_or_else(PoisonError::into_inner)).await?;
             let end = if last == 0 { Mark::default() } else { tables.log.require(last).await?.mark() };
             Ok((read, end))
@@ -62,14 +59,13 @@ async fn fill(writer: &mut Writer, last: u64, indexes: Indexes, progress: Progre
 
     // Rows are a function of the set of events, so a command may as well come after all of them.
     let mut erased = Erased::default();
-    for sequence in read.commands {
+    for &sequence in &read.commands {
         let read = async { read_command(tables, &mut erased, &tables.log.require(sequence).await?, 0).await };
         let command = writer.keeping_lease(read).await?;
         commands::apply(writer, &command).await?;
     }
     let mut commit = writer.begin(end, tables.registry.current()).await?;
-    note_erased(&mut commit.tx, &read.erased_events).await?;
-    commit.write(&mut Writes { live_sources: read.live_sources.into_values().collect(), ..Writes::default() }).await?;
+    read.write(&mut commit).await?;
     commit.finish().await?;
     tick::fill_copy(writer, read.clock).await
 }

@@ -1,16 +1,14 @@
 //! Folds a sorted log, and loads its rows into bare tables.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    thread::available_parallelism,
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use futures_util::{FutureExt, Stream, TryStreamExt, stream};
 use hookfold_projections::{EncodedRows, Fence, Indexes};
 
+use super::pace::{Phase, Progress, workers};
 use crate::{
     error::Error,
     fold::{Partition, Recovery, Sorter},
@@ -19,12 +17,6 @@ use crate::{
 };
 
 const PARTITION_BYTES: u64 = 1 << 20;
-/// Each has a connection, and the lease needs one too.
-const MAX_WORKERS: usize = 8;
-
-pub(super) fn workers() -> usize {
-    available_parallelism().map_or(1, usize::from).saturating_add(1).min(MAX_WORKERS)
-}
 
 pub(super) struct Load<'a> {
     pub tables: &'a Tables,
@@ -33,15 +25,14 @@ pub(super) struct Load<'a> {
     pub last: u64,
     pub indexes: Indexes,
     pub recovery: Option<Arc<Recovery>>,
-    /// Is told how many records are done. Reading them counts as the first half of the work.
-    pub progress: &'a (dyn Fn(u64) + Sync),
+    pub progress: Progress<'a>,
 }
 
 impl Load<'_> {
     pub async fn run(&self, mut sorter: Sorter) -> Result<(), Error> {
         let (database, last) = (&self.tables.database, self.last);
         let answers = sorter.take_answers(PARTITION_BYTES)?;
-        let (total, done) = (sorter.bytes().max(1), &AtomicU64::new(0));
+        let (total, done) = (sorter.bytes(), &AtomicU64::new(0));
         let sort = async { compute(move || sorter.into_partitions(PARTITION_BYTES, last)).await? };
         let (partitions, ()) = tokio::try_join!(sort, async { Ok(database.drop_indexes(self.fence).await?) })?;
 
@@ -51,8 +42,7 @@ impl Load<'_> {
             let rows =
                 compute(move || partition.fold(&kinds, recovery.as_deref()).map(|rows| rows.encode())).await???;
             database.load(self.fence, rows).await?;
-            let share = (done.fetch_add(bytes, Relaxed) + bytes) as f64 / total as f64;
-            (self.progress)((last as f64 * (1.0 + share) / 2.0) as u64);
+            (self.progress)(Phase::Load.records_done(done.fetch_add(bytes, Relaxed) + bytes, total, last));
             Ok(())
         };
         in_background(partitions).try_for_each_concurrent(workers(), load).boxed().await?;

@@ -2,6 +2,7 @@
 
 mod copy;
 mod load;
+mod pace;
 mod read;
 mod recover;
 

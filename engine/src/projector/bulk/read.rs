@@ -8,13 +8,14 @@ use std::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hookfold_log::{Mark, Stored};
 use hookfold_machines::derived::Clock;
-use hookfold_projections::LiveSource;
+use hookfold_projections::{LiveSource, Writes};
 
+use super::pace::{Phase, Progress, workers};
 use crate::{
     error::Error,
     feed::DeadEvents,
     fold::{Cutoff, Encoded, Sorter},
-    projector::{stages::Stages, tables::Tables},
+    projector::{erased::note_erased, stages::Stages, tables::Tables, writer::Commit},
     records::{Control, Decoded, Erased, Tick, is_command},
     runtime::compute,
 };
@@ -27,7 +28,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub(super) struct Read {
     pub clock: Clock,
     pub commands: Vec<u64>,
-    pub erased_events: Vec<Arc<Decoded>>,
+    erased_events: Vec<Arc<Decoded>>,
     /// By source.
     pub live_sources: BTreeMap<String, LiveSource>,
 }
@@ -37,6 +38,13 @@ impl Read {
     fn note_live(&mut self, live: LiveSource) {
         let known = self.live_sources.entry(live.source.clone()).or_insert_with(|| live.clone());
         known.last_ignored = known.last_ignored.max(live.last_ignored);
+    }
+
+    /// For the commit that ends the load.
+    pub async fn write(&self, commit: &mut Commit<'_>) -> Result<(), Error> {
+        note_erased(&mut commit.tx, &self.erased_events).await?;
+        let live_sources = self.live_sources.values().cloned().collect();
+        commit.write(&mut Writes { live_sources, ..Writes::default() }).await
     }
 }
 
@@ -66,8 +74,7 @@ pub(super) async fn read_log(
     tables: &Tables,
     sorter: &Mutex<Sorter>,
     last: u64,
-    workers: usize,
-    progress: &(dyn Fn(u64) + Sync),
+    progress: Progress<'_>,
 ) -> Result<Read, Error> {
     let setting = Arc::new(Setting { tables: tables.clone(), dead: tables.dead_events().await? });
     let reader = tables.log.read_after(Mark::default()).await?;
@@ -91,12 +98,12 @@ pub(super) async fn read_log(
             (chunk, shared.version, records)
         })
     };
-    let mut decoded = chunks.map_ok(decode_ahead).try_buffered(2 * workers).boxed();
+    let mut decoded = chunks.map_ok(decode_ahead).try_buffered(2 * workers()).boxed();
 
     let mut read = Read { clock: tables.cutoff().map(Cutoff::clock).unwrap_or_default(), ..Read::default() };
     let mut version = 0;
     while let Some((chunk, decoded_at, records)) = decoded.try_next().await? {
-        progress(records.last().map_or(0, |stored| stored.sequence));
+        progress(Phase::Read.records_done(records.last().map_or(0, |stored| stored.sequence), last, last));
         let chunk = match chunk?.filter(|_| decoded_at == version) {
             Some(chunk) => chunk,
             None => {

@@ -13,22 +13,19 @@ use std::{
 };
 
 use futures_util::{FutureExt, TryStreamExt, stream};
-use hookfold_projections::{self as projections, BulkLoad, Cursor, EncodedRows, Fence, Indexes, Writes};
+use hookfold_projections::{self as projections, BulkLoad, Cursor, EncodedRows, Fence, Indexes};
 use itertools::Itertools;
 use tokio::{select, time::sleep, try_join};
 
 use super::{
-    load::{Load, workers},
+    load::Load,
     read::{Read, read_log},
 };
 use crate::{
     error::{Class, Error},
     feed::{Published, copied_through, parse_published},
     fold::{Encoded, Recovery, Sorter},
-    projector::{
-        commands, derive::Deriver, erased::note_erased, intake::read_command, stages::Stages, tables::Tables,
-        writer::Writer,
-    },
+    projector::{commands, derive::Deriver, intake::read_command, stages::Stages, tables::Tables, writer::Writer},
     records::{Command, Erased},
     runtime::compute,
 };
@@ -86,9 +83,8 @@ async fn recover(writer: &mut Writer, begun: BulkLoad, last: u64, dropped_throug
     let began_at = writer.began_at();
     let fill = async {
         let sorter = Mutex::new(Sorter::new()?);
-        let progress = |read| done.store(read / 2, Relaxed);
-        let (read, ()) =
-            try_join!(read_log(tables, &sorter, last, workers(), &progress), copy_feed(tables, fence, &sorter, last))?;
+        let progress = &|records| done.store(records, Relaxed);
+        let (read, ()) = try_join!(read_log(tables, &sorter, last, progress), copy_feed(tables, fence, &sorter, last))?;
         let commands = read_commands(tables, &read, began_at).await?;
 
         let mut stages = Stages::default();
@@ -98,7 +94,6 @@ async fn recover(writer: &mut Writer, begun: BulkLoad, last: u64, dropped_throug
             dropped_through,
             horizon_at: Box::new(move |source, kind, sequence| news.horizon(source, kind, stages.at(source, sequence))),
         };
-        let progress = &|loaded| done.store(loaded, Relaxed);
         let load = Load { tables, fence, last, indexes: Indexes::All, recovery: Some(Arc::new(recovery)), progress };
         load.run(sorter.into_inner().unwrap_or_else(PoisonError::into_inner)).await?;
         Ok((read, commands, tables.log.require(last).await?.mark()))
@@ -122,8 +117,7 @@ async fn recover(writer: &mut Writer, begun: BulkLoad, last: u64, dropped_throug
     }
     let news = writer.news(definitions.clone());
     let mut commit = writer.begin(end, definitions).await?;
-    note_erased(&mut commit.tx, &read.erased_events).await?;
-    commit.write(&mut Writes { live_sources: read.live_sources.into_values().collect(), ..Writes::default() }).await?;
+    read.write(&mut commit).await?;
     let mut deriver = Deriver::begin(&mut commit, news).await?;
     deriver.state.clock = read.clock;
     deriver.finish(&mut commit.tx).await?;
