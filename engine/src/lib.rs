@@ -53,6 +53,7 @@ pub use inspect::{
 pub use operator::{Operator, check_intake, check_new_sources};
 pub use privacy::{Erasure, Naming, Place, Subject};
 pub use records::with_its_projections;
-pub use repair::{Mentions, Overrule, Progress, Rebuilt, Replayed, ResolutionPlan, UndefinedSources};
+pub use repair::{Mentions, Overrule, Rebuilt, Replayed, ResolutionPlan, UndefinedSources};
+pub use runtime::Progress;
 pub use sources::{CheckoutMode, Filters, KnownSources, Policy, Refetch, Retained, Retention, Source, Sources};
 pub use workers::Settings;

@@ -23,10 +23,10 @@ use crate::{
     projector::Tables,
     records::{Adoption, Registry},
     repair::{
-        Mentions, Overrule, Progress, Rebuilder, Rebuilt, Replayed, ResolutionPlan, UndefinedSources, letters,
-        own_tables, replay, resolve,
+        Mentions, Overrule, Rebuilder, Rebuilt, Replayed, ResolutionPlan, UndefinedSources, letters, own_tables,
+        replay, resolve,
     },
-    runtime::Signals,
+    runtime::{Progress, Signals},
     sources::{Entry, KnownSources, Policy, Source, Sources},
 };
 

@@ -43,7 +43,7 @@ pub(crate) fn note_fetches(policy: Refetch, event: &Decoded, store: &mut FactSto
 pub(super) struct Asker {
     pub source: String,
     pub provider: String,
-    pub sequence: u64,
+    sequence: u64,
     event_id: Id,
     fresh_after: DateTime<Utc>,
     /// What it asks for whatever its rows become.

@@ -25,7 +25,7 @@ use crate::{
     error::Error,
     projector::{Corrector, Reach, Revision, Tables, add_counts},
     records::{Control, Decoded, Erase, Erased, ErasedId, MAX_NAMED, Verdict, anonymised},
-    repair::Progress,
+    runtime::Progress,
 };
 
 /// How long the overwriting may stand still before the command stops waiting for it.

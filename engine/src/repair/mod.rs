@@ -13,7 +13,7 @@ mod waiting;
 pub use letters::Mentions;
 pub use overrule::Overrule;
 pub(crate) use rebuild::Rebuilder;
-pub use rebuild::{Progress, Rebuilt, UndefinedSources};
+pub use rebuild::{Rebuilt, UndefinedSources};
 pub(crate) use recovery::Recovery;
 pub use replay::Replayed;
 pub use resolve::ResolutionPlan;

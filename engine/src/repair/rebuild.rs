@@ -21,6 +21,7 @@ use crate::{
     fold::Cutoff,
     projector::Tables,
     records::{Control, Scratch},
+    runtime::Progress,
     sources::Definitions,
 };
 
@@ -31,9 +32,6 @@ const MAX_ROUNDS: usize = 10;
 
 /// A fill that has not touched its scratch tables for this long is failing.
 const IDLE_FILL: Duration = Duration::from_secs(15);
-
-/// Is told how many records are done, and of how many.
-pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 pub enum Rebuilt {
     /// The database was empty, and now reflects this many records.

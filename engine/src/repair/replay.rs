@@ -3,12 +3,12 @@
 use chrono::Utc;
 use hookfold_projections::{self as projections, Counts, Database, Difference, EventFilter, Outcome};
 
-use super::rebuild::Progress;
 use crate::{
     control::Commands,
     error::Error,
     projector::{Corrector, Reach, Revision, Tables, add_counts},
     records::{Control, Erased, MAX_NAMED},
+    runtime::Progress,
     sources::Definitions,
 };
 

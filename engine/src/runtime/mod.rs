@@ -11,4 +11,5 @@ pub(crate) use committed::{Committed, CommittedBatch};
 pub(crate) use health::{Health, WorkerName};
 pub(crate) use signals::Signals;
 pub(crate) use supervisor::{Heartbeat, QUICK_ROUND, Supervisor, Worker};
+pub use tasks::Progress;
 pub(crate) use tasks::{compute, within};

@@ -85,11 +85,7 @@ impl<'a> Dealings<'a> {
     /// said now.
     pub fn place(&mut self, stores: &mut Stores, event: &Placing) -> bool {
         let Placing { source, sequence, event_id, facts } = *event;
-        let projections = &self.recovery.definitions.projections;
-        let is_history = |key: &Key| key.kind.is_projection() && !projections.is_news(key.kind, sequence);
-        let old = facts.iter().map(Fact::key).filter(|key| key.kind.description().has_states()).filter(is_history);
-        self.history.extend(old.map(|key| (EntityId::new(source, key), event_id.clone())));
-
+        self.note_history(event);
         if sequence > self.recovery.dropped_through {
             self.settle_parked(stores);
             return event.place(stores);
@@ -104,6 +100,16 @@ impl<'a> Dealings<'a> {
         let effect = store.apply(event_id, facts);
         self.announce(source, sequence, effect.updates);
         effect.late
+    }
+
+    fn note_history(&mut self, event: &Placing) {
+        let projections = &self.recovery.definitions.projections;
+        for key in event.facts.iter().map(Fact::key) {
+            let is_machine = key.kind.is_projection() && key.kind.description().has_states();
+            if is_machine && !projections.is_news(key.kind, event.sequence) {
+                self.history.insert((EntityId::new(event.source, key), event.event_id.clone()));
+            }
+        }
     }
 
     fn settle_parked(&mut self, stores: &mut Stores) {
@@ -139,7 +145,7 @@ impl<'a> Dealings<'a> {
     /// Once every event is in. A row that has been settled since needs no fetch, so only the final rows ask.
     pub fn finish_folding(&mut self, stores: &mut Stores) {
         self.settle_parked(stores);
-        for (asker, own) in self.askers.values().sorted_by_key(|(asker, _)| asker.sequence) {
+        for (asker, own) in self.askers.values() {
             let api = self.recovery.definitions.provider(&asker.provider).and_then(|provider| provider.api());
             if let Some((api, store)) = api.zip(stores.get_mut(&asker.source)) {
                 asker.ask_for_unsettled(api, store, own, &mut self.fetches);

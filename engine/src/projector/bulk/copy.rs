@@ -18,10 +18,8 @@ use crate::{
         writer::{Writer, holder_name},
     },
     records::Erased,
+    runtime::Progress,
 };
-
-/// Is told how many records are done, and of how many.
-type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
 impl Tables {
     /// Takes a copy that has just been started up to record `last`.
@@ -48,7 +46,6 @@ async fn fill(writer: &mut Writer, last: u64, indexes: Indexes, progress: Progre
     let (read, end) = writer
         .keeping_lease(async {
             let sorter = Mutex::new(Sorter::new()?);
-            let progress = &|done| progress(done, last);
             let read = read_log(tables, &sorter, last, progress).await?;
             let load = Load { tables, fence, last, indexes, recovery: None, progress };
             load.run(sorter.into_inner().unwrap_or_else(PoisonError::into_inner)).await?;

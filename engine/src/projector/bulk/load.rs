@@ -8,12 +8,12 @@ use std::sync::{
 use futures_util::{FutureExt, Stream, TryStreamExt, stream};
 use hookfold_projections::{EncodedRows, Fence, Indexes};
 
-use super::pace::{Phase, Progress, workers};
+use super::pace::{Phase, workers};
 use crate::{
     error::Error,
     fold::{Partition, Recovery, Sorter},
     projector::tables::Tables,
-    runtime::compute,
+    runtime::{Progress, compute},
 };
 
 const PARTITION_BYTES: u64 = 1 << 20;
@@ -42,7 +42,8 @@ impl Load<'_> {
             let rows =
                 compute(move || partition.fold(&kinds, recovery.as_deref()).map(|rows| rows.encode())).await???;
             database.load(self.fence, rows).await?;
-            (self.progress)(Phase::Load.records_done(done.fetch_add(bytes, Relaxed) + bytes, total, last));
+            let loaded = done.fetch_add(bytes, Relaxed) + bytes;
+            (self.progress)(Phase::Load.records_done(loaded, total, last), last);
             Ok(())
         };
         in_background(partitions).try_for_each_concurrent(workers(), load).boxed().await?;

@@ -9,9 +9,6 @@ pub(super) fn workers() -> usize {
     available_parallelism().map_or(1, usize::from).saturating_add(1).min(MAX_WORKERS)
 }
 
-/// Is told how many records are done.
-pub(super) type Progress<'a> = &'a (dyn Fn(u64) + Sync);
-
 #[derive(Clone, Copy)]
 pub(super) enum Phase {
     Read,

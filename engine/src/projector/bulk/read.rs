@@ -10,14 +10,14 @@ use hookfold_log::{Mark, Stored};
 use hookfold_machines::derived::Clock;
 use hookfold_projections::{LiveSource, Writes};
 
-use super::pace::{Phase, Progress, workers};
+use super::pace::{Phase, workers};
 use crate::{
     error::Error,
     feed::DeadEvents,
     fold::{Cutoff, Encoded, Sorter},
     projector::{erased::note_erased, stages::Stages, tables::Tables, writer::Commit},
     records::{Control, Decoded, Erased, Tick, is_command},
-    runtime::compute,
+    runtime::{Progress, compute},
 };
 
 const CHUNK_RECORDS: usize = 256;
@@ -103,7 +103,8 @@ pub(super) async fn read_log(
     let mut read = Read { clock: tables.cutoff().map(Cutoff::clock).unwrap_or_default(), ..Read::default() };
     let mut version = 0;
     while let Some((chunk, decoded_at, records)) = decoded.try_next().await? {
-        progress(Phase::Read.records_done(records.last().map_or(0, |stored| stored.sequence), last, last));
+        let reached = records.last().map_or(0, |stored| stored.sequence);
+        progress(Phase::Read.records_done(reached, last, last), last);
         let chunk = match chunk?.filter(|_| decoded_at == version) {
             Some(chunk) => chunk,
             None => {

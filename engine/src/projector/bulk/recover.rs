@@ -83,7 +83,7 @@ async fn recover(writer: &mut Writer, begun: BulkLoad, last: u64, dropped_throug
     let began_at = writer.began_at();
     let fill = async {
         let sorter = Mutex::new(Sorter::new()?);
-        let progress = &|records| done.store(records, Relaxed);
+        let progress = &|records, _| done.store(records, Relaxed);
         let (read, ()) = try_join!(read_log(tables, &sorter, last, progress), copy_feed(tables, fence, &sorter, last))?;
         let commands = read_commands(tables, &read, began_at).await?;
 
