@@ -1,4 +1,4 @@
-//! Every state against every input, for each built-in machine, and the diagrams that follow from that.
+//! Every state against every input, for each built-in machine, and the docs that follow from that.
 //!
 //! `HOOKFOLD_UPDATE_DOCS=1` rewrites the generated parts of `docs/lifecycles.md`.
 
@@ -17,7 +17,7 @@ use strum::VariantArray;
 
 type Name = &'static str;
 
-/// Few entities pass through these, so a diagram also shows the way past them.
+/// Few entities pass through these, so the docs also show the way past them.
 const DETOURS: [Name; 1] = ["uncollectible"];
 
 /// What a machine does, by name.
@@ -204,10 +204,10 @@ fn an_implied_state_leads_to_the_state_that_implies_it() {
 fn the_docs_show_what_the_machines_do() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/lifecycles.md");
     let written = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
-    let parts = machines().map(|machine| (machine.name, machine.diagram()));
+    let steps = machines().map(|machine| machine.description()).concat();
 
     let mut current = written.clone();
-    for (name, part) in parts.into_iter().chain([("rejections", rejections_table())]) {
+    for (name, part) in [("machines", steps), ("rejections", rejection_names())] {
         let marker = format!("<!-- generated: {name} -->\n");
         let start = current.find(&marker).unwrap() + marker.len();
         let length = current.split_at(start).1.find("<!-- end -->").unwrap();
@@ -226,8 +226,8 @@ impl Machine {
         self.steps.iter().filter(|step| step.from == state).filter_map(|step| step.outcome.ok()).collect()
     }
 
-    /// States that alternate freely are one box, and an arrow that two others add up to is left out.
-    fn diagram(&self) -> String {
+    /// States that alternate freely are one group, and an arrow that two others add up to is left out.
+    fn description(&self) -> String {
         let mut groups: Vec<Vec<Name>> = Vec::new();
         for &state in &self.states {
             match groups.iter_mut().find(|group| self.reach(group[0]) == self.reach(state)) {
@@ -235,44 +235,45 @@ impl Machine {
                 None => groups.push(vec![state]),
             }
         }
-        let node = |group: &[Name]| if group.len() > 1 { format!("any_{}", group[0]) } else { group[0].into() };
+        let node = |group: &[Name]| if group.len() > 1 { format!("({})", group.join(", ")) } else { group[0].into() };
         let leads = |from: &[Name], to: &[Name]| from != to && self.reach(from[0]).contains(to[0]);
 
-        let mut text = String::from("```mermaid\nflowchart LR\n");
-        for group in &groups {
-            let states: String = group.iter().map(|state| format!("{state}([{state}]); ")).collect();
-            text += &match group.len() {
-                1 => format!("    {}\n", states.trim_end()),
-                _ => format!("    subgraph {} [in any order]\n        {}\n    end\n", node(group), states.trim_end()),
-            };
-        }
+        let is_on_the_way = |between: &&Vec<Name>| !DETOURS.contains(&between[0]);
+        let is_next = |from: &[Name], to: &[Name]| {
+            leads(from, to) && !groups.iter().filter(is_on_the_way).any(|it| leads(from, it) && leads(it, to))
+        };
+        let mut text = format!("- **`{}`:** ", self.name);
+        let mut last = node(&groups[0]);
+        text += &last;
         for from in &groups {
-            for to in groups.iter().filter(|to| leads(from, to)) {
-                let is_on_the_way = |between: &&Vec<Name>| !DETOURS.contains(&between[0]);
-                if !groups.iter().filter(is_on_the_way).any(|between| leads(from, between) && leads(between, to)) {
-                    text += &format!("    {} --> {}\n", node(from), node(to));
-                }
+            let next = Vec::from_iter(groups.iter().filter(|to| is_next(from, to)).map(|to| node(to)));
+            if next.is_empty() {
+                continue;
             }
+            if last != node(from) {
+                text += &format!("; {}", node(from));
+            }
+            last = next.join(" or ");
+            text += &format!(" → {last}");
         }
-        text += "```\n";
+        text += ".\n";
         if !self.implied.is_empty() {
             let implied: Vec<_> =
                 self.implied.iter().map(|(later, first)| format!("`{later}` implies `{first}`")).collect();
-            text += &format!("\nIn `first_reached`, {}.\n", implied.join("; "));
+            text += &format!("  In `first_reached`, {}.\n", implied.join("; "));
         }
         if !self.back_edges.is_empty() {
             let names = |end: fn(&(Name, Name)) -> Name| {
                 let names: BTreeSet<_> = self.back_edges.iter().map(|edge| format!("`{}`", end(edge))).collect();
                 Vec::from_iter(names).join(" or ")
             };
-            text += &format!("\nAt some providers, {} can go back to {}.\n", names(|it| it.0), names(|it| it.1));
+            text += &format!("  At some providers, {} can go back to {}.\n", names(|it| it.0), names(|it| it.1));
         }
         text
     }
 }
 
-fn rejections_table() -> String {
-    let kinds = Kinds::built_in();
-    let rows = kinds.rejections().map(|it| format!("| `{}` | {} |\n", it.name(), it.meaning()));
-    format!("| Name | Meaning |\n|---|---|\n{}", rows.collect::<String>())
+fn rejection_names() -> String {
+    let names = Vec::from_iter(Kinds::built_in().rejections().map(|it| format!("`{}`", it.name())));
+    Vec::from_iter(names.chunks(4).map(|line| line.join(", "))).join(",\n") + ".\n"
 }

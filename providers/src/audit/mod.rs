@@ -105,41 +105,67 @@ impl<S: Copy> Statuses<S> {
     }
 }
 
-/// As a table in Markdown.
+/// The types that are read, as a list in Markdown. Those that only say which object they hold share an item.
 impl<T> fmt::Display for EventTypes<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "| Event | What hookfold does |\n|---|---|")?;
-        for EventRow { prefix, names, handling, note } in self.0 {
-            let names = match (*prefix, *names) {
-                (_, ANY) => format!("Any other `{prefix}*`"),
-                ("", _) => in_backticks(names),
-                _ => format!("`{prefix}` + {}", in_backticks(names)),
+        let read = Vec::from_iter(self.0.iter().filter(|row| matches!(row.handling, Handling::Read(_))));
+        for rows in read.chunk_by(|a, b| a.prefix == b.prefix && a.object().is_some() && a.object() == b.object()) {
+            let Some(first @ EventRow { prefix, note, .. }) = rows.first() else { continue };
+            let names = Vec::from_iter(rows.iter().map(|row| row.names)).join(" ");
+            let has_whole_prefix = read.iter().filter(|row| row.prefix == *prefix).count() == rows.len()
+                && self.0.iter().any(|row| row.prefix == *prefix && row.names == ANY);
+            let types = if prefix.is_empty() {
+                in_backticks(&names)
+            } else if !names.contains(' ') {
+                format!("`{prefix}{names}`")
+            } else if has_whole_prefix && first.object().is_some() {
+                format!("`{prefix}*`")
+            } else {
+                format!("`{prefix}` + {}", in_backticks(&names))
             };
-            match handling {
-                Handling::Read(_) => writeln!(f, "| {names} | {note} |")?,
-                Handling::Unknown(_) => writeln!(f, "| {names} | Puts its row in doubt |")?,
-                Handling::Ignored(_) => writeln!(f, "| {names} | Ignored. {note} |")?,
-            }
+            let gives = first.object().filter(|_| rows.len() > 1).unwrap_or(note);
+            let gives = gives.trim_end_matches(", a step").trim_end_matches(", an update");
+            write_item(f, &format!("{types}: {gives}."))?;
         }
         Ok(())
     }
 }
 
-/// As rows of a table in Markdown.
+impl<T> EventRow<T> {
+    /// The start of its note, unless that names a state.
+    fn object(&self) -> Option<&'static str> {
+        self.note.split(',').next().filter(|_| !self.note.contains('`'))
+    }
+}
+
+/// As one item of a list in Markdown.
 impl<S: Copy + Into<&'static str>> fmt::Display for Statuses<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut object = self.object;
-        for (names, claim, note) in self.rows {
+        let rows = self.rows.iter().map(|(names, claim, note)| {
             let state = match (*claim).into() {
                 "shows_capture" => "captured",
                 "shows_hold" => "authorized",
                 state => state,
             };
-            writeln!(f, "| {object} | {} | `{state}` | {note} |", in_backticks(names))?;
-            object = "";
-        }
-        Ok(())
+            let arrow = if names.eq_ignore_ascii_case(state) { String::new() } else { format!(" → `{state}`") };
+            let note = if note.is_empty() { String::new() } else { format!(" ({note})") };
+            format!("{}{arrow}{note}", in_backticks(names))
+        });
+        write_item(f, &format!("**{}:** {}.", self.object, Vec::from_iter(rows).join("; ")))
     }
+}
+
+/// Wraps it at 120 characters.
+fn write_item(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+    let mut line = String::from("-");
+    for word in text.split(' ') {
+        if line.chars().count() + word.chars().count() >= 120 {
+            writeln!(f, "{line}")?;
+            line = " ".into();
+        }
+        line.extend([" ", word]);
+    }
+    writeln!(f, "{line}")
 }
 
 fn in_backticks(names: &str) -> String {

@@ -27,7 +27,7 @@ fn check<T: Copy>(provider: &str, events: &EventTypes<T>, statuses: &[&dyn Displ
         }
     }
     let statuses: String = statuses.iter().map(ToString::to_string).collect();
-    check_page(provider, &format!("{events}\n| Object | Status | State | |\n|---|---|---|---|\n{statuses}"));
+    check_page(provider, &format!("{events}\nA status with no arrow gives the state of the same name:\n\n{statuses}"));
 }
 
 fn meaning_of(provider: &str, event: &Value) -> Meaning {

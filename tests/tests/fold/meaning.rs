@@ -175,13 +175,10 @@ fn the_docs_list_every_doubt() {
     let page = fs::read_to_string(&path).unwrap();
     let (before, rest) = page.split_once("<!-- generated -->\n").unwrap();
     let (listed, after) = rest.split_once("<!-- end -->").unwrap();
-    let row = |doubt: &Doubt| format!("| `{}` | {} | {} |\n", doubt.name(), doubt.meaning(), doubt.remedy());
-    let table = format!(
-        "| `doubt` | Meaning | What clears it |\n|---|---|---|\n{}",
-        String::from_iter(Doubt::VARIANTS.iter().map(row))
-    );
+    let item = |doubt: &Doubt| format!("- `{}`: {}\n", doubt.name(), doubt.meaning());
+    let list = String::from_iter(Doubt::VARIANTS.iter().map(item));
     if env::var_os("HOOKFOLD_UPDATE_DOCS").is_some() {
-        return fs::write(path, format!("{before}<!-- generated -->\n{table}<!-- end -->{after}")).unwrap();
+        return fs::write(path, format!("{before}<!-- generated -->\n{list}<!-- end -->{after}")).unwrap();
     }
-    assert_eq!(listed, table);
+    assert_eq!(listed, list);
 }
