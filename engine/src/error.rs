@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use hookfold_log::{self as log, SourceName};
+use hookfold_machines::counted;
 use hookfold_projections as projections;
 use hookfold_providers::{ApiRequest, DecodeError};
 use reqwest::StatusCode;
@@ -23,7 +24,7 @@ pub enum Error {
     #[error("no HTTP client can be made ({0}); install the system's CA certificates")]
     Client(String),
     #[error(
-        "{0} event(s) are in Postgres and not in the log, and a rebuild would drop them; restore the log from a backup"
+        "a rebuild would drop {} in Postgres and not in the log; restore the log from a backup", counted(.0, "event")
     )]
     OnlyInPostgres(u64),
     #[error("the engine cannot make its scratch tables: {0}")]
@@ -56,7 +57,7 @@ pub enum Error {
     MergePutOff,
     #[error("the rows of a slow aggregate stay behind the checkpoint; try again when its events have stopped")]
     NeverLevel,
-    #[error("the stored facts of {} record(s) cannot be read; `hookfold rebuild` writes them again", .0.len())]
+    #[error("the stored facts of {} cannot be read; `hookfold rebuild` writes them again", counted(.0.len(), "record"))]
     SpoiledFacts(Vec<u64>),
     #[error("the fold has panicked; please report this as a bug")]
     FoldPanicked,
@@ -105,6 +106,8 @@ pub enum Error {
     NoProjection(String),
     #[error("the log has no destination `{name}`; reload the engines with it first, or use one of: {known}")]
     NoDestination { name: String, known: String },
+    #[error("nothing was sent: {0}")]
+    CannotResend(&'static str),
     #[error(
         "{0} is still defined; remove it from this file. If the file drops more than that, run `hookfold migrate --yes` first"
     )]
@@ -205,6 +208,7 @@ impl Error {
             | Self::MergePutOff
             | Self::NewSourceLacks(..)
             | Self::NoDestination { .. }
+            | Self::CannotResend(_)
             | Self::NoLiveSince(_)
             | Self::NoProjection(_)
             | Self::DeclaredNameTaken(_)

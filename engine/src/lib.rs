@@ -32,6 +32,7 @@ mod repair;
 mod privacy;
 
 mod operator;
+mod deliveries;
 
 mod workers;
 
@@ -40,15 +41,15 @@ mod engine;
 pub use engine::Engine;
 pub use error::{ApiError, Error};
 pub use feed::{
-    AlertFormat, Alerts, ChangeData, CloudEvent, ContentType, Destination, Follower, Include, InvalidFilter, Resend,
-    Start, check_state, delivered_through,
+    AlertFormat, Alerts, Backlog, ChangeData, CloudEvent, ContentType, Destination, Follower, Include, InvalidFilter,
+    Resend, Sender, Start, check_state, delivered_through,
 };
 pub use fetch::{Accounts, ApiAccess, Backfill, Probe, Reconcile, Scope, Swept};
 pub use fold::{Cutoff, InMemory};
 pub use import::{Delivery, ImportError, Importable, Importer, Restore, RestoreError, Restored};
 pub use inspect::{
-    Acceptance, Checkup, Concern, DoubtExplained, Explanation, Intake, Note, Overview, Peek, RowChange, SourceOverview,
-    Timeline, Vitals, members_in,
+    Acceptance, Checkup, Concern, Deliveries, DestinationStatus, DoubtExplained, Explanation, Intake, Message, Note,
+    Overview, Peek, Receipt, RecentAttempt, RowChange, SourceOverview, Standing, Timeline, Vitals, members_in,
 };
 pub use operator::{Operator, check_intake, check_new_sources};
 pub use privacy::{Erasure, Naming, Place, Subject};

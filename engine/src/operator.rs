@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
 use hookfold_log::{Log, SourceName};
 use hookfold_machines::{Decision, Kind};
 use hookfold_projections::{
@@ -15,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     control::Commands,
     error::Error,
-    feed::{self, CloudEvent, Follower, Include, Outbox, Resend, Start},
+    feed::{self, CloudEvent, Follower, Include, Outbox, Start},
     fetch::{self, ApiAccess, Backfill, Reconcile, Scope, Swept},
     fold::Cutoff,
     inspect::{self, Checkup, Intake, Overview, Peek, Vitals},
@@ -93,7 +92,7 @@ impl Operator {
 
     /// For a read that has not answered: the likely cause, and what to do.
     pub async fn cause_of_delay(&self) -> String {
-        inspect::cause_of_delay(self.database()).await
+        inspect::cause_of_delay(self.log(), self.database()).await
     }
 
     pub async fn vitals(&self) -> Result<Vitals, Error> {
@@ -108,19 +107,6 @@ impl Operator {
     /// Gives each change these columns of its row as it is now, in `data.current`.
     pub async fn add_current(&self, changes: &mut [CloudEvent], include: &[Include]) -> Result<(), Error> {
         Ok(feed::add_current(self.database(), changes, include).await?)
-    }
-
-    /// Finds what a destination would be sent again, by the log's filters.
-    pub async fn plan_resend(&self, destination: &str, since: DateTime<Utc>) -> Result<Resend, Error> {
-        let logged = self.live().registry.refresh().await?;
-        let destinations = &logged.policy.destinations;
-        let unknown = || Error::NoDestination { name: destination.into(), known: destinations.keys().join(", ") };
-        Resend::plan(&self.outbox(), since, destinations.get(destination).ok_or_else(unknown)?).await
-    }
-
-    /// Asks the active engine, or the next one, to push those changes again.
-    pub async fn resend(&self, destination: &str, resend: &Resend) -> Result<(), Error> {
-        resend.request(self.log(), destination).await
     }
 
     /// Lets the commits of another process wake this one's followers, for as long as the handle lives.

@@ -13,6 +13,7 @@ use crate::{Error, Log, SourceName};
 const FIRST_ANSWER: Duration = Duration::from_secs(1);
 /// Nobody knows how many nodes there are, so the others get this long after the first.
 const OTHER_ANSWERS: Duration = Duration::from_millis(80);
+const ECHO: Duration = Duration::from_millis(700);
 const MAX_ANSWERS: usize = 1000;
 
 /// What the nodes of one role answer. A later release may add keys.
@@ -59,12 +60,25 @@ impl Log {
         let mut answers = self.client.subscribe(inbox.clone()).await.map_err(Error::unavailable)?;
         self.client.publish_with_reply(R::SUBJECT, inbox, "".into()).await.map_err(Error::unavailable)?;
 
-        let first = timeout(FIRST_ANSWER, answers.next()).await.ok().flatten();
+        let first = match timeout(FIRST_ANSWER, answers.next()).await {
+            Ok(first) => first,
+            // Either the nodes are frozen, or NATS is.
+            Err(_) => self.ping().await.map(|()| None)?,
+        };
         let Some(first) = first.filter(|it| it.status != Some(StatusCode::NO_RESPONDERS)) else {
             return Ok(Vec::new());
         };
         let others: Vec<_> = answers.take(MAX_ANSWERS).take_until(sleep(OTHER_ANSWERS)).collect().await;
         Ok([first].iter().chain(&others).filter_map(|answer| serde_json::from_slice(&answer.payload).ok()).collect())
+    }
+
+    /// Fails unless the server itself answers. A frozen one keeps its connections.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.require_connection()?;
+        let inbox = self.client.new_inbox();
+        let mut echo = self.client.subscribe(inbox.clone()).await.map_err(Error::unavailable)?;
+        self.client.publish(inbox, "".into()).await.map_err(Error::unavailable)?;
+        timeout(ECHO, echo.next()).await.map(drop).map_err(|_| Error::unavailable("it gives no answer"))
     }
 
     /// Answers whoever asks, until it is dropped.

@@ -17,6 +17,7 @@ extern crate self as hookfold_machines;
 
 pub mod evidence;
 mod values;
+mod wording;
 mod collections;
 mod doubt;
 pub mod lifecycle;
@@ -60,3 +61,4 @@ pub mod for_macros {
     pub use pastey::paste;
     pub use strum::VariantArray;
 }
+pub use wording::counted;

@@ -29,10 +29,20 @@ pub const ALL: &[Migration] = &[
     Migration { version: 15, name: "derived", needs_version: 15, sql: include_str!("../sql/0015_derived.sql") },
     Migration { version: 16, name: "overdue", needs_version: 16, sql: include_str!("../sql/0016_overdue.sql") },
     Migration { version: 17, name: "bulk", needs_version: 17, sql: include_str!("../sql/0017_bulk.sql") },
+    Migration {
+        version: 18,
+        name: "row_versions",
+        needs_version: 18,
+        sql: include_str!("../sql/0018_row_versions.sql"),
+    },
+    Migration { version: 19, name: "deliveries", needs_version: 19, sql: include_str!("../sql/0019_deliveries.sql") },
 ];
 
 /// The migration that has brought users' own tables, whose names a later one may need.
 pub const PROJECTIONS: i32 = 6;
+
+/// The migration that has brought `row_version`, which a user's own table may have had as a field.
+pub const ROW_VERSIONS: i32 = 18;
 
 /// The migration that last changed the rules of billed MRR. An older schema has its MRR worked out anew.
 pub const BILLING_RULES: i32 = 14;

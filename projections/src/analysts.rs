@@ -14,6 +14,15 @@ impl Database {
         if updated.rows_affected() == 0 { Err(Error::UnknownTimeZone) } else { Ok(()) }
     }
 
+    /// The roles that [`Database::grant_read`] has let in.
+    pub async fn readers(&self) -> Result<Vec<String>, Error> {
+        let sql = "
+            select to_json(rolname) from pg_roles where oid in (
+              select grantee from pg_default_acl, aclexplode(defaclacl)
+              where defaclnamespace = to_regnamespace('$schema') and defaclobjtype = 'r' and privilege_type = 'SELECT')";
+        self.all(self.select(sql)).await
+    }
+
     /// Lets `role` read every table and view, also those of later migrations.
     pub async fn grant_read(&self, role: &str) -> Result<(), Error> {
         let sql = "

@@ -8,10 +8,17 @@ use sqlx::query;
 
 use crate::{Error, Transaction, schema::quoted};
 
+/// Whether a table has the column `row_version`.
+#[derive(Clone, Copy)]
+pub(crate) enum Versions {
+    Kept,
+    None,
+}
+
 impl Transaction<'_> {
-    /// Leaves alone a row that is already as given.
+    /// For an internal table. Leaves alone a row that is already as given.
     pub(crate) async fn upsert(&mut self, table: &str, key: &[&str], rows: &[impl Serialize]) -> Result<(), Error> {
-        self.upsert_with(table, key, rows, None).await
+        self.upsert_with(table, key, rows, Versions::None, None).await
     }
 
     /// `looked_up` is one more column, and the SQL for its value in the row `given`.
@@ -20,6 +27,7 @@ impl Transaction<'_> {
         table: &str,
         key: &[&str],
         rows: &[impl Serialize],
+        versions: Versions,
         looked_up: Option<(&str, &str)>,
     ) -> Result<(), Error> {
         let mut columns = columns_of(rows)?;
@@ -29,9 +37,13 @@ impl Transaction<'_> {
             values = format!("{values}, {sql}");
         }
         let others = columns.iter().filter(|column| !key.contains(&column.as_str()));
+        let version = match versions {
+            Versions::Kept => ", row_version = default",
+            Versions::None => "",
+        };
         let sql = format!(
             "insert into $schema.{} as stored ({all}) select {values} from {} given
-             on conflict ({}) do update set ({}) = row({new}) where row({}) is distinct from row({new})",
+             on conflict ({}) do update set ({}) = row({new}){version} where row({}) is distinct from row({new})",
             quoted(table),
             typed(table),
             list("", key),

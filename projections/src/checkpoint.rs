@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sqlx::{FromRow, PgExecutor, Row, postgres::PgRow, query, query_as, query_scalar};
 
-use crate::{Database, Error, Schema};
+use crate::{Database, Error, Schema, row_version};
 
 /// The last log record that the tables reflect.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -64,11 +64,14 @@ impl Lease {
 
     /// Renews the lease and moves the checkpoint, which locks its row until the transaction ends.
     pub(crate) async fn advance(&self, to: &Checkpoint, schema: &Schema, db: impl PgExecutor<'_>) -> Result<(), Error> {
-        let sql = "
-            update $schema.checkpoint
-            set sequence = $3, fingerprint = $4, held_until = clock_timestamp() + interval '3 seconds'
-            where holder = $1 and sequence = $2";
-        let updated = query(schema.sql(sql))
+        let sql = format!(
+            "update $schema.checkpoint
+             set sequence = $3, fingerprint = $4, held_until = clock_timestamp() + interval '3 seconds',
+               row_version = row_version + 1
+             where holder = $1 and sequence = $2 returning {}",
+            row_version::take(0)
+        );
+        let updated = query(schema.sql(&sql))
             .bind(&self.holder)
             .bind(self.checkpoint.sequence.cast_signed())
             .bind(to.sequence.cast_signed())
@@ -119,11 +122,13 @@ impl Database {
     pub async fn take_lease(&self, holder: &str, log_end: u64) -> Result<Option<Lease>, Error> {
         let sql = format!(
             "update $schema.checkpoint
-             set holder = $1, held_until = clock_timestamp() + interval '3 seconds', began_at = coalesce(began_at, $2)
+             set holder = $1, held_until = clock_timestamp() + interval '3 seconds', began_at = coalesce(began_at, $2),
+               row_version = {}
              where only_row = (
                select only_row from $schema.checkpoint where holder is null or holder = $1 or not {IS_HELD}
                for update skip locked)
-             returning sequence, fingerprint, began_at, loaded is not null"
+             returning sequence, fingerprint, began_at, loaded is not null",
+            row_version::AT_TAKEOVER
         );
         let take = query_as(self.schema.sql(&sql)).bind(holder).bind(log_end.cast_signed());
         let taken: Option<(i64, String, i64, bool)> = take.fetch_optional(&self.pool).await?;

@@ -20,6 +20,39 @@ pub struct DeadLetter {
     pub destination: Option<String>,
     pub reason: String,
     pub created_at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub topic: Topic,
+}
+
+/// The row that a push is about, as far as that is known.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Topic {
+    pub entity_kind: Option<String>,
+    pub entity_id: Option<Id>,
+    pub reference: Option<String>,
+}
+
+impl Topic {
+    pub fn of_change(change: &ChangeRow) -> Self {
+        #[derive(Deserialize)]
+        struct Row {
+            reference: Option<String>,
+        }
+        let row = change.row.as_ref().and_then(|row| serde_json::from_str::<Row>(row.get()).ok());
+        Self {
+            entity_kind: Some(change.kind.clone()),
+            entity_id: Some(change.entity_id.clone()),
+            reference: row.and_then(|row| row.reference),
+        }
+    }
+
+    /// Such as "payment pi_1 for order-1001".
+    pub fn describe(&self) -> Option<String> {
+        let (kind, id) = self.entity_kind.as_ref().zip(self.entity_id.as_ref())?;
+        let order = self.reference.as_ref().filter(|reference| *reference != id.as_str());
+        let order = order.map(|reference| format!(" for {reference}")).unwrap_or_default();
+        Some(format!("{} {}{order}", kind.replace('_', " "), id.as_str()))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -119,6 +152,7 @@ impl DeadLetter {
             destination: None,
             reason: event.reason.clone().unwrap_or_default(),
             created_at: event.received_at,
+            topic: Topic::default(),
         })
     }
 
@@ -133,6 +167,7 @@ impl DeadLetter {
             destination: None,
             reason,
             created_at,
+            topic: Topic::default(),
         }
     }
 
@@ -159,20 +194,6 @@ impl DeadLetter {
         match self.letter_id()? {
             LetterId::Push { cursor, .. } => Some(cursor),
             _ => None,
-        }
-    }
-
-    pub fn of_push(destination: &str, change: &ChangeRow, reason: String) -> Self {
-        Self {
-            id: LetterId::Push { destination: destination.into(), cursor: change.cursor() }.to_string(),
-            kind: LetterKind::Push,
-            state: LetterState::Open,
-            source: change.source.clone(),
-            event_id: change.event_id.clone(),
-            sequence: change.version,
-            destination: Some(destination.into()),
-            reason,
-            created_at: Utc::now(),
         }
     }
 }
@@ -240,7 +261,7 @@ impl Database {
 
     /// The destination's letters that a person has retried or dismissed.
     pub async fn decided_pushes(&self, destination: &str) -> Result<Vec<DeadLetter>, Error> {
-        let sql = "select to_json(it) from $schema.dead_letters it where destination = $1 and state <> 'open'";
+        let sql = "select to_json(it) from $schema.dead_letters it where destination = $1 and state <> 'open' order by sequence";
         self.all(self.select(sql).bind(destination)).await
     }
 
@@ -250,7 +271,9 @@ impl Database {
             "with given as (select * from json_populate_recordset(null::$schema.dead_letters, $3::json)),
              gone as (
                delete from $schema.dead_letters where destination = $2 and id not in (select id from given) and {held})
-             insert into $schema.dead_letters select * from given where {held} on conflict do nothing",
+             insert into $schema.dead_letters as it select * from given where {held}
+             on conflict (id) do update set (entity_kind, entity_id, reference) = (excluded.entity_kind, excluded.entity_id, excluded.reference)
+               where it.entity_id is null and excluded.entity_id is not null",
             held = Fence::HELD
         );
         let mirror = query(self.schema.sql(&sql)).bind(fence.holder()).bind(destination);

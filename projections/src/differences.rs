@@ -17,9 +17,10 @@ fn rows_differ(kind: Kind) -> String {
         .map(|column| format!("case when to_jsonb(live.*) -> '{0}' = 'null' then '{0}' end", column.name))
         .chain(["case when live.livemode is null and rebuilt.livemode then 'livemode' end".into()])
         .join(", ");
+    let [live, rebuilt] = ["live", "rebuilt"].map(|row| format!("(to_jsonb({row}.*) - 'row_version')"));
     format!(
-        "live.id is null or rebuilt.id is null or to_jsonb(live.*) <> to_jsonb(rebuilt.*)
-         and to_jsonb(rebuilt.*) || (to_jsonb(live.*) - array[{unfilled}]) <> to_jsonb(rebuilt.*)"
+        "live.id is null or rebuilt.id is null or {live} <> {rebuilt}
+         and {rebuilt} || ({live} - array[{unfilled}]) <> {rebuilt}"
     )
 }
 

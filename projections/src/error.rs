@@ -48,6 +48,12 @@ pub enum Error {
         "projections.{0}: this release needs that name, and has changed nothing. With the release that you run now, {RENAME}"
     )]
     NameNeeded(String),
+    #[error(
+        "projections.{0}.fields.row_version: this release needs that name, and has changed nothing. With the release \
+         that you run now, rename the field, run `hookfold migrate`, reload, and run `hookfold rebuild --only {0}` and \
+         `hookfold migrate --drop {0}.row_version`"
+    )]
+    FieldNameNeeded(String),
     #[error("machines.{0}: {1}")]
     MachineTable(Kind, String),
     #[error("projections.{0}: the schema has another table or index of that name; choose another name")]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hookfold_machines::{Edits, Entity, Kind};
 use serde::Serialize;
 
-use crate::{EntityId, EntityWrite, Error, Transaction};
+use crate::{EntityId, EntityWrite, Error, Transaction, bulk::Versions};
 
 pub(crate) struct HistoryTable {
     pub name: &'static str,
@@ -165,7 +165,7 @@ impl Transaction<'_> {
                 shortened.push(row(edits.length, None));
             }
         }
-        self.upsert_with(table.name, &table.key(), &changed, table.looked_up).await?;
+        self.upsert_with(table.name, &table.key(), &changed, Versions::Kept, table.looked_up).await?;
 
         let HistoryTable { name, id, .. } = table;
         let kind = if table.kind.is_none() { "and stored.kind = last.kind" } else { "" };

@@ -6,7 +6,7 @@
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use sqlx::{AssertSqlSafe, PgConnection, query, query_as, query_scalar, raw_sql};
 
-use crate::{Database, Error, Fence, Transaction, copies::loaded_tables, transaction::BEGIN};
+use crate::{Database, Error, Fence, Transaction, copies::loaded_tables, row_version, transaction::BEGIN};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Indexes {
@@ -18,8 +18,10 @@ pub enum Indexes {
 impl Database {
     /// Several of these may be open while the lease is renewed. None can be while the tables are emptied.
     pub(crate) async fn begin_loading(&self, fence: &Fence) -> Result<Transaction<'_>, Error> {
-        let begin = format!("{BEGIN}; set local maintenance_work_mem = '128MB'");
-        let mut db = self.pool.begin_with(AssertSqlSafe(begin)).await?;
+        let version = row_version::take(0);
+        let begin =
+            format!("{BEGIN}; set local maintenance_work_mem = '128MB'; select {version} from $schema.checkpoint");
+        let mut db = self.pool.begin_with(self.schema.sql(&begin)).await?;
         let sql = "select is_copy, coalesce(holder = $1, false) and (is_copy or loaded is not null) from $schema.checkpoint for key share";
         match query_as(self.schema.sql(sql)).bind(fence.holder()).fetch_one(&mut *db).await? {
             // A copy can be made again.

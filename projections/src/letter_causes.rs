@@ -32,6 +32,19 @@ impl Database {
         Ok(self.all(self.select(&sql).bind(id)).await?.pop())
     }
 
+    /// Those of these letters that are in the list, oldest first.
+    pub async fn letters_named(&self, list: LetterList, ids: &[String]) -> Result<Vec<DeadLetter>, Error> {
+        let sql = format!("select to_json(it) from {} where id = any($1) order by sequence, id", list.rows());
+        self.all_afresh(self.select(&sql).bind(ids)).await
+    }
+
+    /// How many letters of this cause wait for a person.
+    pub async fn count_letters(&self, list: LetterList, cause: &LetterCause) -> Result<u64, Error> {
+        let sql =
+            format!("select to_json(count(*)) from {} where state = 'open' and to_jsonb(it) @> $1::jsonb", list.rows());
+        Ok(self.all(self.select(&sql).bind(serde_json::to_string(cause)?)).await?.pop().unwrap_or_default())
+    }
+
     /// The 100 causes with the newest letters.
     pub async fn causes_in(&self, list: LetterList) -> Result<Vec<LetterGroup>, Error> {
         let sql = format!(

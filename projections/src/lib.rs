@@ -1,12 +1,14 @@
 //! Everything SQL: rows, history, the outbox and the checkpoint.
 //!
 //! Invariant: tables change only under a lock on the checkpoint row, in a [`Transaction`] or behind a [`Fence`].
-//! Only the counts of traffic do not, and the time at which a provider was asked about an overdue row.
+//! Only the counts of traffic do not, the attempts to push, and the time at which a provider was asked about an
+//! overdue row.
 //! Nothing outlives a transaction on its connection, so a pooler may stand in between.
 
 mod cursor;
 mod schema;
 mod error;
+mod row_version;
 mod rows;
 
 mod database;
@@ -16,6 +18,7 @@ mod checkpoint;
 mod connection;
 mod migrate;
 mod money;
+mod report_warnings;
 mod overlap;
 mod traffic;
 mod vitals;
@@ -33,6 +36,8 @@ mod select;
 mod amendments;
 mod deadlines;
 mod members;
+mod attempts;
+mod forwarding;
 mod dead_letters;
 mod listing;
 mod own_tables;
@@ -56,10 +61,11 @@ pub use database::Database;
 
 pub use ages::AgeSweep;
 pub use amendments::Told;
+pub use attempts::{Attempt, NewAttempt};
 pub use bulk_load::BulkLoad;
 pub use checkpoint::{Checkpoint, Fence, Lease};
 pub use cursor::{Cursor, InvalidCursor};
-pub use dead_letters::{DeadLetter, LetterGroup, LetterId, LetterKind, LetterList, LetterState};
+pub use dead_letters::{DeadLetter, LetterGroup, LetterId, LetterKind, LetterList, LetterState, Topic};
 pub use deadlines::{Due, Strays};
 pub use differences::{Difference, Pause};
 pub use erasures::{Buyer, Match};
@@ -68,7 +74,7 @@ pub use fetches::{Answer, PendingFetch};
 pub use final_rows::{EncodedRows, FinalRows};
 pub use indexes::Indexes;
 pub use letter_causes::LetterCause;
-pub use listing::{By, ColumnInfo, Listing};
+pub use listing::{By, ColumnInfo, Listing, Window};
 pub use live_sources::{IgnoredLive, LiveSource};
 pub use load::{Size, StoredFact};
 pub use members::ReceivedFact;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{Columns, Database, EntityId, Error, TransitionRow, rows::as_folded, schema::quoted, select::JsonQuery};
 
 /// A column that a list can be narrowed by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum By {
     Source,
@@ -30,6 +30,11 @@ pub enum By {
     /// [`By::metadata`] makes its value.
     Metadata,
     PayoutId,
+    BankReference,
+    /// An indexed field of a user's own table, which holds text.
+    TextField(&'static str),
+    /// The same, for a whole number.
+    IntegerField(&'static str),
 }
 
 impl By {
@@ -43,13 +48,40 @@ impl By {
         (Self::Metadata, forms.map(|form| json!({key: form})).collect::<Value>().to_string())
     }
 
+    /// The indexed fields of a user's own table, but for those that have a filter of their own.
+    pub fn fields_of(kind: Kind) -> impl Iterator<Item = Self> {
+        let has_filter =
+            |name| [Self::Reference, Self::CustomerId].iter().chain(&Self::LINKS).any(|by| by.name() == name);
+        let columns = kind.description().own_columns().iter();
+        columns.filter(move |column| column.is_indexed && !kind.is_built_in()).filter_map(move |column| {
+            match column.column_type {
+                ColumnType::Id | ColumnType::Text if !has_filter(column.name) => Some(Self::TextField(column.name)),
+                ColumnType::Integer => Some(Self::IntegerField(column.name)),
+                _ => None,
+            }
+        })
+    }
+
+    /// As a parameter of a query.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TextField(name) | Self::IntegerField(name) => name,
+            _ => self.into(),
+        }
+    }
+
+    /// Whether any row could have this value.
+    pub fn fits(self, value: &str) -> bool {
+        !matches!(self, Self::IntegerField(_)) || value.parse::<i64>().is_ok()
+    }
+
     pub fn applies_to(self, kind: Kind) -> bool {
         // A projection may use the name for a number.
         let is_text =
             |column: &Column| matches!(column.column_type, ColumnType::Id | ColumnType::Ids | ColumnType::Text);
         let is_of_kind = self != Self::AmongPaymentIds || kind.is_built_in();
         let fits = |column: &Column| match self {
-            Self::InDoubt => true,
+            Self::InDoubt | Self::IntegerField(_) => true,
             Self::Metadata => column.column_type == ColumnType::Json,
             _ => is_text(column),
         };
@@ -70,7 +102,7 @@ impl By {
         match self {
             Self::AmongPaymentIds => "payment_ids",
             Self::AnyState => "state",
-            _ => self.into(),
+            _ => self.name(),
         }
     }
 }
@@ -84,6 +116,14 @@ pub struct Listing {
     /// The source and the id of the previous page's last row.
     pub after: Option<(String, String)>,
     pub limit: u16,
+}
+
+/// Which part of a table, by a row's `updated_at`, source and id.
+#[derive(Debug, Clone)]
+pub enum Window {
+    Newest,
+    OlderThan(DateTime<Utc>, String, String),
+    NewerThan(DateTime<Utc>, String, String),
 }
 
 #[derive(Debug, Deserialize)]
@@ -111,23 +151,24 @@ impl Database {
         self.rows_with(*kind, query, equal).await
     }
 
-    /// The rows that changed last, after the one with this `updated_at`, source and id.
+    /// By when they last changed, from the window's edge on.
     pub async fn newest(
         &self,
         kind: Kind,
         equal: &[(By, String)],
-        after: Option<(DateTime<Utc>, String, String)>,
+        window: Window,
         limit: u16,
     ) -> Result<Vec<Columns>, Error> {
         let table = quoted(kind.table());
         let conditions = conditions(equal);
-        let order = "order by updated_at desc, source desc, id desc limit $4";
+        let (beyond, way) = if matches!(window, Window::NewerThan(..)) { (">", "asc") } else { ("<", "desc") };
+        let order = format!("order by updated_at {way}, source {way}, id {way} limit $4");
         // State by state, since that is the index which has `updated_at`.
         let in_state = |state: String| {
             format!(
                 "(select * from $schema.{table}
                   where {state}
-                      and ($1::timestamptz is null or (updated_at, source, id) < ($1, $2, $3)) {conditions}
+                      and ($1::timestamptz is null or (updated_at, source, id) {beyond} ($1, $2, $3)) {conditions}
                   {order})"
             )
         };
@@ -135,7 +176,10 @@ impl Database {
         states.push(if states.is_empty() { "true" } else { "state is null" }.into());
         let rows = states.into_iter().map(in_state).join(" union all ");
         let sql = format!("select to_json(it.*) from ({rows}) it {order}");
-        let (at, source, id) = after.map(|(at, source, id)| (Some(at), source, id)).unwrap_or_default();
+        let (at, source, id) = match window {
+            Window::Newest => Default::default(),
+            Window::OlderThan(at, source, id) | Window::NewerThan(at, source, id) => (Some(at), source, id),
+        };
         let query = self.select(&sql).bind(at).bind(source).bind(id).bind(i64::from(limit));
         self.rows_with(kind, query, equal).await
     }
@@ -182,7 +226,8 @@ fn conditions(equal: &[(By, String)]) -> String {
         By::AmongPaymentIds => format!(" and payment_ids @> array[${place}]"),
         By::AnyState => format!(" and state = any(string_to_array(${place}, ','))"),
         By::Metadata => format!(" and (metadata @> (${place}::jsonb -> 0) or metadata @> (${place}::jsonb -> 1))"),
-        _ => format!(" and {by} = ${place}"),
+        By::IntegerField(name) => format!(" and {} = ${place}::bigint", quoted(name)),
+        _ => format!(" and {} = ${place}", quoted(by.name())),
     };
     equal.iter().zip(5..).map(condition).collect()
 }

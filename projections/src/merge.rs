@@ -207,7 +207,8 @@ impl Transaction<'_> {
             return Ok(None);
         }
         let in_records = format!("sequence = any('{{{}}}')", sequences.iter().join(","));
-        self.mirror("facts", &format!("{in_records} and {}", Scope(only).condition()), &FACT_KEY, &FACT).await?;
+        let facts = format!("{in_records} and {}", Scope(only).condition());
+        self.mirror("facts", &facts, &FACT_KEY, &FACT).await?;
         if only.is_some() {
             return Ok(Some(0));
         }
@@ -218,7 +219,11 @@ impl Transaction<'_> {
             "delete from $schema.dead_letters where {in_records} and id in (select id from $schema.dismissed_letters)"
         );
         run(self.schema, &mut self.db, &dismissed).await?;
-        Ok(Some(self.mirror("events", &in_records, &["sequence"], &EVENT).await?))
+        let changed = self.mirror("events", &in_records, &["sequence"], &EVENT).await?;
+        // A row that was copied has the version of the scratch tables.
+        run(self.schema, &mut self.db, &format!("update $schema.events set row_version = default where {in_records}"))
+            .await?;
+        Ok(Some(changed))
     }
 
     /// Takes the next entities that may differ off the list.

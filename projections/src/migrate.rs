@@ -1,7 +1,7 @@
 //! Brings the schema up to date, and tells whether this release can use it.
 
 use hookfold_machines::kind::is_reserved;
-use hookfold_migrations::{ALL, BILLING_RULES, PROJECTIONS, VIEWS};
+use hookfold_migrations::{ALL, BILLING_RULES, PROJECTIONS, ROW_VERSIONS, VIEWS};
 use sqlx::{PgConnection, query, query_as, query_scalar, raw_sql};
 
 use crate::{Database, Error};
@@ -45,6 +45,13 @@ impl Database {
             let names: Vec<String> = query_scalar("select name from projections").fetch_all(&mut *tx).await?;
             if let Some(name) = names.into_iter().find(|name| is_reserved(name)) {
                 return Err(Error::NameNeeded(name));
+            }
+        }
+        if (PROJECTIONS..ROW_VERSIONS).contains(&version) {
+            let sql = "select name from projections join pg_attribute on attrelid = to_regclass(quote_ident(name))
+                       where attname = 'row_version'";
+            if let Some(table) = query_scalar(sql).fetch_optional(&mut *tx).await? {
+                return Err(Error::FieldNameNeeded(table));
             }
         }
         let mut applied = Vec::new();

@@ -198,9 +198,10 @@ impl Database {
         Ok(ReportTable { columns, rows })
     }
 
-    /// In the zone in which reports count days.
-    pub async fn today(&self) -> Result<NaiveDate, Error> {
-        let sql = "select to_json((now() at time zone time_zone)::date) from $schema.report_settings";
+    /// The zone in which reports count days, and the day there.
+    pub async fn zone_and_today(&self) -> Result<(String, NaiveDate), Error> {
+        let sql =
+            "select json_build_array(time_zone, (now() at time zone time_zone)::date) from $schema.report_settings";
         self.all(self.select(sql)).await?.pop().ok_or(Error::NotMigrated)
     }
 
@@ -225,11 +226,5 @@ impl Database {
             ),
         );
         self.all_afresh(self.select(&sql).bind(source)).await?.pop().ok_or(Error::NotMigrated)
-    }
-
-    /// Of the built-in tables, in one source or in all.
-    pub async fn live_rows_in_doubt(&self, source: Option<&str>) -> Result<u64, Error> {
-        let sql = "select to_json(count(*)) from $schema.rows_in_doubt where source = coalesce($1, source)";
-        Ok(self.all(self.select(sql).bind(source)).await?.pop().unwrap_or_default())
     }
 }

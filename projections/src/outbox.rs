@@ -6,13 +6,21 @@
 use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 
-use crate::{ChangeRow, Database, Error, Fence, Transaction, cursor::Cursor};
+use crate::{ChangeRow, Database, EntityId, Error, Fence, Transaction, cursor::Cursor};
 
 /// A narrow filter gets an empty page after this many log records, and not a long scan.
 const WINDOW: i64 = 100_000;
 /// A page ends with the change that takes it past this.
 const PAGE_BYTES: i64 = 8 << 20;
 const PRUNED_AT_ONCE: u64 = 5000;
+
+/// Whether a change passes a [`ChangeFilter`], whose lists are `$4` to `$6`.
+const FILTER: &str = r#"
+    (cardinality($4::text[]) = 0 or source = any($4))
+    and (cardinality($5::text[]) = 0 or kind = any($5))
+    and (cardinality($6::text[]) = 0 or first_reached && $6)
+    and (cardinality($6) = 0 or cardinality($4) > 0 or "row" -> 'livemode' is distinct from 'false'
+         or not exists (select from $schema.live_sources live where live.source <> changes.source and first_live <= version))"#;
 
 /// An empty list allows everything.
 #[derive(Debug, Clone, Default)]
@@ -56,18 +64,14 @@ impl Database {
                 select *, sum(octet_length(change::text)) over (order by version, ordinal) - octet_length(change::text) as before
                 from (
                 select version, ordinal, to_json(changes) as change from $schema.changes
-                where (version, ordinal) > ($1, $2) and version <= $1 + $3
-                  and (cardinality($4::text[]) = 0 or source = any($4))
-                  and (cardinality($5::text[]) = 0 or kind = any($5))
-                  and (cardinality($6::text[]) = 0 or first_reached && $6)
-                  and (cardinality($6) = 0 or cardinality($4) > 0 or \"row\" -> 'livemode' is distinct from 'false'
-                       or not exists (select from $schema.live_sources live
-                                      where live.source <> changes.source and first_live <= version))
+                where (version, ordinal) > ($1, $2) and version <= $1 + $3 and $filter
                 order by version, ordinal limit $7) found) page), loaded is not null)
             from $schema.checkpoint, $schema.changes_pruned pruned";
-        let query = self.select(sql).bind(after.version).bind(after.ordinal).bind(WINDOW);
-
-        let query = query
+        let query = self
+            .select(&sql.replace("$filter", FILTER))
+            .bind(after.version)
+            .bind(after.ordinal)
+            .bind(WINDOW)
             .bind(&filter.sources)
             .bind(&filter.kinds)
             .bind(&filter.reached)
@@ -94,6 +98,29 @@ impl Database {
     pub async fn change(&self, at: Cursor) -> Result<Option<ChangeRow>, Error> {
         let sql = "select to_json(changes) from $schema.changes where (version, ordinal) = ($1, $2)";
         Ok(self.all_afresh(self.select(sql).bind(at.version).bind(at.ordinal)).await?.pop())
+    }
+
+    /// A row's latest changes, oldest first.
+    pub async fn changes_of(&self, entity: &EntityId, limit: u16) -> Result<Vec<ChangeRow>, Error> {
+        // `offset 0` keeps Postgres from walking the whole key backwards.
+        let sql = "
+            select to_json(it) from (
+              select * from (select * from $schema.changes where (source, kind, entity_id) = ($1, $2, $3) offset 0) own
+              order by version desc, ordinal desc limit $4) it
+            order by version, ordinal";
+        let query = self.select(sql).bind(&entity.source).bind(entity.kind.name()).bind(entity.id.as_str());
+        self.all_afresh(query.bind(i64::from(limit))).await
+    }
+
+    /// Those of these changes that are kept and pass the filter, in order.
+    pub async fn changes_at(&self, cursors: &[Cursor], filter: &ChangeFilter) -> Result<Vec<ChangeRow>, Error> {
+        let sql = format!(
+            "select to_json(changes) from $schema.changes
+             where (version, ordinal) in (select unnest($1), unnest($2)) and {FILTER} order by version, ordinal limit $3"
+        );
+        let (versions, ordinals): (Vec<_>, Vec<_>) = cursors.iter().map(|it| (it.version, it.ordinal)).unzip();
+        let query = self.select(&sql).bind(versions).bind(ordinals).bind(cursors.len() as i64);
+        self.all_afresh(query.bind(&filter.sources).bind(&filter.kinds).bind(&filter.reached)).await
     }
 
     /// Whether rows are in the tables whose changes are not on the feed yet.

@@ -41,6 +41,11 @@ impl Database {
         self.all(self.select("select to_json(sequence) from $schema.overwrites")).await
     }
 
+    pub async fn awaits_overwrite(&self, sequence: u64) -> Result<bool, Error> {
+        let sql = "select to_json(true) from $schema.overwrites where sequence = $1";
+        Ok(self.all(self.select(sql).bind(sequence.cast_signed())).await?.pop().unwrap_or_default())
+    }
+
     /// The first of the records that can be overwritten now.
     pub async fn due_overwrites(&self, limit: u16) -> Result<Vec<u64>, Error> {
         let sql = "

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, PgConnection, query, query_as, query_scalar, raw_sql};
 
-use crate::{Database, EntityId, Error, Transaction, bulk::list, schema::quoted};
+use crate::{Database, EntityId, Error, Transaction, bulk::list, row_version, schema::quoted};
 
 /// An `alter table` that waits for an analyst's query holds up the engine behind it.
 const BEGIN_DDL: &str = "begin; set local lock_timeout = '2s'; set local client_min_messages = warning";
@@ -92,7 +92,11 @@ impl Database {
     /// Fails unless its table has each of its columns.
     pub async fn check_own_table(&self, kind: Kind) -> Result<(), Error> {
         let shape = self.shape_for(kind, &mut *self.pool.acquire().await?).await?;
-        if missing_columns(kind, &shape)?.is_empty() { Ok(()) } else { Err(Error::NoOwnTable(kind)) }
+        if missing_columns(kind, &shape)?.is_empty() && has_versions(&shape) {
+            Ok(())
+        } else {
+            Err(Error::NoOwnTable(kind))
+        }
     }
 
     /// Makes the table, or adds the columns and indexes that it lacks. Writers carry on meanwhile.
@@ -118,6 +122,10 @@ impl Database {
                 missing.iter().map(|it| format!("alter table $schema.{table} add column {}", declaration_of(it))),
             );
         }
+        if !has_versions(&shape) {
+            sql.push(format!("alter table $schema.{table} add column {}", row_version::DECLARATION));
+            sql.push(format!("comment on column $schema.{table}.row_version is '{}'", row_version::COMMENT));
+        }
         raw_sql(self.schema.sql(&sql.join(";"))).execute(&mut *tx).await?;
         self.comment_on(kind, &mut tx).await?;
         tx.commit().await?;
@@ -126,7 +134,7 @@ impl Database {
             self.add_missing_indexes(kind).await?;
         }
 
-        let unused = shape.iter().map(|(name, _)| name).filter(|name| kind.description().column(name).is_none());
+        let unused = shape.iter().map(|(name, _)| name).filter(|name| is_unused(kind, name));
         Ok(Made {
             is_new: shape.is_empty(),
             added_columns: missing.iter().map(|column| column.name).collect(),
@@ -170,7 +178,7 @@ impl Database {
         let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
         let shape = self.shape_of(table, &mut tx).await?.of_projection(table)?;
         for column in columns.iter().unique() {
-            if !shape.iter().any(|(name, _)| name == column) {
+            if *column == row_version::COLUMN || !shape.iter().any(|(name, _)| name == column) {
                 return Ok(Some(column));
             }
             let sql = format!("alter table $schema.{} drop column {}", quoted(table), quoted(column));
@@ -187,7 +195,8 @@ impl Database {
     pub(crate) async fn remake_own_table(&self, kind: Kind) -> Result<(), Error> {
         let shape = self.shape_for(kind, &mut *self.pool.acquire().await?).await?;
         for (name, has) in shape {
-            if kind.description().column(&name).is_none_or(|column| sql_type(column) != has) {
+            if is_unused(kind, &name) || kind.description().column(&name).is_some_and(|column| sql_type(column) != has)
+            {
                 let sql = format!("alter table $schema.{} drop column {}", quoted(kind.table()), quoted(&name));
                 let mut tx = self.pool.begin_with(BEGIN_DDL).await?;
                 raw_sql(self.schema.sql(&sql)).execute(&mut *tx).await?;
@@ -261,10 +270,10 @@ impl Transaction<'_> {
                   and not attnotnull and attgenerated = ''";
             let mut unused: Vec<String> =
                 query_scalar(self.schema.sql(sql)).bind(kind.table()).fetch_all(&mut *self.db).await?;
-            unused.retain(|name| kind.description().column(name).is_none());
+            unused.retain(|name| is_unused(kind, name));
             if !unused.is_empty() {
                 let sql = format!(
-                    "update $schema.{} it set {} from json_to_recordset($1::json) as given (source text, id text)
+                    "update $schema.{} it set {}, row_version = default from json_to_recordset($1::json) as given (source text, id text)
                      where (it.source, it.id) = (given.source, given.id) and num_nonnulls({}) > 0",
                     quoted(kind.table()),
                     unused.iter().map(|name| format!("{} = null", quoted(name))).join(", "),
@@ -289,6 +298,14 @@ impl Transaction<'_> {
             where name in (select json_array_elements_text($1::json))";
         self.execute(sql, kinds).await
     }
+}
+
+fn has_versions(shape: &Shape) -> bool {
+    shape.iter().any(|(name, _)| name == row_version::COLUMN)
+}
+
+fn is_unused(kind: Kind, column: &str) -> bool {
+    column != row_version::COLUMN && kind.description().column(column).is_none()
 }
 
 /// In the order of a new table's columns.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{query, query_scalar, types::Json};
 
 use crate::{
-    ChangeRow, Database, EntityId, Error, Fence, Transaction,
+    ChangeRow, Database, EntityId, Error, Fence, Transaction, row_version,
     rows::EntityName,
     transaction::{BEGIN, BY_KEY},
 };
@@ -78,7 +78,9 @@ impl Database {
 
     /// For the rows of a parked aggregate. It locks the checkpoint only in [`Transaction::finish_parked`].
     pub async fn begin_beside(&self) -> Result<Transaction<'_>, Error> {
-        let db = self.pool.begin_with(self.schema.sql(&format!("{BEGIN}; {BY_KEY}"))).await?;
+        let begin =
+            format!("{BEGIN}; {BY_KEY}; select {} from $schema.checkpoint", row_version::take(row_version::LEAD));
+        let db = self.pool.begin_with(self.schema.sql(&begin)).await?;
         Ok(self.transaction(db))
     }
 }
@@ -124,7 +126,7 @@ impl Transaction<'_> {
     /// For events that were stored without being folded.
     pub async fn note_late(&mut self, source: &str, events: &[Id]) -> Result<(), Error> {
         let sql = "
-            update $schema.events set arrived_late = true, outcome = replace(outcome, 'applied', 'late')
+            update $schema.events set arrived_late = true, outcome = replace(outcome, 'applied', 'late'), row_version = default
             from (select it->>0, it->>1 from json_array_elements($1::json) it) as given (source, event_id)
             where (events.source, events.event_id) = (given.source, given.event_id) and not arrived_late";
         self.execute(sql, &Vec::from_iter(events.iter().map(|id| (source, id)))).await
@@ -135,10 +137,18 @@ impl Transaction<'_> {
     }
 
     /// Notes that the rows of these objects are right through this record, and commits.
-    /// False, with nothing written, if a command has changed their facts since.
+    /// False, with nothing written, if a command has changed their facts since, or the batches have passed its version.
     pub async fn finish_parked(mut self, fence: &Fence, objects: &[EntityId], through: u64) -> Result<bool, Error> {
-        let held = query(self.schema.sql(&format!("select where {}", Fence::HELD))).bind(fence.holder());
-        held.fetch_optional(&mut *self.db).await?.ok_or(Error::LeaseLost)?;
+        let sql = format!(
+            "update $schema.checkpoint set row_version = greatest(row_version + 1, {own}) where holder = $1
+             returning row_version = {own}",
+            own = row_version::OWN
+        );
+        let held = query_scalar(self.schema.sql(&sql)).bind(fence.holder());
+        let is_newest: bool = held.fetch_optional(&mut *self.db).await?.ok_or(Error::LeaseLost)?;
+        if !is_newest {
+            return Ok(false);
+        }
         let sql = "
             with done as (
               update $schema.parked_objects it set folded = $2, first = $2 + 1, since = now(), failure = null

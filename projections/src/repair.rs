@@ -10,6 +10,7 @@ use sqlx::{query, query_as, query_scalar, types::Json};
 
 use crate::{
     Columns, Database, DeadLetter, EntityId, Error, EventRow, FactRow, Outcome, Transaction,
+    bulk::Versions,
     load::{WANTED, for_entities},
     rows::as_folded,
     schema::quoted,
@@ -90,7 +91,7 @@ impl Transaction<'_> {
     /// Records what the events now decode to, each given with its row as it was, and drops their old facts.
     pub async fn revise_events(&mut self, events: &[(EventRow, EventRow)]) -> Result<(), Error> {
         let revised = events.iter().map(|(_, now)| now).collect_vec();
-        self.upsert("events", &["source", "event_id"], &revised).await?;
+        self.upsert_with("events", &["source", "event_id"], &revised, Versions::Kept, None).await?;
         self.delete("facts", &["sequence"], &revised).await?;
 
         let (was_dead, was_not): (Vec<_>, Vec<_>) = events.iter().partition(|(was, _)| was.outcome == Outcome::Dead);
@@ -108,15 +109,10 @@ impl Transaction<'_> {
 
     /// For the dead event of this record, if its reason is `old`.
     pub async fn replace_reason(&mut self, sequence: u64, old: &str, new: &str) -> Result<(), Error> {
-        for table in ["events", "dead_letters"] {
-            let sql = format!("update $schema.{table} set reason = $3 where sequence = $1 and reason = $2");
-            query(self.schema.sql(&sql))
-                .bind(sequence.cast_signed())
-                .bind(old)
-                .bind(new)
-                .execute(&mut *self.db)
-                .await?;
-        }
+        let sql = "
+            with event as (update $schema.events set reason = $3, row_version = default where sequence = $1 and reason = $2)
+            update $schema.dead_letters set reason = $3 where sequence = $1 and reason = $2";
+        query(self.schema.sql(sql)).bind(sequence.cast_signed()).bind(old).bind(new).execute(&mut *self.db).await?;
         Ok(())
     }
 

@@ -7,6 +7,8 @@ use serde_json::{Map, Value, value::RawValue};
 
 pub use hookfold_machines::EntityId;
 
+use crate::row_version;
+
 /// A row of an entity table.
 pub type Columns = Map<String, Value>;
 
@@ -135,6 +137,7 @@ impl ChangeRow {
 /// Postgres writes a time in JSON with an offset. The fold writes it with `Z`, and so do we.
 /// A column that its kind's description has lost is left out, since nothing keeps it up to date.
 pub(crate) fn as_folded(kind: Kind, mut columns: Columns) -> Columns {
+    columns.remove(row_version::COLUMN);
     if !kind.is_built_in() {
         columns.retain(|name, _| kind.description().column(name).is_some());
     }

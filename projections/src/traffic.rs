@@ -1,5 +1,7 @@
 //! Each source's events by the hour. They are counted beside the fold, so a busy source crowds no other out.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use sqlx::query;
@@ -33,7 +35,6 @@ pub struct Habit {
     pub source: String,
     /// The most hours from one with events to the next.
     pub longest_pause: u32,
-    pub last_at: DateTime<Utc>,
 }
 
 impl Database {
@@ -72,28 +73,40 @@ impl Database {
                insert into $schema.traffic as it
                select {COUNTS} from $schema.events
                where sequence > (select after from claimed) and sequence <= (select last from claimed)
-                 and received_at > now() - interval '14 days'
                group by 1, 2
                on conflict (source, hour) do update set
                  events = it.events + excluded.events, late = it.late + excluded.late,
-                 failed = it.failed + excluded.failed, last_at = greatest(it.last_at, excluded.last_at))
-             select to_json(last - after = $1) from claimed"
+                 failed = it.failed + excluded.failed, last_at = greatest(it.last_at, excluded.last_at)
+               returning source)
+             select json_build_array(last - after = $1, array(select distinct source from counted)) from claimed"
         );
-        let has_more = self.all_by_key(self.select(&sql).bind(STEP)).await?.pop() == Some(true);
-        let forget = "delete from $schema.traffic where hour < now() - interval '15 days'";
-        query(self.schema.sql(forget)).execute(&self.pool).await?;
+        let counted: Option<(bool, Vec<String>)> = self.all_by_key(self.select(&sql).bind(STEP)).await?.pop();
+        let Some((has_more, sources)) = counted else { return Ok(false) };
+        // By the source's own last hour, or a long silence would erase the habit that it breaks.
+        let forget = "
+            delete from $schema.traffic it using unnest($1::text[]) as counted (source)
+            where it.source = counted.source and hour < (
+              select max(hour) - interval '14 days' from $schema.traffic where source = counted.source and hour <= now())";
+        query(self.schema.sql(forget)).bind(sources).execute(&self.pool).await?;
         Ok(has_more)
     }
 
-    /// Of those of the sources that had events in twelve hours or more.
+    /// When each of these sources last had an event that is counted.
+    pub async fn last_events(&self, sources: &[&str]) -> Result<HashMap<String, DateTime<Utc>>, Error> {
+        let sql = "
+            select json_build_array(name, last_at) from unnest($1::text[]) as name, lateral (
+              select last_at from $schema.traffic where source = name and last_at <= now() order by hour desc limit 1) it";
+        Ok(self.all_by_key(self.select(sql).bind(sources)).await?.into_iter().collect())
+    }
+
+    /// Of those of the sources that had events in twelve hours, or on five days, of their last two weeks.
     pub async fn habits(&self, sources: &[&str]) -> Result<Vec<Habit>, Error> {
         let sql = "
-            select json_build_object(
-              'source', source, 'longest_pause', (date_part('epoch', max(pause)) / 3600)::int, 'last_at', max(last_at))
+            select json_build_object('source', source, 'longest_pause', (date_part('epoch', max(pause)) / 3600)::int)
             from (
-              select source, last_at, hour - lag(hour) over (partition by source order by hour) as pause
-              from $schema.traffic where source = any($1)) it
-            group by source having count(*) >= 12";
+              select source, hour, hour - lag(hour) over (partition by source order by hour) as pause
+              from $schema.traffic where source = any($1) and hour <= now()) it
+            group by source having count(*) >= 12 or count(distinct hour::date) >= 5";
         self.all_afresh(self.select(sql).bind(sources)).await
     }
 }

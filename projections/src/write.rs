@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     Answer, ChangeRow, DeadLetter, EntityId, Error, EventRow, FactRow, LiveSource, Parking, PendingFetch, Sourced,
-    Transaction,
+    Transaction, bulk::Versions,
 };
 
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Transaction<'_> {
 
     async fn write_verdicts(&mut self, verdicts: &BTreeMap<(String, Id), Option<Rejection>>) -> Result<(), Error> {
         let sql = "
-            update $schema.events set reason = given.reason, outcome = case
+            update $schema.events set row_version = default, reason = given.reason, outcome = case
               when given.reason is not null then 'rejected' when arrived_late then 'late' else 'applied' end
             from (select it->>0, it->>1, it->>2 from json_array_elements($1::json) it) as given (source, event_id, reason)
             where (events.source, events.event_id) = (given.source, given.event_id)
@@ -92,7 +92,7 @@ impl Transaction<'_> {
             }
         }
         self.delete(kind.table(), &["source", "id"], &removed).await?;
-        self.upsert(kind.table(), &["source", "id"], &kept).await
+        self.upsert_with(kind.table(), &["source", "id"], &kept, Versions::Kept, None).await
     }
 
     async fn write_milestones(&mut self, entities: &BTreeMap<EntityId, EntityWrite>) -> Result<(), Error> {

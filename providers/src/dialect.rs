@@ -68,6 +68,17 @@ pub trait Dialect: Send + Sync + 'static {
         None
     }
 
+    /// The reverse of `split` and `context`: one stored event as a request of its own, not yet signed. `None` if
+    /// that is the body alone.
+    fn request(&self, _: &Input, _id: &Id) -> Option<Signed> {
+        None
+    }
+
+    /// As `sign`, for a stored event, whose id the signature may cover.
+    fn sign_event(&self, draft: &Draft, _id: &Id) -> Result<Signed, CannotSign> {
+        self.sign(draft)
+    }
+
     /// What decoding needs of the HTTP headers.
     fn context(&self, _: &HeaderMap, _: &Options) -> Context {
         Context::new()

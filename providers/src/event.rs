@@ -93,17 +93,26 @@ impl Meaning {
 }
 
 /// Why no machine wants an event. The name is stored as the event's `reason`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Ignored {
-    /// It is about something that has no table, such as a customer.
     UntrackedObject,
-    /// Its object has no id, as with a preview of an invoice, or a payout whose id retention has dropped.
+    /// As with a preview of an invoice, or a payout whose id retention has dropped.
     ObjectWithoutId,
-    /// It names an object and says nothing of it.
     ThinEvent,
-    /// A request failed, or a fee moved, and the object is as it was.
+    /// A request failed, or a fee moved.
     NoChange,
-    /// It is a test event for a live source, or the reverse.
     OtherMode,
+}
+
+impl Ignored {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::UntrackedObject => "It is about something that has no built-in table, such as a customer.",
+            Self::ObjectWithoutId => "Its object has no id.",
+            Self::ThinEvent => "It names an object, and says nothing of it.",
+            Self::NoChange => "It leaves its object as it was.",
+            Self::OtherMode => "It is a test event for a live source, or the reverse.",
+        }
+    }
 }

@@ -2,6 +2,9 @@
 //!
 //! serde_json's `RawValue` passes over a value twice. So the pass only notes the names, which it borrows from the text,
 //! and a value is what lies between two of them.
+//!
+//! The parser is serde_json. sonic-rs is faster only if it is compiled for one processor, and simd-json refuses some
+//! bodies that serde_json takes.
 
 use std::{borrow::Cow, fmt};
 

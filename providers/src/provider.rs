@@ -99,6 +99,18 @@ impl Provider {
         self.dialect.sign(draft)
     }
 
+    /// The request in which a handler of the provider's webhooks expects this stored event. It has no signature yet.
+    pub fn request(self, id: &Id, body: &[u8], context: &Context, options: &Options) -> Signed {
+        let input = self.input(body, context, options);
+        let request = self.dialect.request(&input, id).filter(|_| !input.body.is_empty());
+        request.unwrap_or_else(|| Signed { headers: Vec::new(), body: body.into() })
+    }
+
+    /// As [`Provider::sign`], for the body of such a request.
+    pub fn sign_event(self, draft: &Draft, id: &Id) -> Result<Signed, CannotSign> {
+        self.dialect.sign_event(draft, id)
+    }
+
     /// Cuts a body into its events. One without a readable, signed id is known by its SHA-256.
     pub fn pieces<'a>(self, headers: &HeaderMap, body: &'a [u8], options: &Options) -> Vec<Piece<'a>> {
         let piece = |(body, context)| Piece {

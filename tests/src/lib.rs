@@ -17,6 +17,7 @@ pub mod stand_in;
 mod cluster;
 mod system;
 pub mod browser;
+pub mod pages;
 pub mod certificates;
 pub mod feed;
 mod on_call;

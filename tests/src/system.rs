@@ -246,12 +246,14 @@ impl System {
         within_patience("the statement ends", sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut db)).await.unwrap();
     }
 
-    /// The rows of a query as JSON, with times as hookfold writes them.
+    /// The rows of a query as JSON, with times as hookfold writes them. `row_version` is left out, as no two folds agree on it.
     pub async fn query(&self, sql: &str) -> Vec<Value> {
         let sql = format!("select replace(to_json(it)::text, '+00:00\"', 'Z\"')::json from ({sql}) it");
         let mut db = self.connect().await;
         let rows = within_patience("the query ends", sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut db)).await;
-        rows.unwrap().into_iter().map(|Json(row)| row).collect()
+        let mut rows: Vec<Value> = rows.unwrap().into_iter().map(|Json(row)| row).collect();
+        rows.iter_mut().filter_map(Value::as_object_mut).for_each(|row| _ = row.remove("row_version"));
+        rows
     }
 
     /// The one column of a query's rows.

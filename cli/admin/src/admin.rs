@@ -7,7 +7,7 @@ use hookfold_machines::Kinds;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{tokens::Tokens, waiting::Waiters};
+use crate::{results::Results, tokens::Tokens, waiting::Waiters};
 
 pub struct Settings {
     /// The process's metrics, in Prometheus's text format.
@@ -28,6 +28,7 @@ pub(crate) struct Admin {
     pub settings: Settings,
     pub waiters: Arc<Waiters>,
     pub streams: Arc<Semaphore>,
+    pub results: Results,
 }
 
 impl Admin {

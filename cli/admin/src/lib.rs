@@ -5,6 +5,7 @@
 mod problem;
 mod tokens;
 mod waiting;
+mod results;
 mod admin;
 mod access;
 mod health;
@@ -23,6 +24,7 @@ use tokio::sync::{Semaphore, watch};
 
 use admin::Admin;
 use problem::Problem;
+use results::Results;
 use waiting::Waiters;
 
 pub use tokens::Tokens;
@@ -31,7 +33,8 @@ const MAX_STREAMS: usize = 256;
 
 pub fn router(current: watch::Receiver<Current>, settings: Settings) -> Router {
     let waiters = Waiters::start(Engine::clone(&current.borrow().engine), settings.stop.clone());
-    let admin = Arc::new(Admin { current, settings, waiters, streams: Arc::new(Semaphore::new(MAX_STREAMS)) });
+    let streams = Arc::new(Semaphore::new(MAX_STREAMS));
+    let admin = Arc::new(Admin { current, settings, waiters, streams, results: Results::new() });
     api::routes()
         .route("/metrics", get(health::metrics))
         .fallback(async || Problem::no_such_route())

@@ -74,11 +74,15 @@ impl From<engine::Error> for Problem {
         match error {
             engine::Error::Database(error) => error.into(),
             engine::Error::CursorAhead(_) => Self::bad("after", error),
-            engine::Error::Unresolvable(Unresolvable::NoRow) => Self::not_found(error),
+            engine::Error::NoDestination { .. } | engine::Error::Unresolvable(Unresolvable::NoRow) => {
+                Self::not_found(error)
+            }
             engine::Error::Unresolvable(Unresolvable::NoSuchState { .. } | Unresolvable::NoStates(_)) => {
                 Self::bad("state", error)
             }
-            engine::Error::Unresolvable(_) | engine::Error::RowHasMoved => Self::new(StatusCode::CONFLICT, error),
+            engine::Error::Unresolvable(_) | engine::Error::RowHasMoved | engine::Error::CannotResend(_) => {
+                Self::new(StatusCode::CONFLICT, error)
+            }
             _ => Self::unavailable(error),
         }
     }

@@ -122,7 +122,7 @@ impl Waiters {
         let Some(row) = change.row.as_ref().and_then(|row| serde_json::from_str::<Columns>(row.get()).ok()) else {
             return;
         };
-        let names = NAMES.iter().filter_map(|by| row.get(&by.to_string()).and_then(Value::as_str));
+        let names = NAMES.iter().filter_map(|by| row.get(by.name()).and_then(Value::as_str));
         let bells = self.bells();
         let interests = names.map(|name| Some(name.into())).chain([None]).map(|name| (change.kind.clone(), name));
         interests.filter_map(|interest| bells.get(&interest)).for_each(|bell| bell.send_replace(()));

@@ -87,10 +87,11 @@ async fn list(database: &Database, as_json: bool) -> Result<()> {
         if as_json {
             return Ok(letters.iter().try_for_each(output::json_line)?);
         }
-        let rows = letters
-            .iter()
-            .map(|it| [json!(it.id), json!(it.created_at), json!(it.source), json!(it.event_id), json!(it.reason)]);
-        Ok(output::table(&["id", "since", "source", "event", "reason"], rows)?)
+        let rows = letters.iter().map(|it| {
+            let about = json!(it.topic.describe());
+            [json!(it.id), json!(it.created_at), json!(it.source), json!(it.event_id), about, json!(it.reason)]
+        });
+        Ok(output::table(&["id", "since", "source", "event", "about", "reason"], rows)?)
     };
     if (Which { ids: Vec::new(), like: None, all: true }).each_page(database, LetterList::Open, print).await? == 0 {
         remark!("There are no dead letters.");

@@ -3,8 +3,10 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, Result};
+use chrono::Utc;
 use hookfold_engine::Timeline;
 use hookfold_machines::Kind;
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::{fold::print_tables, send::Sender, show::print_events};
@@ -21,8 +23,9 @@ pub async fn run(config: &Config) -> Result<()> {
     let sender = Sender::new(config, SOURCE, None)?;
     let mut progress = log.watch_progress().await?;
     say!("Sending {} Stripe events backwards, and then all of them again.\n", HISTORY.lines().count())?;
-    for event in HISTORY.lines().rev().chain(HISTORY.lines().rev()) {
-        sender.post(event.into()).await?;
+    let events = ending_now()?;
+    for event in events.iter().rev().chain(events.iter().rev()) {
+        sender.post(event.to_string().into()).await?;
     }
     let last = log.last_sequence().await?;
     let folded = timeout(Duration::from_secs(30), progress.wait_for(|it| it.checkpoint >= last)).await.map(drop);
@@ -43,4 +46,30 @@ pub async fn run(config: &Config) -> Result<()> {
         print_events(&timeline.events, &Default::default())?;
     }
     Ok(say!()?)
+}
+
+/// With its own dates, the subscription would be overdue.
+fn ending_now() -> Result<Vec<Value>> {
+    let mut events = HISTORY.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    let last = events.iter().filter_map(|event| event.get("created")?.as_i64()).max().unwrap_or_default();
+    let seconds = Utc::now().timestamp() - last;
+    events.iter_mut().for_each(|event| postpone(event, seconds));
+    Ok(events)
+}
+
+fn postpone(value: &mut Value, seconds: i64) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| postpone(item, seconds)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match field.as_i64() {
+                    Some(time) if ["created", "current_period_end"].contains(&name.as_str()) => {
+                        *field = (time + seconds).into()
+                    }
+                    _ => postpone(field, seconds),
+                }
+            }
+        }
+        _ => {}
+    }
 }

@@ -216,9 +216,12 @@ fn print_guide(config: &Config, nats_url: &str, postgres: &Postgres, args: &Args
     if args.demo {
         say!("  {program} show{flag} {}", demo::REFERENCE)?;
     }
-    if config.sources.contains_key("generic") && Path::new("examples/events/generic.jsonl").exists() {
-        say!("  {program} send{flag} --source generic --shuffle --repeat 2 examples/events/generic.jsonl")?;
-        say!("  {program} show{flag} pay_1\n")?;
+    if let Some((name, source)) =
+        config.sources.iter().find(|(_, it)| ["generic", "stripe"].contains(&it.provider.name()))
+    {
+        let scenario = format!("scenario refunded --provider {} --reference order-7", source.provider.name());
+        say!("  {program} {scenario} | {program} send{flag} --source {name} -")?;
+        say!("  {program} show{flag} order-7\n")?;
     } else {
         say!("  {program} send{flag} --source NAME FILE")?;
         say!("  {program} show{flag} ID\n")?;

@@ -82,7 +82,7 @@ fn print_elsewhere(places: &[Place], config: &Config) -> Result<()> {
         say!("  {}, the folder of the private NATS: delete it, if its log has moved", folder.display())?;
     }
     for name in config.destinations_with_personal_data() {
-        say!("  the destination {name}, which is sent metadata or extra fields")?;
+        say!("  the destination {name}, which is sent events, metadata or extra fields")?;
     }
     Ok(say!("  backups of NATS and Postgres, and exports that were piped or are older than a restore")?)
 }

@@ -53,10 +53,24 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     }
     report(&made, &operator, config).await?;
     for role in &args.grant_read {
-        config.database()?.grant_read(role).await?;
-        say!("{role} may read the schema.")?;
+        grant_read(role, config).await?;
     }
     Ok(say!("The streams and the schema {} are up to date.", config.postgres.schema)?)
+}
+
+async fn grant_read(role: &str, config: &Config) -> Result<()> {
+    let live = config.database()?;
+    live.grant_read(role).await?;
+    say!("{role} may read the schema.")?;
+    for copy in live.copies().await? {
+        match config.database_at(&copy)?.grant_read(role).await {
+            Ok(()) => say!("{role} may read the copy {copy}.")?,
+            Err(error) => {
+                remark!("{role} may not read the copy {copy} until its owner refreshes it: {error}");
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn drop_named(names: &[String], operator: &Operator) -> Result<()> {

@@ -4,6 +4,7 @@ mod changes;
 mod console;
 mod dead_letters;
 mod demo;
+mod destinations;
 mod dev;
 mod differences;
 mod erase;
@@ -17,6 +18,7 @@ mod replay;
 mod report;
 mod resend;
 mod resolve;
+mod scenario;
 mod send;
 mod show;
 mod status;
@@ -66,6 +68,8 @@ enum Command {
     Serve,
     /// Sign and post events as the provider would
     Send(send::Args),
+    /// Print a made-up history of any provider, for `send` or `fold`
+    Scenario(scenario::Args),
     /// Fold events from files into rows, with no server
     Fold(fold::Args),
     /// List the projections that come with hookfold, or print one
@@ -76,6 +80,8 @@ enum Command {
     Resolve(resolve::Args),
     /// Print the change feed
     Changes(changes::Args),
+    /// Show what each destination is owed, or one's latest attempts
+    Destinations(destinations::Args),
     /// Push changes to a destination again, under their old ids
     Resend(resend::Args),
     /// Print money, MRR, payouts and the recovery of failed payments for a period
@@ -124,6 +130,8 @@ impl Cli {
             Command::Presets(args) => presets::run(&args),
             Command::Resolve(args) => resolve::run(args, &config()?).await,
             Command::Changes(args) => changes::run(&args, &config()?).await,
+            Command::Scenario(args) => scenario::run(args),
+            Command::Destinations(args) => destinations::run(&args, &config()?).await,
             Command::Resend(args) => resend::run(&args, &config()?).await,
             Command::Report(args) => report::run(&args, &config()?).await,
             Command::Rebuild(args) => rebuild::run(&args, &config()?).await,

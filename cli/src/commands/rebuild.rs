@@ -5,6 +5,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use hookfold_engine::{Cutoff, Place, Rebuilt, UndefinedSources};
+use hookfold_machines::counted;
+use hookfold_projections::Database;
 
 use super::{differences, erase::note_place, migrate::tell_of_retention};
 use crate::{
@@ -57,6 +59,7 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
         note_place(Place::of_copy(&database), operator.log()).await;
         let records = operator.make_copy(cutoff, args.only.as_deref(), &progress).await?;
         config.set_time_zone(&database).await?;
+        share_with_readers(&database, config).await;
         format!("Folded {records} records into the schema {}", database.schema())
     } else if let Some(name) = &args.only {
         let operator = config.operator().await?;
@@ -71,7 +74,7 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
         };
         config.operator().await?.check_rebuild(&progress, print).await?;
         bar.clear();
-        ensure!(count == 0, "{count} row(s) would differ; if they are right, `hookfold rebuild` applies them");
+        ensure!(count == 0, "{} would differ; if that is right, run `hookfold rebuild`", counted(count, "row"));
         remark!("No row would differ.");
         return Ok(());
     } else {
@@ -86,4 +89,17 @@ async fn rebuild(args: &Args, config: &Config) -> Result<()> {
     };
     bar.clear();
     Ok(say!("{outcome} ({:.1?}).", started.elapsed())?)
+}
+
+/// Whoever may read the live tables may read a copy. The copy is of use without that, so this only remarks on a failure.
+async fn share_with_readers(copy: &Database, config: &Config) {
+    let Ok(live) = config.database() else { return };
+    let readers = live.readers().await.inspect_err(|error| {
+        remark!("The live tables' readers are unknown, so none was let in: {error}");
+    });
+    for role in readers.unwrap_or_default() {
+        if let Err(error) = copy.grant_read(&role).await {
+            remark!("{role} may not read the copy: {error}");
+        }
+    }
 }

@@ -1,18 +1,24 @@
 //! `hookfold show`
 
-use anyhow::{Result, ensure};
-use chrono::{DateTime, Utc};
-use hookfold_engine::{Cutoff, Explanation, Timeline, members_in, with_its_projections};
-use hookfold_machines::{Id, kind::Author};
-use hookfold_projections::{By, Database, EntityId, EventRow};
-use serde_json::{Value, json};
+use std::time::Duration;
 
+use anyhow::{Result, ensure};
+use chrono::{DateTime, SubsecRound, Utc};
+use hookfold_engine::{Cutoff, Deliveries, Explanation, Operator, Timeline, members_in, with_its_projections};
+use hookfold_machines::{Id, kind::Author};
+use hookfold_projections::{By, Database, EntityId, EventRow, Window};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::destinations::{ATTEMPT, cells_of};
 use crate::{
     config::Config,
     output::{self, printable, remark, say},
 };
 
 const MAX_OF_CUSTOMER: u16 = 50;
+/// Only what is still owed needs NATS.
+const NATS_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,22 +50,37 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     }
     // An order's or a user's own row says the most.
     found.sort_by_key(|entity| entity.kind.author() != Author::Derived);
+    let cutoff = args.at.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
+    let operator = match config.has_destinations() && cutoff.is_none() {
+        true => timeout(NATS_PATIENCE, config.operator()).await.ok().and_then(Result::ok),
+        false => None,
+    };
     for entity in &found {
-        let cutoff = args.at.map(if args.received { Cutoff::Received } else { Cutoff::Occurred });
-        match Timeline::explained(entity, cutoff, &database).await? {
-            Some((Timeline { mut row, events }, explanation)) if args.json => {
-                row.insert("table".into(), entity.kind.table().into());
-                row.insert("events".into(), json!(events));
-                row.insert("explanation".into(), json!(explanation));
-                output::json_line(&row)?;
-            }
-            Some((timeline, explanation)) => {
-                print_timeline(entity, &timeline, &explanation, &database)?;
-                if let Some(overdue) = database.overdue_row(entity).await?.filter(|_| cutoff.is_none()) {
-                    say!("Overdue since {}. {}\n", overdue.overdue_since.format("%FT%TZ"), overdue.reason.meaning())?;
-                }
-            }
-            None => remark!("{} {} had no row yet.", entity.kind, printable(entity.id.as_str())),
+        let Some((timeline, explanation)) = Timeline::explained(entity, cutoff, &database).await? else {
+            remark!("{} {} had no row yet.", entity.kind, printable(entity.id.as_str()));
+            continue;
+        };
+        let deliveries = match cutoff {
+            None => deliveries_of(entity, &timeline.events, operator.as_ref(), &database).await?,
+            Some(_) => Deliveries::default(),
+        };
+        if args.json {
+            let Timeline { mut row, events } = timeline;
+            row.insert("table".into(), entity.kind.table().into());
+            row.insert("events".into(), json!(events));
+            row.insert("explanation".into(), json!(explanation));
+            row.entry("deliveries").or_insert(json!(deliveries));
+            output::json_line(&row)?;
+            continue;
+        }
+        print_timeline(entity, &timeline, &explanation, &database)?;
+        if let Some(overdue) = database.overdue_row(entity).await?.filter(|_| cutoff.is_none()) {
+            say!("Overdue since {}. {}\n", overdue.overdue_since.format("%FT%TZ"), overdue.reason.meaning())?;
+        }
+        if deliveries.has_receipts() {
+            print_deliveries(&deliveries)?;
+        } else if deliveries.knows_what_is_owed {
+            say!("No change of it that is kept is for any destination.\n")?;
         }
     }
     if found.is_empty() {
@@ -75,13 +96,43 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
     Ok(())
 }
 
+async fn deliveries_of(
+    entity: &EntityId,
+    events: &[EventRow],
+    operator: Option<&Operator>,
+    database: &Database,
+) -> Result<Deliveries> {
+    Ok(match operator {
+        Some(operator) => operator.deliveries(entity, events).await?,
+        None => Deliveries::recorded(entity, events, database).await?,
+    })
+}
+
+fn print_deliveries(deliveries: &Deliveries) -> Result<()> {
+    let mut rows = Vec::new();
+    for message in &deliveries.messages {
+        let of_message =
+            || vec![json!(message.cursor), json!(message.recorded_at.trunc_subsecs(0)), json!(message.summary)];
+        rows.extend(message.receipts.is_empty().then(of_message));
+        for receipt in &message.receipts {
+            let mut row = of_message();
+            row.extend([json!(receipt.destination), json!(receipt.standing.to_string())]);
+            row.extend(receipt.telling_attempt().into_iter().flat_map(cells_of));
+            rows.push(row);
+        }
+    }
+    output::table(&[["change", "made", "what", "destination", "delivery"].as_slice(), &ATTEMPT].concat(), rows)?;
+    deliveries.caveats().try_for_each(|caveat| say!("{caveat}"))?;
+    Ok(say!()?)
+}
+
 /// The newest rows of each kind.
 async fn of_customer(id: &str, source: Option<&str>, database: &Database) -> Result<Vec<EntityId>> {
     let mut equal = vec![(By::CustomerId, id.to_owned())];
     equal.extend(source.map(|source| (By::Source, source.to_owned())));
     let mut found = Vec::new();
     for kind in database.kinds().iter().copied().filter(|kind| By::CustomerId.applies_to(*kind)) {
-        let rows = database.newest(kind, &equal, None, MAX_OF_CUSTOMER + 1).await?;
+        let rows = database.newest(kind, &equal, Window::Newest, MAX_OF_CUSTOMER + 1).await?;
         if rows.len() > MAX_OF_CUSTOMER.into() {
             remark!("Only the newest {MAX_OF_CUSTOMER} {} are shown. The console lists all.", kind.table());
         }

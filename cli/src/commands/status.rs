@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 use chrono::SubsecRound;
-use hookfold_engine::{Concern, Overview};
+use hookfold_engine::{Concern, Intake, Overview};
+use hookfold_machines::counted;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
@@ -43,21 +44,33 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
         output::json_line(&Status { overview, concerns: &concerns })?;
     } else {
         say!("{acceptance}.")?;
-        print_overview(overview)?;
+        print_overview(overview, &checkup.intake)?;
         say!("\n{}", if concerns.is_empty() { "Nothing needs attention." } else { "Needs attention:" })?;
         concerns.iter().try_for_each(|concern| say!("  {}", printable(&concern.to_string())))?;
     }
-    ensure!(!args.check || concerns.is_empty(), "{} thing(s) need attention", concerns.len());
+    ensure!(!args.check || concerns.is_empty(), "{} to attend to", counted(concerns.len(), "thing"));
     Ok(())
 }
 
-fn print_overview(Overview { vitals, since, sources, .. }: &Overview) -> Result<()> {
-    say!("Active engine: {}. Lag: {} records.", vitals.active_engine.as_deref().unwrap_or("none"), vitals.lag)?;
+fn print_overview(Overview { vitals, since, sources, .. }: &Overview, intake: &Intake) -> Result<()> {
+    say!(
+        "Active engine: {}. Lag: {}.",
+        vitals.active_engine.as_deref().unwrap_or("none"),
+        counted(vitals.lag, "record")
+    )?;
     say!("\nSince {since}:")?;
     let rows = sources.iter().map(|it| {
         let lag = format!("{:.0} s", it.lag_seconds);
         let last = it.last_event_at.map(|at| at.trunc_subsecs(0));
-        [json!(it.source), json!(it.events), json!(it.late), json!(it.failed), json!(lag), json!(last)]
+        [
+            json!(it.source),
+            json!(it.events),
+            json!(it.late),
+            json!(it.failed),
+            json!(intake.refused(&it.source)),
+            json!(lag),
+            json!(last),
+        ]
     });
-    Ok(output::table(&["source", "events", "late", "failed", "lag", "last event"], rows)?)
+    Ok(output::table(&["source", "events", "late", "failed", "refused", "lag", "last event"], rows)?)
 }

@@ -5,6 +5,7 @@ use std::{cell::Cell, collections::BTreeMap};
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use hookfold_engine::{ApiAccess, Backfill, Reconcile, Swept};
+use hookfold_machines::counted;
 use hookfold_projections::Difference;
 use hookfold_providers::Api;
 use indicatif::{ProgressBar, ProgressFinish};
@@ -104,11 +105,12 @@ pub async fn reconcile(args: &ReconcileArgs, config: &Config) -> Result<()> {
     let tables = tables.iter().map(|(table, count)| format!("{count} in {table}")).join(", ");
     ensure!(
         args.fix || count == 0,
-        "{count} difference(s) in {read} objects: {tables}; add --fix to take the provider's word"
+        "{} in {read} objects: {tables}; add --fix to take the provider's word",
+        counted(count, "difference")
     );
     match count {
         0 => remark!("Compared {read} objects, and found no difference."),
-        _ => remark!("Compared {read} objects, and fixed {count} difference(s): {tables}."),
+        _ => remark!("Compared {read} objects, and fixed {}: {tables}.", counted(count, "difference")),
     }
     Ok(())
 }

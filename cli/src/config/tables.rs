@@ -161,6 +161,8 @@ pub struct Destination {
     pub(super) modes: Vec<CheckoutMode>,
     #[serde(default)]
     pub(super) include: Vec<Include>,
+    pub(super) events: Option<Vec<String>>,
+    pub(super) sign_as: Option<SignAs>,
     #[serde(default)]
     pub(super) content_type: ContentType,
     pub(super) max_attempts: Option<NonZeroU8>,
@@ -169,6 +171,13 @@ pub struct Destination {
     #[serde(default, with = "humantime_serde")]
     pub(super) timeout: Option<Duration>,
     pub(super) concurrency: Option<NonZeroU8>,
+}
+
+/// A second signature, beside hookfold's own.
+#[derive(Deserialize, Clone, Copy)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum SignAs {
+    Provider,
 }
 
 #[derive(Deserialize, Default)]

@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use hookfold_engine::{ApiAccess, Probe};
+use hookfold_machines::counted;
 use hookfold_providers::Endpoint;
 use itertools::Itertools;
 use url::Url;
@@ -46,9 +47,9 @@ impl Findings {
         let lacking = api.needed_events().filter(|name| !enabled.iter().any(|endpoint| endpoint.gets(name))).join(", ");
         if own.is_empty() {
             let detail = format!(
-                "none of the provider's {} endpoint(s) leads to {name}; add one that ends in /webhooks/{}. \
+                "none of the provider's {} leads to {name}; add one that ends in /webhooks/{}. \
                  If your proxy changes the path, set sources.{name}.api.endpoint to the URL that the provider has",
-                all.len(),
+                counted(all.len(), "endpoint"),
                 source.path_or(name)
             );
             self.add(Level::Error, CHECK, detail);

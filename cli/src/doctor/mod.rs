@@ -10,6 +10,7 @@ mod settings;
 use std::{fmt::Display, path::PathBuf};
 
 use anyhow::{Result, ensure};
+use hookfold_machines::counted;
 use serde::Serialize;
 
 use crate::{
@@ -84,6 +85,6 @@ pub async fn run(args: &Args, config: Result<Config>) -> Result<()> {
         }
     }
     let errors = findings.0.iter().filter(|finding| finding.level == Level::Error).count();
-    ensure!(errors == 0, "{errors} check(s) failed; each says how to fix it");
+    ensure!(errors == 0, "{} failed; each says how to fix it", counted(errors, "check"));
     Ok(())
 }

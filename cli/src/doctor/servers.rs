@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
 use hookfold_log::Server;
+use hookfold_machines::counted;
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
@@ -38,7 +39,7 @@ impl Findings {
         let Server { version, max_payload, replicas, has_group_commit, .. } =
             self.require("nats", log.server().await)?;
         if has_group_commit {
-            self.add(Level::Ok, "nats", format!("version {version}, {replicas} replica(s)"))
+            self.add(Level::Ok, "nats", format!("version {version}, {}", counted(replicas, "replica")))
         } else {
             let advice = "use 2.15 or newer, and run `hookfold migrate`";
             self.add(
@@ -51,7 +52,10 @@ impl Findings {
             self.add(
                 Level::Warning,
                 "streams",
-                format!("the log has {replicas} replica(s), and nats.replicas differs; run `hookfold migrate`"),
+                format!(
+                    "the log has {}, and nats.replicas differs; run `hookfold migrate`",
+                    counted(replicas, "replica")
+                ),
             );
         }
         let needed = config.ingest.max_body.as_u64() + HEADER_BYTES;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use hookfold_log::Log;
+use hookfold_machines::counted;
 use hookfold_projections::LetterGroup;
 use hookfold_providers::StandardSigner;
 use reqwest::{Url, header::CONTENT_TYPE};
@@ -38,8 +39,10 @@ impl Alert {
     pub fn of_letters(group: &LetterGroup, timestamp: DateTime<Utc>) -> Self {
         let LetterGroup { count, example, .. } = group;
         let cause = group.cause();
-        let text =
-            format!("hookfold has {count} dead letter(s) of {cause}. Run `hookfold dead-letters show {example}`.");
+        let text = format!(
+            "hookfold has {} of {cause}. Run `hookfold dead-letters show {example}`.",
+            counted(count, "dead letter")
+        );
         Self { event_type: "hookfold.dead_letters", timestamp, text, data: json!(group) }
     }
 

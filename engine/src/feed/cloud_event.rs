@@ -1,5 +1,7 @@
 //! A change as a CloudEvent 1.0, the same on NATS, over HTTP and in a push.
 
+use std::fmt::Display;
+
 use chrono::{DateTime, Utc};
 use hookfold_machines::Id;
 use hookfold_projections::{ChangeRow, Columns, Cursor};
@@ -69,8 +71,6 @@ pub struct ChangeData {
 
 impl From<ChangeRow> for CloudEvent {
     fn from(change: ChangeRow) -> Self {
-        // The id goes into a header, and Standard Webhooks forbids a full stop in it.
-        const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
         let cursor = change.cursor();
         let ChangeRow { version, source, kind, entity_id, state, first_reached, retracted, correction, .. } = change;
         let event_id = change.event_id;
@@ -78,7 +78,7 @@ impl From<ChangeRow> for CloudEvent {
         let previous = change.previous.map(bounded);
         Self {
             specversion: "1.0",
-            id: format!("{version}:{source}:{kind}:{}", utf8_percent_encode(entity_id.as_str(), UNSAFE)),
+            id: format!("{version}:{source}:{kind}:{}", for_header(&entity_id)),
             source: format!("/hookfold/sources/{source}"),
             event_type: format!("hookfold.{kind}.changed"),
             subject: entity_id,
@@ -101,6 +101,12 @@ impl From<ChangeRow> for CloudEvent {
             },
         }
     }
+}
+
+/// As a part of a message's id, in which Standard Webhooks forbids a full stop.
+pub(super) fn for_header(id: &Id) -> impl Display {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
+    utf8_percent_encode(id.as_str(), UNSAFE)
 }
 
 impl CloudEvent {

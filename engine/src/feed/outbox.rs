@@ -11,7 +11,7 @@ use super::{modes, restored::announced_through};
 use crate::{error::Error, sources::CheckoutMode};
 
 /// Bounds the delay when the word of a commit is lost, as it is while NATS is down.
-const RECHECK: Duration = Duration::from_secs(5);
+pub(super) const RECHECK: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub enum Start {

@@ -1,4 +1,4 @@
-//! Drops old changes from the stream and from the outbox.
+//! Drops old changes from the stream and from the outbox, and old attempts to push them.
 //!
 //! Invariant: age counts from publication, so what is unpublished is never dropped. Nor is what a
 //! destination has yet to take.
@@ -46,11 +46,14 @@ impl Worker for ChangeRetention {
             let keep_for = policy.keep_for(Retained::Changes);
             let names = policy.destinations.keys().map(String::as_str).collect_vec();
             self.database.keep_destinations(&self.fence, &names).await?;
+            // An answer may quote a payload.
+            let shortest = keep_for.min(policy.keep_for(Retained::Payloads));
+            self.database.prune_attempts(&names, shortest).await?;
             save_last_published(&self.log).await?;
             self.warn_of_slow_subscribers(keep_for, &mut gauge).await?;
             self.prune(policy).await?;
             heartbeat.working();
-            let rest = (keep_for / 20).min(Duration::from_secs(60));
+            let rest = (shortest / 20).min(Duration::from_secs(60));
             timeout(rest, self.registry.changed_since(definitions.sequence)).await.ok();
         }
     }

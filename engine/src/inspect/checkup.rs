@@ -5,13 +5,18 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use chrono::{DateTime, Utc};
-use hookfold_log::{Report, Room, SourceName};
+use hookfold_log::{Log, Report, Room, SourceName};
 use hookfold_projections::{Database, Habit};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio::{join, time::timeout};
 
-use super::{concern::Concern, intake::Intake, overview::Overview, readiness::obstacle};
+use super::{
+    concern::Concern,
+    intake::Intake,
+    overview::Overview,
+    readiness::{DIAGNOSIS, obstacle},
+};
 use crate::{
     error::Error,
     feed::push_troubles,
@@ -67,11 +72,11 @@ impl Checkup {
         let (intake, unsynced, pushes, engines, rooms, bookmarks, tables) = join!(
             Intake::read(log),
             log.unsynced_servers(),
-            in_time(pushes, database),
-            in_time(async { Ok(log.reports::<EngineReport>().await?) }, database),
-            in_time(async { Ok(log.room().await?) }, database),
-            in_time(Bookmark::all(log), database),
-            in_time(tables, database),
+            in_time(pushes, log, database),
+            in_time(async { Ok(log.reports::<EngineReport>().await?) }, log, database),
+            in_time(async { Ok(log.room().await?) }, log, database),
+            in_time(Bookmark::all(log), log, database),
+            in_time(tables, log, database),
         );
         let failures = [
             pushes.as_ref().err(),
@@ -135,15 +140,26 @@ impl Silence {
     }
 }
 
-async fn in_time<T>(question: impl Future<Output = Result<T, Error>>, database: &Database) -> Result<T, String> {
+async fn in_time<T>(
+    question: impl Future<Output = Result<T, Error>>,
+    log: &Log,
+    database: &Database,
+) -> Result<T, String> {
     match timeout(PATIENCE, question).await {
         Ok(answer) => answer.map_err(|error| error.to_string()),
-        Err(_) => Err(cause_of_delay(database).await),
+        Err(_) => Err(cause_of_delay(log, database).await),
     }
 }
 
-pub(crate) async fn cause_of_delay(database: &Database) -> String {
-    obstacle(database).await.unwrap_or_else(|| "Postgres or NATS gave no answer in time; run `hookfold doctor`".into())
+pub(crate) async fn cause_of_delay(log: &Log, database: &Database) -> String {
+    let (obstacle, nats, postgres) = join!(obstacle(database), log.ping(), timeout(DIAGNOSIS, database.checkpoint()));
+    let of_postgres =
+        postgres.is_err().then(|| "Postgres gives no answer; check that it runs, and can be reached".into());
+    let causes = obstacle.or(of_postgres).into_iter().chain(nats.err().map(|error| error.to_string())).collect_vec();
+    match causes.as_slice() {
+        [] => "Postgres and NATS both answer, but too slowly; run `hookfold doctor`".into(),
+        causes => causes.join(". "),
+    }
 }
 
 async fn silences(overview: &Overview, database: &Database) -> Result<Vec<Silence>, Error> {
@@ -152,8 +168,7 @@ async fn silences(overview: &Overview, database: &Database) -> Result<Vec<Silenc
     let quiet: BTreeMap<_, _> = quiet.map(|it| (it.source.as_str(), it)).collect();
     let silence = |habit: Habit| {
         let source = quiet.get(habit.source.as_str())?;
-        // An import may have put an old event last in the log.
-        let hours = hours_since(source.last_event_at?.max(habit.last_at));
+        let hours = hours_since(source.last_event_at?);
         let usual_hours = habit.longest_pause;
         (hours >= PAUSES * i64::from(usual_hours)).then(|| Silence {
             source: source.source.clone(),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytesize::ByteSize;
 use hookfold_log::{Refusals, Room, SourceName};
-use hookfold_machines::Kind;
+use hookfold_machines::{Kind, counted};
 use hookfold_projections::{IgnoredLive, LetterGroup, Strays};
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -140,15 +140,20 @@ impl fmt::Display for Concern<'_> {
         match self {
             Self::NoEngine => write!(f, "No engine is active. Start one, or read its log."),
             Self::Behind(it) => {
-                write!(f, "The tables are {} records and {:.0} s behind the log. ", it.lag, it.lag_seconds)?;
+                write!(f, "The tables are {} and {:.0} s behind the log. ", counted(it.lag, "record"), it.lag_seconds)?;
                 write!(f, "If that does not shrink, read the engine's log.")
             }
             Self::DeadLetters(group) if group.reason == WAITS_FOR_DEFINITION => {
-                write!(f, "{} event(s) of {} wait for its definition. ", group.count, group.source)?;
+                write!(
+                    f,
+                    "The log lacks the definition of {}, which holds up {}. ",
+                    group.source,
+                    counted(group.count, "event")
+                )?;
                 write!(f, "Add the source to the engines' file, and reload them.")
             }
             Self::DeadLetters(group) => {
-                write!(f, "{} dead letter(s) of {}. Retry or dismiss them.", group.count, group.cause())
+                write!(f, "{} of {}. Retry or dismiss.", counted(group.count, "dead letter"), group.cause())
             }
             Self::Unfilled(name) => {
                 write!(f, "The projection {name} lacks the events from before its definition. ")?;
@@ -180,7 +185,7 @@ impl fmt::Display for Concern<'_> {
                 write!(f, "Run `hookfold rebuild`.")
             }
             Self::Overdue(kind, count) => {
-                write!(f, "{count} row(s) of {kind} have waited too long, so a webhook may be lost. ")?;
+                write!(f, "{} of {kind} waited too long, so a webhook may be lost. ", counted(count, "row"))?;
                 write!(
                     f,
                     "The view overdue_rows lists them. Check each at its sender, and have its event sent again, or resolve it."
@@ -209,21 +214,23 @@ impl fmt::Display for Concern<'_> {
             Self::NoSale(Strays { source, count, example }) => {
                 write!(
                     f,
-                    "{count} payment(s) of {source} are in no sale, such as {example}, so nothing ships for them. "
+                    "Nothing ships for {} of {source} in no sale, such as {example}. ",
+                    counted(count, "payment")
                 )?;
                 write!(f, "Give payments a reference, and have the provider send the events that its page lists.")
             }
             Self::InDoubt(kind, count) if *kind == Kind::SALE => {
-                write!(f, "{count} live sale(s) are held, to check and resolve.")
+                write!(f, "{} held, to check and resolve.", counted(count, "live sale"))
             }
             Self::InDoubt(kind, count) if *kind == Kind::ENTITLEMENT => {
-                write!(f, "{count} live entitlement(s) in doubt, to check and resolve.")
+                write!(f, "{} in doubt, to check and resolve.", counted(count, "live entitlement"))
             }
-            Self::InDoubt(kind, count) if kind.is_projection() => {
-                write!(f, "{count} live row(s) of {kind} in doubt, to check and resolve.")
+            Self::InDoubt(kind, count) if !kind.is_built_in() => {
+                write!(f, "{} of {kind} in doubt, to check and resolve.", counted(count, "live row"))
             }
             Self::InDoubt(kind, count) => {
-                write!(f, "{count} live {kind}(s) in doubt, to check at the provider and resolve.")
+                let rows = counted(count, format!("live {}", kind.name().replace('_', " ")));
+                write!(f, "{rows} in doubt, to check at the provider and resolve.")
             }
             Self::IgnoredLive(IgnoredLive { source, last_at }) => {
                 write!(
@@ -242,7 +249,8 @@ impl fmt::Display for Concern<'_> {
             Self::LogCannotStore(cause) => write!(f, "The log cannot store webhooks: {cause}."),
             Self::Refused(Refusals { cause, count, last_at, .. }) => {
                 let source = self.source().unwrap_or("an unknown address");
-                write!(f, "{count} request(s) to {source} refused, the last at {}: {cause}.", last_at.format("%R UTC"))
+                let requests = counted(count, "request");
+                write!(f, "{requests} to {source} refused, the last at {}: {cause}.", last_at.format("%R UTC"))
             }
             Self::Stalled(cause) => write!(f, "The fold stands still: {cause}."),
             Self::WorkerFailing { worker, cause } if *worker == WorkerName::Definitions.to_string() => {
@@ -252,7 +260,8 @@ impl fmt::Display for Concern<'_> {
             Self::Silent { source, hours, usual_hours } => {
                 write!(
                     f,
-                    "{source} has sent nothing for {hours} hours, and its longest pause was about {usual_hours}. "
+                    "{source} has sent nothing for {hours} hours, and its longest pause was about {}. ",
+                    counted(usual_hours, "hour")
                 )?;
                 write!(f, "Check the endpoint at the provider, and your proxy.")
             }

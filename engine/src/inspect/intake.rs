@@ -66,6 +66,11 @@ impl Intake {
         Some(format!("http://{}/webhooks/{path}", node.address))
     }
 
+    /// How many of the source's requests were refused lately. They are in no table.
+    pub fn refused(&self, source: &SourceName) -> u64 {
+        self.refusals.iter().filter(|it| it.source == *source).map(|it| it.count).sum()
+    }
+
     pub(super) fn concerns(&self) -> Vec<Concern<'_>> {
         match &self.nodes {
             Err(cause) => vec![Concern::Unchecked(cause)],

@@ -102,7 +102,10 @@ impl Overview {
         let own = |name: &SourceName| traffic.get(name.as_str()).map_or(&[][..], Vec::as_slice);
         // It takes a request for each source to tell whose records wait, which a moment's lag is not worth.
         let waiting_after = (vitals.lag_seconds >= 1.0 || vitals.active_engine.is_none()).then_some(checkpoint);
-        let reads = sources.names().map(|name| SourceOverview::read(log, name, waiting_after, own(name))).collect_vec();
+        let last_events = database.last_events(&sources.names().map(SourceName::as_str).collect_vec()).await?;
+        let read =
+            |name| SourceOverview::read(log, name, waiting_after, own(name), last_events.get(name.as_str()).copied());
+        let reads = sources.names().map(read).collect_vec();
         let sources = stream::iter(reads).buffered(SOURCES_AT_ONCE).try_collect().await?;
         Ok(Self { vitals, since, sources })
     }
@@ -114,6 +117,7 @@ impl SourceOverview {
         name: &SourceName,
         waiting_after: Option<u64>,
         traffic: &[&Traffic],
+        last_counted: Option<DateTime<Utc>>,
     ) -> Result<Self, Error> {
         let own = || traffic.iter();
         let slice = |number| own().find(|it| it.slice == number).map_or((0, 0), |it| (it.events, it.failed));
@@ -123,7 +127,8 @@ impl SourceOverview {
         };
         let last_event_at = match own().map(|it| it.last_at).max() {
             Some(counted) if oldest_waiting.is_none() && counted <= Utc::now() => Some(counted),
-            _ => log.last_arrival(name).await?,
+            // An import may have put an old event last in the log.
+            _ => log.last_arrival(name).await?.max(last_counted),
         };
         Ok(Self {
             source: name.clone(),

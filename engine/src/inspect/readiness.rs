@@ -11,7 +11,7 @@ use crate::{error::Error, records::Registry, runtime::Health};
 /// How long records may wait.
 const STALL: Duration = Duration::from_secs(10);
 /// Whoever asks for a cause has waited already.
-const DIAGNOSIS: Duration = Duration::from_millis(700);
+pub(super) const DIAGNOSIS: Duration = Duration::from_millis(700);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unready {

@@ -49,6 +49,7 @@ pub(super) async fn apply(writer: &mut Writer, command: &Command) -> Result<(), 
                 .keys()
                 .chain(correction.writes.parked.keys())
                 .chain(&correction.derived.rows);
+            tx.erase_answers(&erase.sequences, &erased.clone().collect_vec()).await?;
             tx.clear_unused_columns(erased).await?;
         }
         Some(Control::Define(_)) => tx.note_platform_sources(&definitions.platform_sources()).await?,

@@ -73,7 +73,7 @@ pub(crate) async fn naming(log: &Log, database: &Database, id: &str, source: Opt
 
 pub(crate) async fn payload_of(log: &Log, database: &Database, letter: &DeadLetter) -> Result<String, Error> {
     match letter.letter_id() {
-        Some(LetterId::Push { cursor, .. }) => {
+        Some(LetterId::Push { cursor, .. }) if cursor.event().is_none() => {
             let change = database.change(cursor).await?;
             Ok(change.map(|change| CloudEvent::from(change).to_json()).unwrap_or_default())
         }

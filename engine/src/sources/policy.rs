@@ -38,6 +38,15 @@ pub struct Filters {
     pub kinds: Vec<String>,
     pub reached: Vec<String>,
     pub modes: Vec<CheckoutMode>,
+    /// Types of the providers' own events. With any, it is sent those in place of changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<String>,
+}
+
+impl Filters {
+    pub fn forwards(&self) -> bool {
+        !self.events.is_empty()
+    }
 }
 
 /// What a checkout is for.

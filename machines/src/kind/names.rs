@@ -13,15 +13,15 @@ const MAX_STATES: usize = 64;
 /// hookfold's other tables, views and routes, and the words that erasure uses beside the kinds.
 const RESERVED_KINDS: &str = "
     amendments any awaited_rows billed_amounts billed_mrr_by_month billed_spans changes changes_pruned checkpoint collection_pauses commands
-    customer dead_letters derived_deadlines derived_members derived_ties
+    customer dead_letters derived_deadlines derived_members derived_ties destinations
     dismissed_letters dropped_indexes differing_entities differing_records
     erasures event events facts fetches healthz held_changes held_members invoice_line invoice_lines invoice_periods live_sources
     metrics migrations milestones money money_by_account money_by_day movements mrr_by_month overdue_rows overwrites parked_objects payout_checks
-    platform_sources projections readyz records recovery_by_month reference report_settings rows_in_doubt search
+    platform_sources projections push_attempts readyz records recovery_by_month reference report_settings rows_in_doubt search
     subscription_history traffic traffic_counted transitions v1 view_files";
 
-/// Postgres's own columns, and the keys that commands print beside a row's.
-const RESERVED_COLUMNS: &str = "cmax cmin ctid tableoid xmax xmin events explanation table";
+/// Postgres's own columns, the one that no fold gives, and the keys that commands print beside a row's.
+const RESERVED_COLUMNS: &str = "cmax cmin ctid tableoid xmax xmin row_version events explanation table";
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidKind {

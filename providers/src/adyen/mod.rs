@@ -10,6 +10,7 @@ mod signature;
 pub(crate) mod tables;
 
 use hookfold_machines::{Currency, Id, Kind};
+use serde::de::IgnoredAny;
 
 use crate::{
     AllowList, CannotSign, Context, DecodeError, Delivery, Dialect, Dispensable, Draft, Event, Input, Layout, Mode,
@@ -46,6 +47,13 @@ impl Dialect for Adyen {
         let live = unquoted(&envelope.live).parse::<bool>().ok();
         let context = Context::from_iter(live.map(|live| ("live".into(), live.to_string())));
         Some(envelope.notification_items.into_iter().map(|item| (item.get(), context.clone())).collect())
+    }
+
+    /// Adyen's other webhooks have no envelope.
+    fn request(&self, input: &Input, _: &Id) -> Option<Signed> {
+        input.parse::<Wrapped<IgnoredAny>>().ok()?;
+        let live = input.beside("live").map(|live| format!(r#""live":"{}","#, live == "true")).unwrap_or_default();
+        Some(Signed { headers: Vec::new(), body: format!(r#"{{{live}"notificationItems":[{}]}}"#, input.body).into() })
     }
 
     /// Adyen has none. The date is in it, since an operation can succeed, fail and succeed again.

@@ -50,11 +50,18 @@ impl Dialect for Custom {
         draft.options.signature.as_ref().ok_or(CannotSign(NO_SCHEME))?.sign(draft, id)
     }
 
+    fn sign_event(&self, draft: &Draft, id: &Id) -> Result<Signed, CannotSign> {
+        draft.options.signature.as_ref().ok_or(CannotSign(NO_SCHEME))?.sign(draft, Some(id.clone()))
+    }
+
+    fn request(&self, input: &Input, _: &Id) -> Option<Signed> {
+        let header = (type_header(input.options)?.into(), input.beside(TYPE)?.into());
+        Some(Signed { headers: vec![header], body: input.body.into() })
+    }
+
     fn context(&self, headers: &HeaderMap, options: &Options) -> Context {
         let Some(scheme) = &options.signature else { return Context::new() };
-        let type_header =
-            options.event.as_ref().and_then(|event| event.type_header.as_deref()).or(scheme.type_header());
-        let kind = type_header.and_then(|name| headers.get(name)?.to_str().ok());
+        let kind = type_header(options).and_then(|name| headers.get(name)?.to_str().ok());
         let fields = [(ID, scheme.signed_id(headers)), (TYPE, kind)];
         let short = |(name, value): (&str, Option<&str>)| {
             Some((name.into(), value.filter(|it| it.len() <= Id::MAX_BYTES)?.into()))
@@ -89,4 +96,9 @@ impl Dialect for Custom {
     fn allow_list(&self, input: &Input) -> AllowList {
         mapping::allow_list(input.options, input.kinds)
     }
+}
+
+fn type_header(options: &Options) -> Option<&str> {
+    let named = options.event.as_ref().and_then(|event| event.type_header.as_deref());
+    named.or_else(|| options.signature.as_ref()?.type_header())
 }

@@ -48,6 +48,11 @@ impl Dialect for GoCardless {
         Some(batch.events.into_iter().map(|event| (event.get(), Context::new())).collect())
     }
 
+    fn request(&self, input: &Input, _: &Id) -> Option<Signed> {
+        self.event_id(input)?;
+        Some(Signed { headers: Vec::new(), body: format!(r#"{{"events":[{}]}}"#, input.body).into() })
+    }
+
     fn event_id(&self, input: &Input) -> Option<Id> {
         input.parse().ok().map(|it: json::Identity| it.id)
     }

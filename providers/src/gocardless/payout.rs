@@ -1,4 +1,6 @@
 //! Payouts, and the entries that say which payments and refunds are in them.
+//!
+//! The API's `payout_items` are not read: they have no ids, and their amounts include fractions of a cent.
 
 use chrono::NaiveDate;
 use hookfold_machines::{

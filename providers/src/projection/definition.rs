@@ -105,7 +105,7 @@ impl ProjectionDefinition {
     }
 
     pub fn takes_type(&self, event_type: &str) -> bool {
-        self.types.is_empty() || matches(&self.types, event_type) || self.is_removed_by(event_type)
+        self.types.is_empty() || matches_type(&self.types, event_type) || self.is_removed_by(event_type)
     }
 
     pub fn keeps_every_event(&self) -> bool {
@@ -142,7 +142,7 @@ impl ProjectionDefinition {
     }
 
     pub(super) fn is_removed_by(&self, event_type: &str) -> bool {
-        matches(&self.removed_by, event_type)
+        matches_type(&self.removed_by, event_type)
     }
 
     pub(super) fn is_machine(&self) -> bool {
@@ -167,7 +167,7 @@ impl ProjectionDefinition {
 }
 
 /// Each pattern is a whole type, or a start and `*`.
-fn matches(patterns: &[String], event_type: &str) -> bool {
+pub fn matches_type(patterns: &[String], event_type: &str) -> bool {
     patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
         Some(start) => event_type.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)),
         None => pattern.eq_ignore_ascii_case(event_type),

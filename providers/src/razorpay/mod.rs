@@ -44,6 +44,11 @@ impl Dialect for Razorpay {
         None
     }
 
+    /// Razorpay's own id is not signed, so it is not stored. Handlers drop repeats by this header, which ours serves as well.
+    fn request(&self, input: &Input, id: &Id) -> Option<Signed> {
+        Some(Signed { headers: vec![("X-Razorpay-Event-Id".into(), id.as_str().into())], body: input.body.into() })
+    }
+
     fn decode(&self, input: &Input) -> Result<Event, DecodeError> {
         match input.fetched() {
             Some(fetched) => Ok(Event::of(fetched.kind(), Some(fetched.at), fetched::decode(input, &fetched))),

@@ -120,6 +120,14 @@ impl<'a> Envelope<'a> {
                 let says = stamp.observe(Invoice::new(Some(InvoiceState::Deleted), None));
                 Ok(stamp.only(self.data()?.id.ok_or_else(|| DecodeError::missing("data.id"))?, says))
             }
+            // The invoice itself shows no sign of it.
+            Subject::Invoice if self.kind.as_str() == "invoice.scheduled_charge_failed" => {
+                let mut meaning = Meaning::Facts(facts_of(self.object()?, subject)?);
+                if let Some(invoice) = meaning.own_observation() {
+                    invoice.now.values.set(Invoice::PAYMENT_FAILED, Some(true));
+                }
+                Ok(meaning)
+            }
             _ => facts_of(self.object()?, subject).map(Meaning::Facts),
         }
     }

@@ -15,6 +15,7 @@ mod measure;
 mod npm;
 mod projections;
 mod program;
+mod pushes;
 mod rebuild;
 mod reports;
 mod restate;
@@ -40,6 +41,7 @@ scripts/bench projections [RUNS]  the engine's CPU and memory with users' own pr
 scripts/bench sales [RUNS]        from webhook to row, with and without sales and entitlements
 scripts/bench deadlines [WAITING] the rate, memory, and a deadline's delay, while so many wait
 scripts/bench subscribers         from POST to subscriber; the cost of waiters and of unread streams
+scripts/bench pushes [RUNS]       the rate of pushes, beside the last release, which records no attempts
 scripts/bench decode [FOLDER]     each provider's events: our own, or the files in FOLDER/PROVIDER
 scripts/bench backfill [OBJECTS]  its memory";
 
@@ -59,6 +61,7 @@ async fn main() {
         Some("flood") => speed::flood_only(number(256)).await,
         Some("isolation") => isolation::run(args.get(1).map_or("", String::as_str)).await,
         Some("projections") => projections::run(number(3)).await,
+        Some("pushes") => pushes::run(number(9)).await,
         Some("rebuild") => rebuild::run(number(100_000), number_at(2, 5)).await,
         Some("reports") => reports::run(number(1_000_000)).await,
         Some(restate::ISOLATED) => restate::measure_here().await,

@@ -52,7 +52,7 @@ pub async fn run(count: usize) {
         system.query("select * from hookfold.billed_mrr_by_month").await;
         figures.note("The view billed_mrr_by_month, with default settings, ms", started.elapsed().as_millis() as f64);
         let started = Instant::now();
-        let status = node.get("/money?until=2025-12-31").await.status();
+        let status = node.get("/money?month=2025-12").await.status();
         figures.note(&format!("The console's page, answered with {status}, ms"), started.elapsed().as_millis() as f64);
     }
     figures.print();

@@ -204,8 +204,7 @@ async fn an_amount_that_no_event_tells_is_unknown_in_the_row_and_in_the_reports(
     system.settle().await;
 
     assert_eq!(system.column("select amount_captured from hookfold.payments").await, [Value::Null]);
-    for (report, words) in
-        [("money", "1 captured payment(s) are unknown"), ("mrr", "1 running subscription(s) are unknown")]
+    for (report, words) in [("money", "1 captured payment are unknown"), ("mrr", "1 running subscription are unknown")]
     {
         let remarks = String::from_utf8(system.output(&["report", report]).await.stderr).unwrap();
         assert!(remarks.contains(words) && !remarks.contains("Nothing to report"), "{remarks}");

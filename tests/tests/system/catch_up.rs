@@ -317,7 +317,7 @@ async fn doctor_checks_each_endpoint_at_its_provider() {
         }
     };
     each_says(findings(|_| ()).await, "ok", &["endpoint own is enabled"]);
-    each_says(findings(|own| own.url += "/old").await, "error", &["none of the provider's 2 endpoint(s)"]);
+    each_says(findings(|own| own.url += "/old").await, "error", &["none of the provider's 2 endpoints"]);
     // PayPal has no such thing as a disabled one.
     each_says(findings(|own| own.is_enabled = false).await, "error", &["own is disabled", "leads to paypal"]);
     let without_refunds = |own: &mut Endpoint| {

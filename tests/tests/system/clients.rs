@@ -11,7 +11,7 @@ use hookfold_tests::{
 };
 use serde_json::{Value, json};
 
-fn node(args: &[&str]) -> Command {
+pub fn node(args: &[&str]) -> Command {
     let folder = repository("tests/clients");
     assert!(folder.join("node_modules").exists(), "found no node_modules; run scripts/setup --tools");
     let mut command = Command::new(tool("node"));
@@ -51,7 +51,7 @@ async fn event_sources_miss_nothing_across_a_restart_and_an_outage_of_postgres()
     browser.evaluate(follow).await;
     let logs = async || [npm.log(), browser.evaluate("heard.join('\\n')").await.as_str().unwrap().into()];
     let both_have = async |word: &str, count: usize| {
-        until(&format!("both have {word} {count} time(s)"), async || {
+        until(&format!("both have {word} {count} times"), async || {
             let logs = logs().await;
             assert!(!logs.concat().contains("gave up"), "{logs:?}");
             logs.iter().all(|log| log.matches(word).count() >= count)

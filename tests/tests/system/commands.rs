@@ -82,3 +82,19 @@ fn sql_definition(column: &Column) -> String {
     };
     format!("{} {sql_type}{}", column.name, if column.is_nullable() { "" } else { " not null" })
 }
+
+#[tokio::test]
+async fn a_scenario_is_listed_printed_and_never_sent_to_a_live_source_unasked() {
+    let system = System::start("sources.stripe.livemode = true\nsales.shop.sources = ['generic']").await;
+    let node = system.spawn("serve").await;
+    assert!(system.run(&["scenario"]).await.contains("failed-renewal"));
+    assert!(system.refusal(&["scenario", "lost", "--provider", "stripe"]).await.contains("dispute-lost"));
+    let order = ["--provider", "generic", "--reference", "order-7", "--amount", "500", "--currency", "jpy"];
+    system.write("history.jsonl", system.run(&[&["scenario", "refunded"][..], &order].concat()).await);
+    let send = |source| ["send", "--url", &node.ingest, "--source", source, "--shuffle", "history.jsonl"];
+    assert!(system.refusal(&send("stripe")).await.contains("is live"));
+    system.run(&send("generic")).await;
+    system.settle().await;
+    let sale = "select concat_ws(' ', id, state, amount_returned, currency, updated_at > now() - interval '1 hour') from hookfold.sales";
+    assert_eq!(system.value(sale).await, "test:order-7 reversed 500 JPY t");
+}

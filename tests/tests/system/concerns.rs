@@ -31,7 +31,7 @@ async fn refusals_at_every_ingest_node_are_told_and_one_engine_alerts() {
     for node in &nodes {
         assert_eq!(node.signed("generic", b"{}", "wrong", Utc::now()).send().await.unwrap().status(), 400);
     }
-    until_told(&system, &standby, "2 request(s) to generic refused").await;
+    until_told(&system, &standby, "2 requests to generic refused").await;
     assert!(page(&standby, "/payments").await.contains("Some webhooks were refused"));
     until("someone is paged", async || !pager.taken().is_empty()).await;
     let alert = pager.taken().remove(0);
@@ -179,4 +179,49 @@ async fn the_overview_stays_small_with_2000_sources() {
     for path in ["/", "/payments"] {
         assert!(page(&node, path).await.len() < 300_000, "{path}");
     }
+}
+
+#[tokio::test]
+async fn a_long_silence_is_told_and_its_source_is_listed_among_many() {
+    let mut settings = String::from_iter((0..63).map(|n| System::source(&format!("shop_{n}"), "generic")));
+    settings += "sources.generic.live_since = 2026-01-01T00:00:00Z\n";
+    let system = System::start(&settings).await;
+    let traffic = |source: &str, hours: &str| {
+        format!(
+            "insert into hookfold.traffic select date_trunc('hour', at), {source}, 1, 0, 0, at
+             from generate_series(0, 62) n, generate_series({hours}) h, lateral (select now() - make_interval(hours => h) as at) it
+             on conflict do nothing;"
+        )
+    };
+    let (daily, hourly) = (traffic("'stripe'", "6 * 24, 13 * 24, 24"), traffic("'generic'", "16 * 24, 20 * 24"));
+    system.execute(&(daily + &hourly + &traffic("'shop_' || n", "0, 0"))).await;
+    let node = system.spawn("serve").await;
+    system.import_aged("generic", 300, &[payment("pay_old", "captured", 0)]).await;
+    system.settle().await;
+    until("the import is counted", async || {
+        system.value("table hookfold.traffic_counted").await == system.last_sequence().await
+    })
+    .await;
+
+    until_told(&system, &node, "stripe has sent nothing for 144 hours, and its longest pause was about 24 hours").await;
+    until_told(&system, &node, "generic has sent nothing for 384 hours, and its longest pause was about 1 hour.").await;
+    node.page("/").await.shows(&["50 of 65 are shown", "6 days ago", "16 days ago"]);
+}
+
+#[tokio::test]
+async fn a_frozen_server_is_named_and_refusals_are_counted_beside_their_source() {
+    let mut system = System::start("").await;
+    let node = system.spawn("serve").await;
+    assert_eq!(node.signed("generic", b"{}", "wrong", Utc::now()).send().await.unwrap().status(), 400);
+    assert!(page(&node, "/").await.contains(r#"data-label="refused"><span class="badge bad">1<"#));
+
+    system.nats.process.freeze();
+    node.page("/").await.shows(&["NATS is unavailable"]).lacks(&["No ingest node", "Postgres"]);
+    system.nats.process.thaw();
+    until("NATS is back", async || !page(&node, "/").await.contains("NATS is")).await;
+    system.postgres.set_frozen(true);
+    for path in ["/", "/payments"] {
+        node.page(path).await.shows(&["Postgres ", "check that it runs"]).lacks(&["NATS"]);
+    }
+    system.postgres.set_frozen(false);
 }

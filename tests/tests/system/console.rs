@@ -7,7 +7,7 @@ use chrono::Utc;
 use hmac::{Hmac, KeyInit, Mac};
 use hookfold_servers::free_port;
 use hookfold_tests::{
-    Node, System,
+    Node, Receiver, System,
     browser::{Browser, ENTER},
     events::{generic, histories, payment, unreadable},
     http, json_lines, repository,
@@ -17,7 +17,10 @@ use reqwest::redirect::Policy;
 use serde_json::json;
 use sha2::Sha256;
 
-use crate::deploy::{adapted, behind_nginx};
+use crate::{
+    deploy::{adapted, behind_nginx},
+    push::destination,
+};
 
 const MARKUP: &str = "\"'><img src=x onerror=alert(1)><script>document.title='taken'</script>";
 const TOKENS: &str = "admin.token = 'sesame'\nadmin.read_tokens = ['reader']\n";
@@ -77,7 +80,10 @@ async fn one_search_finds_anything_and_lists_page_through_everything() {
         while let Some(query) = next {
             let page = text(&node, &format!("/payments{query}")).await;
             links.extend(page.split('"').filter(|it| it.starts_with("/payments/")).map(str::to_owned));
-            next = page.split('"').find(|it| it.starts_with('?')).map(|it| it.replace("&amp;", "&"));
+            next = page
+                .split('"')
+                .find(|it| it.starts_with('?') && it.contains("after="))
+                .map(|it| it.replace("&amp;", "&"));
         }
         assert!(links.len() == count && links.iter().all_unique(), "{query}: {links:?}");
     }
@@ -168,7 +174,9 @@ async fn signing_in_works_behind_the_proxy_that_ends_tls() {
 #[tokio::test]
 #[ignore = "needs Chromium and chromedriver"]
 async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
-    let (system, node) = with_the_demo(TOKENS).await;
+    let service = Receiver::start().await;
+    service.answer(|_| Some(MARKUP.repeat(5)));
+    let (system, node) = with_the_demo(&(TOKENS.to_owned() + &destination("shipping", &service.url, ""))).await;
     node.deliver("generic", &json_lines(include_str!("../../../examples/money.jsonl"))).await;
     system.settle().await;
     let browser = Browser::start(&system).await;
@@ -179,7 +187,7 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
     browser.tab_to("[type=search]").await;
     browser.press(&format!("pi_1001{ENTER}")).await;
     browser.shows("49.00 EUR").await;
-    browser.tab_to("summary").await;
+    browser.tab_to("[aria-label=Events] summary").await;
     browser.press(ENTER).await;
     browser.shows("payment_intent\"").await;
 
@@ -195,9 +203,11 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
         ("letter", &letter),
         ("checkout", "/search?q=cs_1002"),
         ("search", "/search?q=pay_dead"),
-        ("money", "/money?until=2026-03-31"),
+        ("money", "/money?month=2026-03"),
         ("invoice", "/invoices/generic/inv_t3"),
         ("payout", "/payouts/generic/po_1"),
+        ("destinations", "/destinations"),
+        ("destination", "/destinations/shipping"),
         ("missing", "/payments/stripe/none"),
     ];
     let themes = [("light", "rgb(255, 255, 255)"), ("dark", "rgb(20, 23, 29)")];
@@ -220,13 +230,13 @@ async fn it_works_by_keyboard_on_a_phone_and_in_the_dark() {
     }
     browser.open(&format!("{}{letter}", node.admin)).await;
     let buttons = ["[formaction$=retry]", "[formaction$=dismiss]", "[action$=reopen] button"];
-    for (button, said) in buttons.into_iter().zip(["It has failed again.", "It is dismissed.", "Reopened"]) {
+    for (button, said) in buttons.into_iter().zip(["1 still dead.", "It is dismissed.", "Reopened"]) {
         browser.tab_to(button).await;
         browser.press(ENTER).await;
         browser.shows(said).await;
     }
     browser.open(&node.admin).await;
-    browser.shows("1 live payment(s) in doubt").await;
+    browser.shows("1 live payment in doubt").await;
     browser.tab_to("[action='/sign-out'] button").await;
     browser.press(ENTER).await;
     browser.shows("Admin token").await;

@@ -103,7 +103,7 @@ async fn a_command_with_another_definition_is_refused_beside_an_engine_and_takes
         );
     }
     // These write nothing live, so they show what the file would do.
-    assert!(system.refusal(&["rebuild", "--check"]).await.contains("1 row(s) would differ"));
+    assert!(system.refusal(&["rebuild", "--check"]).await.contains("1 row would differ"));
     system.run(&["rebuild", "--into", "mine"]).await;
     assert_eq!(system.column("select reference from mine.payments").await, ["cart"]);
     assert_eq!(system.column("select reference from hookfold.payments").await, ["order"]);

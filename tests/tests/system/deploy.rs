@@ -96,7 +96,7 @@ async fn three_servers_with_the_nats_configuration_satisfy_the_doctor() {
     );
     system.run(&["migrate"]).await;
     let said = system.run(&["doctor"]).await;
-    assert!(said.contains("3 replica(s)") && said.contains("NATS syncs before it acknowledges"), "{said}");
+    assert!(said.contains("3 replicas") && said.contains("NATS syncs before it acknowledges"), "{said}");
 
     let operator = async_nats::ConnectOptions::with_user_and_password("system".into(), "barley".into());
     operator.connect(&clients[0]).await.unwrap().request("$SYS.REQ.SERVER.PING.JSZ", "".into()).await.unwrap();

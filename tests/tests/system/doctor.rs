@@ -130,6 +130,6 @@ async fn status_shows_the_backlog_and_then_what_came_of_it() {
     let after = status().await;
     assert_eq!(["events", "late", "failed"].map(|count| after["sources"][0][count].clone()), [4, 1, 2]);
     assert_eq!((&after["lag"], &after["in_doubt"]), (&json!(0), &json!({"payment": 1})));
-    assert!(system.run(&["status"]).await.contains("1 dead letter(s) of event from generic"));
+    assert!(system.run(&["status"]).await.contains("1 dead letter of event from generic"));
     assert!(system.run(&["completions", "bash"]).await.contains("dead-letters"));
 }

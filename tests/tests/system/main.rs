@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
+mod actions;
 mod amounts;
 mod analysts;
 mod api;
@@ -21,6 +22,7 @@ mod cost;
 mod custom;
 mod defaults;
 mod definitions;
+mod deliveries;
 mod deploy;
 mod dev;
 mod doctor;
@@ -29,6 +31,7 @@ mod erasure;
 mod examples;
 mod feed;
 mod fixtures;
+mod forwarding;
 mod growth;
 mod harm;
 mod hostile;
@@ -47,6 +50,7 @@ mod old_table;
 mod order;
 mod outages;
 mod overdue;
+mod pages;
 mod paypal;
 mod personal_data;
 mod postgres_faults;
@@ -69,4 +73,5 @@ mod support;
 mod telemetry;
 mod time;
 mod upgrade;
+mod warehouse;
 mod year;

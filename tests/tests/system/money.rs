@@ -78,10 +78,10 @@ async fn the_manual_s_reports_print_what_it_shows() {
         shown.lines().for_each(|line| assert!(printed.contains(&words(line)), "{line} is not in {printed}"));
     }
 
-    let page = node.get("/money?until=2026-03-31").await.text().await.unwrap();
-    assert!(page.contains("2026-01-10: 1200.00") && page.contains("2026-02: 244.00"), "{page}");
+    node.page("/money?month=2026-01").await.shows(&["2026-01-10: 1200.00"]);
+    node.page("/money?month=2026-03").await.shows(&["2026-02: 244.00"]);
     assert!(node.get("/invoices/generic/inv_t3").await.text().await.unwrap().contains("-45.00 EUR"));
-    assert_eq!(node.get("/money?until=soon").await.status(), 400);
+    assert_eq!(node.get("/money?month=soon").await.status(), 400);
 }
 
 #[tokio::test]
@@ -197,7 +197,7 @@ async fn a_payout_s_entries_give_the_fees_and_one_that_they_do_not_add_up_to_is_
     assert_eq!(reported(&system, "money", "fees").await, [json!(0.75), json!(0)]);
     assert_eq!(reported(&system, "payouts", "difference").await, [-0.25]);
     assert_eq!(reported(&system, "payouts", "adds_up").await, [false]);
-    for page in ["/payouts/stripe/po_1", "/money?until=2026-01-31"] {
+    for page in ["/payouts/stripe/po_1", "/money?month=2026-01"] {
         assert!(node.get(page).await.text().await.unwrap().contains("-0.25 EUR is not explained"), "{page}");
     }
     assert_eq!(node.json("/v1/balance_entries?payout_id=po_1").await["data"].as_array().unwrap().len(), 3);

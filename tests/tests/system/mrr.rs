@@ -213,7 +213,7 @@ async fn abandoned_pages_cancel_their_queries_and_leave_the_api_its_connections(
     sqlx::raw_sql("begin; lock hookfold.report_settings").execute(&mut lock).await.unwrap();
     let reports = "select count(*) from pg_stat_activity where state = 'active' and starts_with(query, '/* report')";
 
-    let pages = join_all((0..10).map(|_| node.get("/money?until=2026-01-31")));
+    let pages = join_all((0..10).map(|_| node.get("/money?month=2026-01")));
     let meanwhile = async {
         until("reports are under way", async || system.value(reports).await == 3).await;
         assert_eq!(node.json("/v1/payments/generic/pay_1").await["state"], "captured");

@@ -49,7 +49,7 @@ async fn with_no_key_a_row_is_overdue_until_an_event_or_a_person_speaks() {
         "subscription sub_soon past_period",
     ];
     until("they are overdue", async || system.column(OVERDUE).await == expected).await;
-    system.until_concern("2 row(s) of subscription have waited too long").await;
+    system.until_concern("2 rows of subscription waited too long").await;
     node.counted("hookfold_overdue_rows{kind=\"subscription\"} 2").await;
     let page = async |path| node.get(path).await.text().await.unwrap();
     assert!(page("/").await.contains("href=\"/overdue-rows\""));
@@ -164,7 +164,7 @@ async fn a_row_that_the_provider_does_not_know_is_a_concern_and_is_not_asked_abo
     let node = system.spawn("serve").await;
     let processing = stripe_event("payment_intent.processing", START, intent("pi_1", "processing"));
     node.deliver("stripe", [&processing]).await;
-    system.until_concern("1 row(s) of payment have waited too long").await;
+    system.until_concern("1 row of payment waited too long").await;
     let rounds = stripe.answered("/events");
     until("a few seconds pass", async || stripe.answered("/events") > rounds + 4).await;
     assert_eq!(stripe.api.received().iter().filter(|it| it.uri.path().ends_with("pi_1")).count(), 1);

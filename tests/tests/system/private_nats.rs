@@ -148,19 +148,13 @@ async fn the_readme_takes_a_webhook_to_its_row_and_its_push_also_after_a_kill() 
         + &destination.replace("# ", "").replace("https://shipping.example.com/hookfold", &service.url);
     fs::write(&file, filled).unwrap();
 
-    let order = fs::read_to_string(repository("examples/events/stripe-order.json")).unwrap();
-    fs::create_dir_all(system.folder().join("examples/events")).unwrap();
-    for id in ["cs_test_first", "cs_test_second"] {
-        let reference = format!("order-of-{id}");
-        let own =
-            ["cs_test_example", "evt_example", "pi_example"].iter().fold(order.clone(), |it, old| it.replace(old, id));
-        system.write("examples/events/stripe-order.json", own.replace("order-1001", &reference));
+    for reference in ["order-first", "order-second"] {
         let mut serve = system.background(&mut shell(start));
         serve.wait_until("serve", |serve| serve.log().contains("this engine is active")).unwrap();
         let shown = eventually("the README's commands pass", async || {
-            let output = output_of(shell(&try_out.replace("order-1001", &reference))).await;
+            let output = output_of(shell(&try_out.replace("order-1001", reference))).await;
             let shown = String::from_utf8(output.stdout).unwrap();
-            (output.status.success() && shown.contains(id)).then_some(shown)
+            (output.status.success() && shown.contains(&format!("sale test:{reference}"))).then_some(shown)
         })
         .await;
         assert!(shown.contains("paid"), "{shown}");
@@ -171,5 +165,5 @@ async fn the_readme_takes_a_webhook_to_its_row_and_its_push_also_after_a_kill() 
         kill_server(&system).await;
         serve.kill();
     }
-    assert_eq!(system.column("select state from hookfold.checkouts").await, ["paid", "paid"]);
+    assert_eq!(system.column("select state from hookfold.sales").await, ["paid", "paid"]);
 }

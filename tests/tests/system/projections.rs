@@ -75,7 +75,7 @@ async fn a_machine_has_all_that_a_built_in_one_has() {
     );
     assert!(system.run(&["show", "no-b"]).await.contains("rejected"));
     assert!(node.get("/order/generic/b").await.text().await.unwrap().contains("it left though it was stopped"));
-    assert!(system.run(&["status"]).await.contains("1 live row(s) of order in doubt"));
+    assert!(system.run(&["status"]).await.contains("1 live row of order in doubt"));
     for path in ["/order", "/order/generic/b", "/search?q=buyer_b", "/order?in_doubt=true"] {
         assert!(node.get(path).await.text().await.unwrap().contains("no-b"), "{path}");
     }

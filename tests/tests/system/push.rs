@@ -5,7 +5,7 @@ use hookfold_servers::free_port;
 use hookfold_tests::{PUSH_SECRET, Receiver, System, events::payment, until};
 use serde_json::Value;
 
-fn destination(name: &str, url: &str, settings: &str) -> String {
+pub fn destination(name: &str, url: &str, settings: &str) -> String {
     format!("[destinations.{name}]\nurl = '{url}'\nsecrets = ['{PUSH_SECRET}']\nfirst_retry = '10ms'\n{settings}\n")
 }
 

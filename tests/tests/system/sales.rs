@@ -115,7 +115,7 @@ async fn a_held_sale_is_a_concern_until_it_is_resolved_and_an_erasure_takes_the_
     in_dollars["data"]["currency"] = "usd".into();
     let total = json!({"id": "cs_1", "reference": "order-1", "amount": 1000, "currency": "eur"});
     node.deliver("generic", &[generic("checkout.completed", now() - 9, total), in_dollars]).await;
-    system.until_concern("1 live sale(s) are held").await;
+    system.until_concern("1 live sale held").await;
     assert_eq!(system.column("select doubt from hookfold.sales where state = 'held'").await, ["mixed_currencies"]);
 
     let resolve = ["resolve", "order-1", "--source", "shop", "--state", "paid", "--note", "agreed with the buyer"];
@@ -212,7 +212,7 @@ async fn a_payment_that_stays_without_a_reference_is_a_concern_and_a_test_order_
     let node = system.spawn("serve").await;
     let lone = json!({"id": "pay_1", "amount": 1000, "currency": "eur"});
     node.deliver("generic", [&generic("payment.captured", now() - 600, lone)]).await;
-    system.until_concern("1 payment(s) of generic are in no sale, such as pay_1").await;
+    system.until_concern("1 payment of generic in no sale, such as pay_1").await;
 
     let mut test = towards("order-1", "pay_test", "captured", 0);
     test["livemode"] = false.into();

@@ -121,7 +121,7 @@ async fn a_feed_starts_at_a_time_and_resend_pushes_from_one_under_the_old_ids() 
     let resend = ["resend", "--destination", "shop", "--since", &since, "--yes"];
     assert!(system.refusal(&resend[..5]).await.contains("add --yes"));
     assert!(system.refusal(&["resend", "--destination", "shpo", "--since", "1h"]).await.contains("other, shop"));
-    assert!(system.run(&resend).await.contains("2 change(s)"));
+    assert!(system.run(&resend).await.contains("2 changes"));
     until("they are pushed again", async || receiver.taken().len() >= 5).await;
     assert_eq!(receiver.taken()[3..], feed[1..3]);
 

@@ -1,29 +1,15 @@
-//! What support looks up in the console, and what on-call decides there.
+//! What support looks up in the console.
 
 use hookfold_tests::{
     Node, System,
-    events::{FIX, START, generic, payment, purchase, unreadable},
+    events::{START, generic, payment, purchase, unreadable},
     json_lines, scenario,
 };
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-/// Its text, without the markup.
-async fn read(answer: reqwest::Response) -> String {
-    let html = answer.text().await.unwrap();
-    html.split('<').filter_map(|part| Some(part.split_once('>')?.1)).collect()
-}
-
 async fn shows(node: &Node, path: &str, expected: &[&str]) {
-    let page = read(node.get(path).await).await;
-    for words in expected {
-        assert!(page.contains(words), "{path} lacks {words}: {page}");
-    }
-}
-
-async fn post(node: &Node, path: &str, form: &str) -> String {
-    let request = node.http.post(format!("{}{path}", node.admin)).body(form.to_owned());
-    read(request.header("Content-Type", "application/x-www-form-urlencoded").send().await.unwrap()).await
+    node.page(path).await.shows(expected);
 }
 
 #[tokio::test]
@@ -83,8 +69,8 @@ async fn no_list_stops_silently_and_search_finds_what_has_no_row() {
     system.settle().await;
 
     shows(&node, "/search?q=%E2%80%8Border-1", &["pay_of_order", "All invoices"]).await;
-    assert!(!read(node.get("/payments").await).await.contains("Older"));
-    let invoices = read(node.get("/subscriptions/generic/sub_1").await).await;
+    node.page("/payments").await.lacks(&["Older"]);
+    let invoices = node.page("/subscriptions/generic/sub_1").await.text();
     assert!(invoices.find("in_49").unwrap() < invoices.find("in_48").unwrap(), "{invoices}");
     assert_eq!(json_lines(&system.run(&["show", "cus_1", "--json"]).await).len(), 49);
 
@@ -96,61 +82,6 @@ async fn no_list_stops_silently_and_search_finds_what_has_no_row() {
     system.settle().await;
     shows(&node, "/payments/generic/pay_dead", &[letter]).await;
     assert!(node.get("/search?q=nobody").await.text().await.unwrap().contains(r#"value="nobody""#));
-}
-
-#[tokio::test]
-async fn a_doubt_is_resolved_only_as_it_was_seen() {
-    let system = System::start("").await;
-    let node = system.spawn("serve").await;
-    node.deliver("generic", &[payment("pay_1", "canceled", 0), payment("pay_1", "captured", 1)]).await;
-    system.settle().await;
-    let (path, seen) = ("/payments/generic/pay_1", system.last_sequence().await);
-    assert!(node.get(path).await.text().await.unwrap().contains(&format!(r#"name="seen" value="{seen}""#)));
-    assert!(post(&node, path, &format!("state=captured&note=asked&seen={}", seen - 1)).await.contains("Conflict"));
-    assert_eq!(system.value("select in_doubt from hookfold.payments").await, true);
-    let said = post(&node, path, &format!("state=captured&note=asked+the+bank&seen={seen}")).await;
-    assert!(said.contains("Resolved payment pay_1") && said.contains("asked the bank"), "{said}");
-    assert_eq!(system.value("select state from hookfold.payments where not in_doubt").await, "captured");
-}
-
-#[tokio::test]
-async fn letters_are_decided_by_cause_and_a_dismissal_is_undone() {
-    let system = System::start("").await;
-    let mut node = system.spawn("serve").await;
-    node.flood("generic", &(0..300).map(|n| unreadable(&format!("pay_{n}"), "")).collect_vec()).await;
-    node.post("generic", "another cause").await;
-    system.settle().await;
-    let open = async || system.value("select count(*) from hookfold.dead_letters").await;
-    let html = node.get("/dead-letters").await.text().await.unwrap();
-    let causes = html.split('"').filter_map(|it| it.strip_prefix("/dead-letters/by-cause?")).collect_vec();
-    let [_, large] = causes.as_slice() else { panic!("{html}") };
-    let on_all = |action: &str| format!("/dead-letters/by-cause/{action}?{}", large.replace("&amp;", "&"));
-
-    assert!(post(&node, &on_all("retry"), "").await.contains("Retried 300 of this cause. Those below are still dead"));
-    assert!(post(&node, &on_all("dismiss"), "").await.contains("Dismissed 300 of this cause. None of it is left"));
-    assert_eq!(open().await, 1);
-    assert!(post(&node, &on_all("reopen"), "").await.contains("Reopened 300"));
-    assert!(post(&node, "/dead-letters/event-7/dismiss", "").await.contains("Dismissed event-7."));
-    for late_click in ["dismiss", "retry"] {
-        let said = post(&node, &format!("/dead-letters/event-7/{late_click}"), "").await;
-        assert!(said.contains("It is dismissed.") && !said.contains("Retried"), "{said}");
-        assert_eq!(open().await, 300);
-    }
-    assert!(post(&node, "/dead-letters/event-7/reopen", "").await.contains("Reopened event-7."));
-    assert!(post(&node, "/dead-letters/event-7/retry", "").await.contains("It has failed again"));
-
-    assert!(system.run(&["dead-letters", "causes"]).await.contains("300"));
-    assert!(system.run(&["dead-letters", "dismiss", "--like", "event-7"]).await.contains("Dismissed 300."));
-    assert!(system.run(&["dead-letters", "reopen", "event-7", "event-8"]).await.contains("Reopened 2."));
-    system.run(&["rebuild"]).await;
-    assert_eq!(open().await, 3);
-
-    node.process.terminate();
-    system.configure(FIX);
-    let node = system.spawn("serve").await;
-    assert!(post(&node, "/dead-letters/event-7/retry", "").await.contains("It is folded now"));
-    system.run(&["replay", "--source", "generic"]).await;
-    assert!(system.run(&["dead-letters", "reopen", "--all"]).await.contains("Reopened 0."));
 }
 
 #[tokio::test]

@@ -94,7 +94,7 @@ async fn an_order_follows_its_sale_expires_and_is_saved_by_a_timely_event_that_c
     assert_eq!(rows, ["a paid", "b expired impossible_step", "c expired", "d refunded"]);
     system.run(&["resolve", "b", "--source", "generic", "--state", "paid", "--note", "It was paid late."]).await;
 
-    system.until_concern("1 row(s) of orders have waited too long").await;
+    system.until_concern("1 row of orders waited too long").await;
     assert_eq!(system.column("select id from hookfold.overdue_rows").await, ["a"]);
     node.deliver("generic", [&generic("order.shipped", now(), json!({"id": "a"}))]).await;
     system.until_all_is_well().await;

@@ -74,7 +74,7 @@ pub(super) async fn dismiss(
     admin.decide(&id, Action::Dismiss).await.map(|()| StatusCode::ACCEPTED)
 }
 
-#[derive(Clone, Copy, Deserialize, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Action {

@@ -144,7 +144,7 @@ pub(super) async fn list(
     ];
     let equal = filters.into_iter().filter_map(|(by, value)| Some((by, value?))).chain(metadata).collect_vec();
     if let Some((by, _)) = equal.iter().find(|(by, _)| !by.applies_to(kind)) {
-        return Err(Problem::bad(&by.to_string(), format!("{table} have no such column; leave it out")));
+        return Err(Problem::bad(by.name(), format!("{table} have no such column; leave it out")));
     }
     let after = params.after.map(|cursor| key_in(&cursor).ok_or_else(Problem::not_a_cursor)).transpose()?;
 

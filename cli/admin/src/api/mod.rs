@@ -2,6 +2,7 @@
 
 mod changes;
 mod dead_letters;
+mod destinations;
 mod entities;
 mod events;
 mod metadata;
@@ -30,6 +31,9 @@ pub(crate) fn routes() -> Router<Arc<Admin>> {
         .route("/v1/dead-letters", get(dead_letters::list))
         .route("/v1/dead-letters/{id}/retry", post(dead_letters::retry))
         .route("/v1/dead-letters/{id}/dismiss", post(dead_letters::dismiss))
+        .route("/v1/destinations", get(destinations::list))
+        .route("/v1/destinations/{name}", get(destinations::one))
+        .route("/v1/destinations/{name}/resend/{cursor}", post(destinations::resend))
         .route("/v1/events/{source}/{id}/payload", get(events::payload))
         .route("/v1/{table}", get(entities::list))
         // Or the console would take it for a row's page.

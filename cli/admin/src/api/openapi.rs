@@ -8,7 +8,7 @@ use hookfold_machines::Kind;
 use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 
-use super::{changes, dead_letters, entities, events, resolve, schemas};
+use super::{changes, dead_letters, destinations, entities, events, resolve, schemas};
 use crate::{admin::Admin, problem::Problem};
 
 #[derive(OpenApi)]
@@ -23,7 +23,10 @@ use crate::{admin::Admin, problem::Problem};
         events::payload,
         dead_letters::list,
         dead_letters::retry,
-        dead_letters::dismiss
+        dead_letters::dismiss,
+        destinations::list,
+        destinations::one,
+        destinations::resend
     ),
     components(schemas(CloudEvent))
 )]

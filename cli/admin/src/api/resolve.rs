@@ -21,19 +21,19 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Resolution {
     /// The row's true state. Without it, the row is accepted as it is.
-    state: Option<String>,
+    pub state: Option<String>,
     /// By column, in minor units, such as `amount_captured`. The others are those of the event that stated the state.
     #[serde(default)]
-    amounts: BTreeMap<String, i64>,
+    pub amounts: BTreeMap<String, i64>,
     /// Change nothing. The answer is the row as it would be, with the states that it `announces` and `retracts`.
     #[serde(default)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// What you checked, in up to 2,000 bytes. It is kept for ever, so leave personal data out.
-    note: String,
+    pub note: String,
 }
 
 /// Settle a row's doubt, or set its state
@@ -50,12 +50,6 @@ pub(super) async fn resolve(
     let entity = entity_at(&admin, path)?;
     let Json(resolution) = body.map_err(|it| Problem::new(it.status(), it.body_text()))?;
     Ok(Json(Row(admin.resolve(&entity, resolution).await?)))
-}
-
-impl Resolution {
-    pub fn of(state: Option<String>, note: String) -> Self {
-        Self { state, note, ..Self::default() }
-    }
 }
 
 impl Admin {

@@ -17,9 +17,18 @@ pub(super) struct Bar {
 }
 
 impl Bar {
+    pub fn figure(&self) -> String {
+        if self.is_partial { unknown(&self.amount) } else { self.amount.clone() }
+    }
+
     fn height(&self) -> f64 {
         self.amount.parse().unwrap_or(0.0)
     }
+}
+
+/// For an amount of which only this part is known.
+pub(super) fn unknown(known: &str) -> String {
+    if known.parse() == Ok(0.0) { "unknown".into() } else { format!("unknown; {known} is known") }
 }
 
 pub(super) fn draw(title: &str, bars: &[Bar]) -> Markup {
@@ -44,8 +53,11 @@ pub(super) fn draw(title: &str, bars: &[Bar]) -> Markup {
                     @let top = y_of(bar.height().max(0.0));
                     rect.partial[bar.is_partial].loss[bar.height() < 0.0] x=(tenths(x_of(index) + step * 0.1)) y=(tenths(top))
                         width=(tenths(step * 0.8)) height=(tenths((y_of(bar.height().min(0.0)) - top).max(1.0))) {
-                        title { (bar.label) ": " @if bar.is_partial { "at least " } (bar.amount) }
+                        title { (bar.label) ": " (bar.figure()) }
                     }
+                }
+                @for (index, bar) in bars.iter().enumerate().filter(|(_, bar)| bar.is_partial) {
+                    text.unknown x=(tenths(x_of(index) + step / 2.0)) y=(tenths((y_of(bar.height()) - 4.0).max(TOP + 4.0))) { "?" }
                 }
                 @for (index, bar) in bars.iter().enumerate().step_by(bars.len().div_ceil(LABELS).max(1)) {
                     text x=(tenths(x_of(index))) y=(BOTTOM + 15.0) { (bar.label) }

@@ -4,7 +4,11 @@ use hookfold_machines::Kind;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-const BOX_WIDTH: usize = 144;
+/// A box is wider if a state needs it.
+const LEAST_WIDTH: usize = 144;
+/// Of a wide letter, and of the room around a word.
+const LETTER: usize = 8;
+const PADDING: usize = 28;
 /// From one box to its neighbour, and from one row of boxes to the next.
 const SPACE: usize = 14;
 const GAP: usize = 40;
@@ -25,6 +29,7 @@ struct Group {
 struct Layout {
     steps: Vec<(State, State)>,
     groups: Vec<Group>,
+    box_width: usize,
     width: usize,
     height: usize,
 }
@@ -39,7 +44,7 @@ pub(super) fn draw(kind: Kind, path: &[String]) -> Markup {
                 marker #tip viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8"
                     markerUnits="userSpaceOnUse" orient="auto" { polygon points="0,0 8,4 0,8" {} }
                 @for (from, to) in layout.arrows() { path.step d=(layout.line(from, to)) marker-end="url(#tip)" {} }
-                @for group in &layout.groups { (group.draw(path)) }
+                @for group in &layout.groups { (group.draw(path, layout.box_width)) }
             }
             figcaption.hint { "Any step may be skipped." br; "Its path: " @if path.len() > MAX_PATH { "… → " } (recent) }
         }
@@ -58,7 +63,8 @@ impl Layout {
                 None => groups.push(Group { states: vec![state], row: 0, x: 0, y: 0 }),
             }
         }
-        let mut layout = Self { steps, groups, width: 0, height: 0 };
+        let box_width = kind.states().iter().map(|state| state.len() * LETTER + PADDING).fold(LEAST_WIDTH, usize::max);
+        let mut layout = Self { steps, groups, box_width, width: 0, height: 0 };
         for _ in 0..layout.groups.len() {
             let below = |to| layout.groups.iter().filter(|from| layout.leads(from, to)).map(|from| from.row + 1).max();
             let rows = layout.groups.iter().map(|group| below(group).unwrap_or(0)).collect_vec();
@@ -70,13 +76,13 @@ impl Layout {
 
     fn place(&mut self) {
         let widest = self.groups.iter().counts_by(|group| group.row).into_values().max().unwrap_or(1);
-        self.width = widest * (BOX_WIDTH + SPACE) + SPACE;
+        self.width = widest * (self.box_width + SPACE) + SPACE;
         self.groups.sort_by_key(|group| group.row);
         let mut y = 1;
         for row in self.groups.chunk_by_mut(|a, b| a.row == b.row) {
-            let left = SPACE + (widest - row.len()) * (BOX_WIDTH + SPACE) / 2;
+            let left = SPACE + (widest - row.len()) * (self.box_width + SPACE) / 2;
             for (place, group) in row.iter_mut().enumerate() {
-                (group.x, group.y) = (left + place * (BOX_WIDTH + SPACE), y);
+                (group.x, group.y) = (left + place * (self.box_width + SPACE), y);
             }
             self.height = y + row.iter().map(Group::height).max().unwrap_or(0) + 1;
             y = self.height + GAP;
@@ -99,14 +105,15 @@ impl Layout {
 
     /// One that passes a row goes round it, so that it touches no other box.
     fn line(&self, from: &Group, to: &Group) -> String {
-        let (start, end) = (from.x + BOX_WIDTH / 2, to.x + BOX_WIDTH / 2);
+        let (start, end) = (from.x + self.box_width / 2, to.x + self.box_width / 2);
         let bottom = from.y + from.height();
         let next_row = self.groups.iter().find(|it| it.row > from.row).map_or(to.y, |it| it.y);
         let turn = next_row.saturating_sub(GAP * 2 / 3);
         if to.y == next_row {
             return format!("M{start},{bottom}V{turn}L{end},{}V{}", to.y.saturating_sub(12), to.y);
         }
-        let (side, tip) = if end <= self.width / 2 { (3, to.x + 24) } else { (self.width - 3, to.x + BOX_WIDTH - 24) };
+        let (side, tip) =
+            if end <= self.width / 2 { (3, to.x + 24) } else { (self.width - 3, to.x + self.box_width - 24) };
         format!("M{start},{bottom}V{}H{side}V{}H{tip}V{}", turn.saturating_sub(6), to.y.saturating_sub(16), to.y)
     }
 }
@@ -119,18 +126,18 @@ impl Group {
         }
     }
 
-    fn draw(&self, path: &[String]) -> Markup {
+    fn draw(&self, path: &[String], width: usize) -> Markup {
         let Self { states, x, y, .. } = self;
         let (inset, top) = if states.len() > 1 { (6, y + CAPTION_HEIGHT) } else { (0, *y) };
         html! {
             @if states.len() > 1 {
-                rect.group x=(x) y=(y) width=(BOX_WIDTH) height=(self.height()) rx="10" {}
-                text.caption x=(x + BOX_WIDTH / 2) y=(y + 16) { "in any order" }
+                rect.group x=(x) y=(y) width=(width) height=(self.height()) rx="10" {}
+                text.caption x=(x + width / 2) y=(y + 16) { "in any order" }
             }
             @for (state, y) in states.iter().zip((top..).step_by(STATE_HEIGHT)) {
                 g.visited[path.iter().any(|it| it == state)].current[path.last().is_some_and(|it| it == state)] {
-                    rect x=(x + inset) y=(y) width=(BOX_WIDTH - 2 * inset) height=(STATE_HEIGHT - 4) rx="13" {}
-                    text x=(x + BOX_WIDTH / 2) y=(y + 17) { (state) }
+                    rect x=(x + inset) y=(y) width=(width - 2 * inset) height=(STATE_HEIGHT - 4) rx="13" {}
+                    text x=(x + width / 2) y=(y + 17) { (state) }
                 }
             }
         }

@@ -7,6 +7,7 @@ use futures_util::{StreamExt, stream};
 use hookfold_engine::{Engine, Explanation, Timeline};
 use hookfold_machines::Kind;
 use hookfold_projections::{EventRow, Outcome};
+use hookfold_providers::Ignored;
 use itertools::Itertools;
 use maud::{Markup, html};
 use tokio::time::sleep;
@@ -38,7 +39,8 @@ pub(super) async fn table(
     let rejections =
         Vec::from_iter(kind.into_iter().flat_map(Kind::rejections).chain(engine.database().kinds().rejections()));
     let explained = |reason: &String| {
-        rejections.iter().find(|it| it.name() == reason).map_or(reason.clone(), |it| it.meaning().into())
+        let rejected = rejections.iter().find(|it| it.name() == reason).map(|it| it.meaning());
+        rejected.or_else(|| reason.parse().ok().map(Ignored::meaning)).map_or(reason.clone(), Into::into)
     };
     let rows = html! {
         @for (index, (event, arrived)) in Timeline::arrivals(events).enumerate().skip(left_out) {
@@ -48,12 +50,12 @@ pub(super) async fn table(
                     @if let Some(at) = event.occurred_at { (time(at)) }
                     @if event.outcome == Outcome::Late { .aside { "Came late; applied in its true place" } }
                 }
+                td data-label="arrived" { (ordinal(arrived)) .aside { (time(event.received_at)) } }
                 td.lead.wide {
                     details {
                         summary {
                             (event.kind.as_deref().unwrap_or("no type")) div.id.hint { (event.event_id.as_str()) }
                         }
-                        p.hint { "It arrived as number " (arrived) ", at " (time(event.received_at)) "." }
                         @if let Some(payload) = payloads.get(&event.sequence) { pre { (payload) } }
                         a href={ "/records/" (event.sequence) } { "Record " (event.sequence) " of the log" }
                     }
@@ -74,8 +76,19 @@ pub(super) async fn table(
         @if left_out > 0 {
             p.hint { (left_out) " earlier events are left out. " code { "hookfold show" } " lists all." }
         }
-        (page::table("Events", &["order", "occurred", "event and payload", "what it did"], rows))
+        (page::table("Events", &["order", "occurred", "arrived", "event and payload", "what it did"], rows))
     }
+}
+
+fn ordinal(number: usize) -> String {
+    let suffix = match (number % 100, number % 10) {
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    format!("{number}{suffix}")
 }
 
 /// As many as the log gives at once. The page is of use without them.

@@ -56,7 +56,7 @@ pub(super) async fn frame(State(admin): State<Arc<Admin>>, request: Request, nex
                 @if admin.tokens().are_set() { form method="post" action="/sign-out" { button { "Sign out" } } }
             }
             nav.bar aria-label="Tables" { @for kind in admin.kinds().iter() { (tab(kind.table())) } (tab("money")) (tab("overdue-rows"))
-                (tab("dead-letters")) }
+                (tab("destinations")) (tab("dead-letters")) }
         }
         main #main { (main) }
     };

@@ -1,16 +1,16 @@
-//! Dead letters by their cause, and deciding on all of one.
-//!
-//! Invariant: a button is only on the page of what it acts on, and that page stays. So a second click hits no neighbour.
+//! Dead letters by their cause.
 
 use std::sync::Arc;
 
-use axum::{extract::State, response::Redirect};
+use axum::{Form, extract::State, http::Uri, response::Redirect};
 use hookfold_engine::Mentions;
-use hookfold_projections::{LetterCause, LetterGroup, LetterKind, LetterList, LetterState};
+use hookfold_machines::counted;
+use hookfold_projections::{DeadLetter, LetterCause, LetterGroup, LetterList, LetterState};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
+    deciding::{self, Addresses, MAX_DECIDED, Submitted},
     page::{PAGE, Page, path, table, titled, with_code, with_query},
     values::time,
 };
@@ -21,16 +21,13 @@ use crate::{
 };
 
 const ADDRESS: &str = "/dead-letters/by-cause";
-/// For one click.
-const MAX_DECIDED: u16 = 5000;
+const DISMISSED: (&str, &str) = ("dismissed", "true");
 
 #[derive(Deserialize)]
 pub(super) struct Place {
     after: Option<String>,
-    /// What has just been done, and to how many.
-    done: Option<Action>,
     #[serde(default)]
-    count: usize,
+    dismissed: bool,
 }
 
 pub(super) async fn causes(State(admin): State<Arc<Admin>>) -> Page {
@@ -39,8 +36,8 @@ pub(super) async fn causes(State(admin): State<Arc<Admin>>) -> Page {
     let dismissed = engine.database().causes_in(LetterList::Dismissed).await?;
     let content = html! {
         h1 { "Dead letters" }
-        @if open.is_empty() { p { "There are none." } } @else { (groups("Causes", &open)) }
-        @if !dismissed.is_empty() { h2 { "Dismissed" } (groups("Dismissed", &dismissed)) }
+        @if open.is_empty() { p { "There are none." } } @else { (groups("Causes", &open, None)) }
+        @if !dismissed.is_empty() { h2 { "Dismissed" } (groups("Dismissed", &dismissed, Some(DISMISSED))) }
     };
     titled("Dead letters", content)
 }
@@ -49,83 +46,84 @@ pub(super) async fn of_cause(
     State(admin): State<Arc<Admin>>,
     Params(cause): Params<LetterCause>,
     Params(place): Params<Place>,
+    address: Uri,
 ) -> Page {
     let engine = admin.engine();
+    let database = engine.database();
+    let list = if place.dismissed { LetterList::Dismissed } else { LetterList::Open };
     let after = place.after.as_deref().map(letter_key).transpose()?;
-    let mut letters = engine.database().letters_in(LetterList::Open, Some(&cause), after, PAGE + 1).await?;
-    let has_more = letters.len() > PAGE.into();
-    letters.truncate(PAGE.into());
-    let is_any_open = has_more || letters.iter().any(|letter| letter.state == LetterState::Open);
-    let has_dismissed = !engine.database().letters_in(LetterList::Dismissed, Some(&cause), None, 1).await?.is_empty();
+    let mut shown = database.letters_in(list, Some(&cause), after, PAGE + 1).await?;
+    let has_more = shown.len() > PAGE.into();
+    shown.truncate(PAGE.into());
+    let mut undecided = database.letters_in(list, Some(&cause), None, MAX_DECIDED).await?;
+    undecided.retain(|letter| letter.state == LetterState::Open);
+    let open = database.count_letters(LetterList::Open, &cause).await?;
+    let dismissed = database.count_letters(LetterList::Dismissed, &cause).await?;
 
-    let target = |action: Action| with_query(&format!("{ADDRESS}/{action}"), pairs_of(&cause));
+    let all = if place.dismissed { dismissed } else { open };
+    let which = match undecided.len() {
+        count if (count as u64) < all => format!(" the oldest {count}"),
+        1 => " it".into(),
+        count => format!(" all {count}"),
+    };
+    let addresses = addresses_of(&cause);
+    let content = html! {
+        h1 { span.hint { @if place.dismissed { "dismissed letters of " } @else { "dead letters of " } } (about(&cause)) }
+        p { (cause.reason) }
+        @if let Some(result) = admin.results.at(&address).await { (result) }
+        p.pages {
+            a href=(address_of(&cause, [])) { (counted(open, "open letter")) }
+            @if dismissed > 0 { a href=(address_of(&cause, [DISMISSED])) { (dismissed) " dismissed" } }
+        }
+        @if undecided.is_empty() {}
+        @else if place.dismissed { (deciding::reopen_button(&undecided, &format!("Reopen{which}"), &addresses)) }
+        @else { (deciding::buttons(&undecided, &which, &addresses)) }
+        @if !shown.is_empty() { (list_of(&shown)) }
+        @if let Some(last) = shown.last().filter(|_| has_more) {
+            @let cursor = letter_cursor(last);
+            @let next = [("after", &*cursor)].into_iter().chain(place.dismissed.then_some(DISMISSED));
+            p { a href=(address_of(&cause, next)) rel="next" { "Newer" } }
+        }
+    };
+    titled("Dead letters", content)
+}
+
+fn list_of(letters: &[DeadLetter]) -> Markup {
     let rows = html! {
-        @for letter in &letters {
+        @for letter in letters {
             tr {
-                td.lead { a.id href=(path(["dead-letters", &letter.id])) { (letter.id) } }
+                td.lead {
+                    a.id href=(path(["dead-letters", &letter.id])) { (letter.id) }
+                    @if letter.state != LetterState::Open { " " span.badge { (<&str>::from(letter.state)) } }
+                }
+                td.id { (letter.topic.describe().unwrap_or_default()) }
                 td { (time(letter.created_at)) }
                 td.id { @if let Some(id) = &letter.event_id { (id.as_str()) } }
             }
         }
     };
-    let content = html! {
-        h1 { span.hint { "dead letters of " } (about(&cause)) }
-        p { (cause.reason) }
-        @if let Some(action) = place.done {
-            p.notice role="status" {
-                (action.past()) " " (place.count) " of this cause. "
-                @match (action, is_any_open) {
-                    (Action::Reopen, _) => {}
-                    (Action::Retry, _) if cause.kind != LetterKind::Event => "Any that fail again come back here.",
-                    (_, false) => "None of it is left.",
-                    (_, true) => "Those below are still dead.",
-                }
-            }
-        }
-        @if is_any_open {
-            (buttons(cause.kind, " all", target))
-            (table("Dead letters", &["letter", "since", "event"], rows))
-        }
-        @if let Some(last) = letters.last().filter(|_| has_more) {
-            p { a href=(address_of(&cause, [("after", &*letter_cursor(last))])) rel="next" { "Newer" } }
-        }
-        @if has_dismissed { form.end method="post" action=(target(Action::Reopen)) { button { "Reopen the dismissed ones" } } }
-    };
-    titled("Dead letters", content)
+    table("Dead letters", &["letter", "about", "since", "event"], rows)
 }
 
 pub(super) async fn act(
     State(admin): State<Arc<Admin>>,
     Segments(action): Segments<Action>,
     Params(cause): Params<LetterCause>,
+    Form(Submitted { ticket, letters }): Form<Submitted>,
 ) -> Result<Redirect, Problem> {
-    let letters = admin.engine().database().letters_in(action.list(), Some(&cause), None, MAX_DECIDED).await?;
-    admin.act_on(&letters, action).await?;
-    Ok(Redirect::to(&address_of(&cause, [("done", &*action.to_string()), ("count", &*letters.len().to_string())])))
+    let ids = letters.and_then(|letters| serde_json::from_str(&letters).ok());
+    let ids = ids.ok_or_else(|| Problem::bad("letters", "the form names none; reload the page"))?;
+    let addresses = addresses_of(&cause);
+    deciding::decide(admin, action, (ids, ticket), move |letter| LetterCause::from(letter) == cause, addresses).await
+}
+
+fn addresses_of(cause: &LetterCause) -> Addresses {
+    let query = with_query("", pairs_of(cause));
+    Addresses { page: address_of(cause, []), of_action: Box::new(move |action| format!("{ADDRESS}/{action}{query}")) }
 }
 
 pub(super) fn address_of<'a>(cause: &'a LetterCause, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     with_query(ADDRESS, pairs_of(cause).chain(more))
-}
-
-/// A dismissal that cannot be undone takes a second click.
-pub(super) fn buttons(kind: LetterKind, which: &str, target: impl Fn(Action) -> String) -> Markup {
-    let dismiss = html! { button formaction=(target(Action::Dismiss)) { "Dismiss" (which) } };
-    html! {
-        form.actions method="post" {
-            button formaction=(target(Action::Retry)) { "Retry" (which) }
-            @if kind == LetterKind::Event { (dismiss) } @else {
-                details {
-                    summary { "Dismiss" (which) "…" }
-                    p {
-                        "This cannot be undone. "
-                        @if kind == LetterKind::Push { (with_code("`hookfold resend` pushes changes again.")) }
-                    }
-                    (dismiss)
-                }
-            }
-        }
-    }
 }
 
 /// A dead event is behind no row, so a row that it names may be out of date.
@@ -143,12 +141,12 @@ pub(super) fn mentions(Mentions { letters, is_complete, .. }: &Mentions) -> Mark
     }
 }
 
-fn groups(name: &str, groups: &[LetterGroup]) -> Markup {
+fn groups(name: &str, groups: &[LetterGroup], list: Option<(&str, &str)>) -> Markup {
     let rows = html! {
         @for group in groups {
             @let cause = LetterCause::from(group);
             tr {
-                td.lead.wide { a href=(address_of(&cause, [])) { (cause.reason) } }
+                td.lead.wide { a href=(address_of(&cause, list)) { (cause.reason) } }
                 td data-label="letters" { (group.count) }
                 td { (about(&cause)) }
                 td data-label="newest" { (time(group.newest)) }

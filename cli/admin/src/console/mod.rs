@@ -4,7 +4,10 @@
 
 mod bars;
 mod chart;
+mod deciding;
+mod deliveries;
 mod derived;
+mod destinations;
 mod diagram;
 mod entity;
 mod events;
@@ -14,9 +17,12 @@ mod letters;
 mod lines;
 mod lists;
 mod money;
+mod money_charts;
 mod overdue;
+mod payouts;
 mod overview;
 mod page;
+mod resolving;
 mod rows;
 mod search;
 mod session;
@@ -43,6 +49,7 @@ pub(crate) fn routes(admin: &Arc<Admin>) -> Router<Arc<Admin>> {
     let tables = Router::new()
         .route("/{table}", get(lists::table))
         .route("/{table}/{source}/{id}", get(entity::page).post(entity::resolve))
+        .route("/{table}/{source}/{id}/resend", post(entity::resend))
         .route_layer(from_fn_with_state(admin.clone(), frame::frame))
         .route_layer(from_fn_with_state(admin.clone(), session::guard))
         .route_layer(map_response(page::finish))
@@ -50,6 +57,8 @@ pub(crate) fn routes(admin: &Arc<Admin>) -> Router<Arc<Admin>> {
     Router::new()
         .route("/", get(overview::page))
         .route("/money", get(money::page))
+        .route("/destinations", get(destinations::list))
+        .route("/destinations/{name}", get(destinations::one))
         .route("/overdue-rows", get(overdue::page))
         .route("/search", get(search::page))
         .route("/records/{sequence}", get(events::record))

@@ -1,176 +1,232 @@
-//! Money by day and billed MRR by month, for each source, account and currency.
+//! A month's money and billed MRR, for each source, account and currency. The figures are those of `hookfold report`.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::extract::State;
-use chrono::{Datelike, Days, Months, NaiveDate};
-use hookfold_machines::Kind;
-use hookfold_projections::{Report, ReportScope, ReportTable};
+use chrono::{Datelike, Months, NaiveDate};
+use hookfold_projections::{Database, Error, Report, ReportScope, ReportTable};
+use itertools::Itertools;
 use maud::{Markup, html};
 use serde::Deserialize;
 use tokio::{time::timeout, try_join};
 
 use super::{
-    bars::{self, Bar},
-    page::{Page, titled, with_code},
-    values::link,
+    bars::unknown,
+    money_charts::{MONTHS, Rows, money_by_day, mrr_by_month},
+    page::{Page, table, titled, with_code, with_query},
+    payouts,
 };
 use crate::{
     admin::Admin,
     problem::{Params, Problem},
 };
 
-const DAYS: u64 = 92;
-const MONTHS: u32 = 12;
-const MAX_SECTIONS: usize = 12;
-const MAX_PAYOUTS: usize = 10;
-/// MRR reads every subscription. This leaves the rest of the page time to be shown without it.
-const MRR_PATIENCE: Duration = Duration::from_millis(3500);
+const MAX_FIGURES: usize = 200;
+const MAX_CHARTS: usize = 12;
+/// Some reports read whole tables. This leaves the rest of the page time to be shown without them.
+const PATIENCE: Duration = Duration::from_millis(3500);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Narrowing {
+    month: String,
     source: String,
     account: String,
-    until: String,
+    currency: String,
 }
 
 /// The account, the source and the currency. So one's own money comes first.
 type Owner<'a> = (Option<&'a str>, Option<&'a str>, Option<&'a str>);
 
-/// One owner's rows, by their day or month.
-type Rows<'a> = BTreeMap<&'a str, &'a [Option<String>]>;
+/// Each is `None` if it took too long.
+struct Reports {
+    money: Option<ReportTable>,
+    days: Option<ReportTable>,
+    /// Of the twelve months up to this one.
+    mrr: Option<ReportTable>,
+    payouts: Option<ReportTable>,
+    warnings: Option<Vec<String>>,
+}
+
+/// One owner's rows of each.
+#[derive(Default)]
+struct Section<'a> {
+    /// Several only if its amounts have had different decimals.
+    money: Vec<&'a [Option<String>]>,
+    days: Rows<'a>,
+    months: Rows<'a>,
+}
 
 pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Params<Narrowing>) -> Page {
     let database = admin.engine().database().clone();
-    let last_day = match narrowing.until.trim() {
-        "" => database.today().await?,
-        text => day_in(text).ok_or_else(|| Problem::bad("until", "write it like 2026-03-31"))?,
+    let (zone, today) = database.zone_and_today().await?;
+    let month = unless_blank(&narrowing.month).unwrap_or_else(|| today.format("%Y-%m").to_string());
+    let (first_day, last_day) = days_of(&month).ok_or_else(|| Problem::bad("month", "write it like 2026-03"))?;
+    let month = first_day.format("%Y-%m").to_string();
+    let first_month = first_day - Months::new(MONTHS - 1);
+    let scope = ReportScope {
+        first_day: Some(first_day),
+        last_day: Some(last_day),
+        source: unless_blank(&narrowing.source),
+        account: unless_blank(&narrowing.account),
+        payout_id: None,
     };
-    let first_day = last_day - Days::new(DAYS - 1);
-    let first_month = last_day - Days::new(last_day.day0().into()) - Months::new(MONTHS - 1);
-    let scope_from = |first_day| {
-        let unless_blank = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let mut scope = ReportScope::default();
-        (scope.first_day, scope.last_day) = (Some(first_day), Some(last_day));
-        (scope.source, scope.account) = (unless_blank(&narrowing.source), unless_blank(&narrowing.account));
-        scope
-    };
-    let (of_days, of_months) = (scope_from(first_day), scope_from(first_month));
-    let (money, mrr, payouts) = try_join!(
-        database.report(Report::NetByDay, &of_days),
-        async { timeout(MRR_PATIENCE, database.report(Report::Mrr, &of_months)).await.ok().transpose() },
-        database.report(Report::Payouts, &of_days),
-    )?;
+    let reports = Reports::read(&database, &scope, first_month).await?;
+    let mut sections = reports.sections();
+    if let Some(wanted) = unless_blank(&narrowing.currency) {
+        sections.retain(|(.., currency), _| currency.is_some_and(|currency| currency.eq_ignore_ascii_case(&wanted)));
+    }
 
-    let mut sections = BTreeMap::<Owner, (Rows, Rows)>::new();
-    for row in &money.rows {
-        sections.entry(owner_of(&money, row)).or_default().0.extend(money.cell(row, "day").map(|day| (day, &**row)));
-    }
-    for (mrr, row) in mrr.iter().flat_map(|mrr| mrr.rows.iter().map(move |row| (mrr, row))) {
-        sections.entry(owner_of(mrr, row)).or_default().1.extend(mrr.cell(row, "month").map(|month| (month, &**row)));
-    }
     let content = html! {
-        h1 { "Money" }
+        h1 { "Money " span.hint { "in " (first_day.format("%B %Y")) } }
         form.filters autocomplete="off" {
+            label { "month" input type="month" name="month" value=(month); }
             label { "source" input name="source" value=(narrowing.source); }
             label { "account" input name="account" value=(narrowing.account); }
-            label { "until" input type="date" name="until" value=(last_day); }
+            label { "currency" input name="currency" value=(narrowing.currency); }
             button { "Show" }
         }
-        (unbalanced(&payouts))
-        @if mrr.is_none() { p.notice { (with_code("MRR takes too long to work out for a page. Run `hookfold report mrr`.")) } }
-        @if sections.is_empty() { p.notice { "No live money in this period. Rows in test mode are not counted." } }
-        @for ((account, source, currency), (days, months)) in sections.iter().take(MAX_SECTIONS) {
-            h2 {
-                (currency.unwrap_or("No currency"))
-                span.hint { " · " (source.unwrap_or_default()) @if let Some(account) = account { " · " (account) } }
-            }
+        @if let Some(payouts) = &reports.payouts { (payouts::unbalanced(payouts)) }
+        @for warning in reports.all_warnings(&month) { p.notice { (with_code(&warning)) } }
+        @if !sections.is_empty() { (figures(&sections, &reports, &month)) }
+        @else if reports.is_whole() { p.notice { "No live money in this month. Rows in test mode are not counted." } }
+        p.hint {
+            "Days and months are counted in " (zone) ". Net is gross less refunds and disputes, before fees. "
+            code { "hookfold report --month " (month) } " prints the same figures, and more."
+        }
+        @for (owner, section) in sections.iter().take(MAX_CHARTS) {
+            h2 { (name_of(owner)) }
             .columns {
-                @if days.is_empty() { p.hint { "No money has moved in the " (DAYS) " days until " (last_day) "." } }
-                @else { (money_by_day(&money, days, first_day)) }
-                @if let Some(mrr) = mrr.as_ref().filter(|_| !months.is_empty()) { (mrr_by_month(mrr, months, first_month)) }
+                @if let Some(days) = reports.days.as_ref().filter(|_| !section.days.is_empty()) {
+                    (money_by_day(days, &section.days, first_day, last_day))
+                }
+                @if let Some(mrr) = reports.mrr.as_ref().filter(|_| !section.months.is_empty()) {
+                    (mrr_by_month(mrr, &section.months, first_month))
+                }
             }
         }
-        @if sections.len() > MAX_SECTIONS {
-            p.hint { (MAX_SECTIONS) " of " (sections.len()) " are shown. Name a source or an account to see others." }
-        }
-        p.hint { (with_code("`hookfold report` prints these figures, and more, as a table or as CSV.")) }
+        @if sections.len() > MAX_CHARTS { p.hint { "For other charts, follow a link among the figures." } }
     };
     titled("Money", content)
 }
 
+fn unless_blank(text: &str) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
 /// The bounds keep the arithmetic on days from overflowing.
-fn day_in(text: &str) -> Option<NaiveDate> {
-    text.parse().ok().filter(|day: &NaiveDate| (1970..=9999).contains(&day.year()))
+fn days_of(month: &str) -> Option<(NaiveDate, NaiveDate)> {
+    let first: NaiveDate =
+        format!("{month}-01").parse().ok().filter(|day: &NaiveDate| (1970..=9999).contains(&day.year()))?;
+    Some((first, (first + Months::new(1)).pred_opt()?))
 }
 
-fn owner_of<'a>(table: &ReportTable, row: &'a [Option<String>]) -> Owner<'a> {
-    (table.cell(row, "account"), table.cell(row, "source"), table.cell(row, "currency"))
+async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
+    timeout(PATIENCE, work).await.ok().transpose()
 }
 
-fn money_by_day(table: &ReportTable, rows: &Rows, first_day: NaiveDate) -> Markup {
-    let bar = |day: NaiveDate| {
-        let label = day.to_string();
-        let net = rows.get(label.as_str()).and_then(|row| table.cell(row, "net"));
-        Bar { label, amount: net.unwrap_or("0").into(), is_partial: false }
-    };
-    let days = first_day.iter_days().take(DAYS as usize);
-    bars::draw("Captured less refunded and disputed, by day", &Vec::from_iter(days.map(bar)))
-}
+impl Reports {
+    async fn read(database: &Database, scope: &ReportScope, first_month: NaiveDate) -> Result<Self, Error> {
+        let of_year = ReportScope { first_day: Some(first_month), ..scope.clone() };
+        let warnings = async {
+            let source = scope.source.as_deref();
+            let (uncounted, doubt) = try_join!(database.uncounted(source), database.warning_of_doubt(source))?;
+            let unknown = [Report::MoneyByMonth, Report::Mrr].map(|report| uncounted.warning(report));
+            Ok(unknown.into_iter().chain([doubt]).flatten().collect())
+        };
+        let (money, days, mrr, payouts, warnings) = try_join!(
+            in_time(database.report(Report::MoneyByMonth, scope)),
+            in_time(database.report(Report::NetByDay, scope)),
+            in_time(database.report(Report::Mrr, &of_year)),
+            in_time(database.report(Report::Payouts, scope)),
+            in_time(warnings),
+        )?;
+        Ok(Self { money, days, mrr, payouts, warnings })
+    }
 
-fn mrr_by_month(table: &ReportTable, rows: &Rows, first_month: NaiveDate) -> Markup {
-    let bar = |months: u32| {
-        let label = (first_month + Months::new(months)).format("%Y-%m").to_string();
-        let row = rows.get(label.as_str());
-        let known = row.and_then(|row| table.cell(row, "known_mrr")).unwrap_or("0");
-        Bar { amount: known.into(), is_partial: row.is_some_and(|row| table.cell(row, "mrr").is_none()), label }
-    };
-    let bars = Vec::from_iter((0..MONTHS).map(bar));
-    let title = match bars.last() {
-        Some(last) if !last.is_partial => format!("Billed MRR by month, lately {}", last.amount),
-        _ => "Billed MRR by month".into(),
-    };
-    html! {
-        div {
-            (bars::draw(&title, &bars))
-            @if bars.iter().any(|bar| bar.is_partial) {
-                p.hint { "The MRR of some subscriptions is unknown. A hollow bar is only the part that is known." }
-            }
+    fn is_whole(&self) -> bool {
+        [&self.money, &self.days, &self.mrr, &self.payouts].into_iter().all(Option::is_some) && self.warnings.is_some()
+    }
+
+    fn all_warnings(&self, month: &str) -> Vec<String> {
+        let of_month = |mrr: &ReportTable| {
+            let rows = mrr.rows.iter().filter(|row| mrr.cell(row, "month") == Some(month)).cloned().collect();
+            ReportTable { columns: mrr.columns.clone(), rows }
+        };
+        let mrr = self.mrr.as_ref().map(of_month);
+        let of_tables = [&self.money, &mrr, &self.payouts].into_iter().flatten().flat_map(ReportTable::warnings);
+        let late = "Some figures or warnings are missing, since they take too long for a page. Run `hookfold report`.";
+        let late = (!self.is_whole()).then(|| late.into());
+        late.into_iter().chain(of_tables).chain(self.warnings.iter().flatten().cloned()).collect()
+    }
+
+    fn sections(&self) -> BTreeMap<Owner<'_>, Section<'_>> {
+        let mut sections = BTreeMap::<_, Section>::new();
+        for (owner, _, row) in rows_of(self.money.as_ref(), "month") {
+            sections.entry(owner).or_default().money.push(row);
         }
+        for (owner, day, row) in rows_of(self.days.as_ref(), "day") {
+            sections.entry(owner).or_default().days.insert(day, row);
+        }
+        for (owner, month, row) in rows_of(self.mrr.as_ref(), "month") {
+            sections.entry(owner).or_default().months.insert(month, row);
+        }
+        sections
     }
 }
 
-/// For the report on one payout.
-pub(super) fn sum_of_entries(payout: &ReportTable) -> Markup {
+/// Each with its owner, and its day or month.
+fn rows_of<'a>(table: Option<&'a ReportTable>, period: &str) -> Vec<(Owner<'a>, &'a str, &'a [Option<String>])> {
+    let Some(table) = table else { return Vec::new() };
+    let keyed = |row: &'a Vec<_>| {
+        let [account, source, currency, period] =
+            ["account", "source", "currency", period].map(|it| table.cell(row, it));
+        Some(((account, source, currency), period?, row.as_slice()))
+    };
+    table.rows.iter().filter_map(keyed).collect()
+}
+
+fn name_of((account, source, currency): &Owner) -> Markup {
     html! {
-        @for row in &payout.rows {
-            @let cell = |column| payout.cell(row, column).unwrap_or("unknown");
-            @match cell("adds_up") {
-                "true" => p.notice.fine {
-                    "Its " (cell("entries")) " entries add up to it: " (cell("gross")) " " (cell("currency")) ", less fees of " (cell("fees")) "."
-                },
-                "false" => (unbalanced(payout)),
-                _ => p.hint { "It cannot be checked, since its entries or their amounts are missing." },
-            }
-        }
+        (currency.unwrap_or("No currency"))
+        span.hint { " · " (source.unwrap_or_default()) @if let Some(account) = account { " · " (account) } }
     }
 }
 
-/// A notice for each payout whose entries do not add up to it.
-fn unbalanced(payouts: &ReportTable) -> Markup {
-    let rows = Vec::from_iter(payouts.rows.iter().filter(|row| payouts.cell(row, "adds_up") == Some("false")));
-    html! {
-        @for row in rows.iter().take(MAX_PAYOUTS) {
-            @let cell = |column| payouts.cell(row, column).unwrap_or_default();
-            p.notice {
-                "The entries of the payout " (link(Kind::PAYOUT, cell("source"), cell("id"))) " do not add up to it. "
-                @match cell("difference") {
-                    "" => "Some are in another currency.",
-                    difference => { (difference) " " (cell("currency")) " is not explained." }
+fn figures(sections: &BTreeMap<Owner, Section>, reports: &Reports, month: &str) -> Markup {
+    const MONEY: [(&str, &str); 5] =
+        [("gross", "captured"), ("refunds", "refunded"), ("disputes", "disputed"), ("net", "net"), ("fees", "fees")];
+    let rows = html! {
+        @for (owner @ (account, source, currency), section) in sections.iter().take(MAX_FIGURES) {
+            @let narrowing = [("month", Some(month)), ("source", *source), ("account", *account), ("currency", *currency)];
+            tr {
+                th.lead scope="row" {
+                    a href=(with_query("/money", narrowing.into_iter().filter_map(|(name, value)| Some((name, value?))))) { (name_of(owner)) }
                 }
+                @for (label, column) in MONEY { td data-label=(label) { (figure(reports.money.as_ref(), &section.money, column)) } }
+                td data-label="MRR" { (figure(reports.mrr.as_ref(), section.months.get(month).copied().as_slice(), "mrr")) }
             }
         }
-        @if rows.len() > MAX_PAYOUTS { p.hint { (with_code("There are more. `hookfold report payouts` lists all.")) } }
+    };
+    let labels = ["currency"].into_iter().chain(MONEY.map(|(label, _)| label)).chain(["MRR"]).collect_vec();
+    html! {
+        (table("Figures", &labels, rows))
+        @if sections.len() > MAX_FIGURES {
+            p.hint { (MAX_FIGURES) " of " (sections.len()) " are shown. Name a source, an account or a currency to see others." }
+        }
+    }
+}
+
+fn figure(report: Option<&ReportTable>, rows: &[&[Option<String>]], column: &str) -> Markup {
+    let Some(report) = report else { return html! { span.warn { "unknown" } } };
+    html! {
+        @if rows.is_empty() { span.hint { "none" } }
+        @for (index, row) in rows.iter().enumerate() {
+            @if index > 0 { " + " }
+            @match report.cell(row, column) {
+                Some(amount) => span.figure { (amount) },
+                None => span.warn { (unknown(report.cell(row, &format!("known_{column}")).unwrap_or("0"))) },
+            }
+        }
     }
 }

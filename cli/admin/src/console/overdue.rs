@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use chrono::Utc;
 use hookfold_projections::OverdueRow;
 use itertools::Itertools;
 use maud::html;
 use serde::Deserialize;
 
 use super::{
-    page::{PAGE, Page, table, titled, with_code, with_query},
-    values::{link, roughly},
+    page::{PAGE, Page, table, titled, with_code, with_query, words},
+    values::{age, link},
 };
 use crate::{
     admin::Admin,
@@ -39,9 +38,9 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(paging): Params
     let rows = html! {
         @for (row, kind) in found.iter().filter_map(|row| Some((row, kinds.named(&row.kind)?))) {
             tr {
-                td.lead { span.hint { (kind) " " } (link(kind, &row.source, row.id.as_str())) }
+                td.lead { span.hint { (words(kind)) " " } (link(kind, &row.source, row.id.as_str())) }
                 td data-label="source" { (row.source) }
-                td data-label="overdue for" { (roughly((Utc::now() - row.overdue_since).num_seconds())) }
+                td data-label="overdue for" { (age(row.overdue_since)) }
                 td data-label="reason" { (with_code(row.reason.meaning())) }
             }
         }
@@ -57,7 +56,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(paging): Params
             }
             (table("Overdue rows", &["id", "source", "overdue for", "reason"], rows))
         }
-        @if let Some(older) = older { p { a href=(older) rel="next" { "Older" } } }
+        @if let Some(older) = older { p { a href=(older) rel="next" { "More" } } }
     };
     titled("Overdue rows", content)
 }

@@ -1,9 +1,8 @@
 //! What needs attention, and each source's traffic.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::HashSet, sync::Arc};
 
 use axum::extract::State;
-use chrono::Utc;
 use hookfold_engine::{Concern, Intake, Overview, SourceOverview};
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -12,8 +11,8 @@ use serde::Deserialize;
 use super::{
     chart::{self, Scale},
     letters,
-    page::{Page, table, titled, with_code},
-    values::{roughly, time},
+    page::{Page, path, table, titled, with_code},
+    values::{age, time},
 };
 use crate::{admin::Admin, problem::Params};
 
@@ -41,7 +40,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(narrowing): Par
         }
         @if let Some(overview) = &checkup.overview {
             (first_steps(overview, &checkup.intake))
-            (sources(overview, &checkup.intake, narrowing.source.trim()))
+            (sources(overview, &checkup.intake, &concerns, narrowing.source.trim()))
         }
     };
     titled("Overview", content)
@@ -52,6 +51,9 @@ fn notice(concern: &Concern) -> Markup {
         Concern::DeadLetters(group) => Some(letters::address_of(&(*group).into(), [])),
         Concern::InDoubt(kind, _) => Some(format!("/{}?in_doubt=true", kind.table())),
         Concern::Overdue(..) => Some("/overdue-rows".into()),
+        Concern::WorkerFailing { worker, .. } => {
+            worker.strip_prefix("push to ").map(|name| path(["destinations", name]))
+        }
         _ => None,
     };
     let is_grave = matches!(
@@ -74,22 +76,24 @@ fn first_steps(overview: &Overview, intake: &Intake) -> Markup {
         p {
             "Give each provider its source's address, which the list below shows"
             @if intake.address_of(&first.source).is_none() { " once an ingest node runs" }
-            ", with your proxy's host in front. To try one now, save an event of the provider as a file, and run:"
+            ", with your proxy's host in front. To try it now, send a made-up order:"
         }
-        pre { "hookfold send --source " (first.source) " event.json" }
+        pre { "hookfold scenario paid --provider PROVIDER | hookfold send --source " (first.source) " -" }
     }
 }
 
-fn sources(Overview { sources, since, .. }: &Overview, intake: &Intake, part: &str) -> Markup {
+fn sources(Overview { sources, since, .. }: &Overview, intake: &Intake, concerns: &[Concern], part: &str) -> Markup {
     let matching = sources.iter().filter(|it| it.source.as_str().contains(part)).collect_vec();
-    let shown = matching.iter().sorted_by_key(|it| Reverse((it.failed > 0, it.events))).take(MAX_SOURCES).collect_vec();
+    let worrying: HashSet<_> = concerns.iter().filter_map(Concern::source).collect();
+    let rank = |it: &SourceOverview| Reverse((worrying.contains(it.source.as_str()), it.failed > 0, it.events));
+    let shown = matching.iter().sorted_by_key(|it| rank(it)).take(MAX_SOURCES).collect_vec();
     let scale = Scale::reaching(shown.iter().flat_map(|it| &it.slices).map(|(events, _)| *events).max().unwrap_or(0));
     let rows = html! {
         @for it in &shown {
             tr {
                 th.lead scope="row" { (it.source) div.id.hint { (intake.address_of(&it.source).unwrap_or_default()) } }
                 td.plot { @if it.events > 0 { (chart::draw(&it.slices, *since, scale)) } }
-                (figures(it))
+                (figures(it, intake.refused(&it.source)))
             }
         }
     };
@@ -98,19 +102,21 @@ fn sources(Overview { sources, since, .. }: &Overview, intake: &Intake, part: &s
         p.hint { "Events by the hour since " (time(*since)) ", on one logarithmic scale. Red ones were rejected, or are dead." }
         @if sources.len() > MAX_SOURCES {
             form.filters autocomplete="off" { label { "name" input name="source" value=(part); } button { "Filter" } }
-            p.hint { (shown.len()) " of " (matching.len()) " are shown: those with failures, and then the busiest." }
+            p.hint { (shown.len()) " of " (matching.len()) " are shown: those that need attention, and then the busiest." }
         }
-        (table("Sources", &["source", "traffic", "events", "late", "failed", "lag", "last event"], rows))
+        (table("Sources", &["source", "traffic", "events", "late", "failed", "refused", "lag", "last event"], rows))
     }
 }
 
-fn figures(source: &SourceOverview) -> Markup {
-    let age = source.last_event_at.map(|at| format!("{} ago", roughly((Utc::now() - at).num_seconds())));
+fn figures(source: &SourceOverview, refused: u64) -> Markup {
+    let alarming = |count: u64| html! { @if count > 0 { span.badge.bad { (count) } } @else { "0" } };
+    let last = source.last_event_at.map(|at| format!("{} ago", age(at)));
     html! {
         td data-label="events" { (source.events) }
         td data-label="late" { (source.late) }
-        td data-label="failed" { @if source.failed > 0 { span.badge.bad { (source.failed) } } @else { "0" } }
+        td data-label="failed" { (alarming(source.failed)) }
+        td data-label="refused" { (alarming(refused)) }
         td data-label="lag" { (format!("{:.0} s", source.lag_seconds)) }
-        td data-label="last event" { (age.as_deref().unwrap_or("none")) }
+        td data-label="last event" { (last.as_deref().unwrap_or("none")) }
     }
 }

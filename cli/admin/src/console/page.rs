@@ -5,11 +5,12 @@ use axum::{
     http::{HeaderValue, header},
     response::{Html, IntoResponse, Response},
 };
+use chrono::Utc;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::problem::Problem;
+use crate::{problem::Problem, results::new_ticket};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
@@ -86,6 +87,21 @@ pub(super) fn path<'a>(segments: impl IntoIterator<Item = &'a str>) -> String {
 
 pub(super) fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
+}
+
+/// What an action has done. It says when, since a reload shows it again.
+pub(super) fn result(words: Markup) -> Markup {
+    html! { .notice role="status" { span.hint { (Utc::now().format("%T UTC")) " " } (words) } }
+}
+
+/// For a form that acts, so that a second click is known for one.
+pub(super) fn ticket() -> Markup {
+    html! { input type="hidden" name="ticket" value=(new_ticket()); }
+}
+
+/// The name of a kind, a table or a column, in words.
+pub(super) fn words(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
 }
 
 /// Shows what is between backticks as code.

@@ -2,14 +2,15 @@
 
 use std::cmp::Reverse;
 
+use chrono::{DateTime, Utc};
 use hookfold_machines::{Kind, kind::ColumnType};
-use hookfold_projections::{By, Columns};
+use hookfold_projections::{By, Columns, Window};
 use itertools::Itertools;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::{
-    page::{self, PAGE, path, with_query},
+    page::{self, PAGE, path, with_query, words},
     values::{cell, link, state, text},
 };
 use crate::{admin::Admin, problem::Problem};
@@ -23,22 +24,24 @@ pub(super) struct Found {
 }
 
 impl Admin {
+    /// `columns_of` gives those of a kind that may hold the id.
     pub(super) async fn pointing_at(
         &self,
-        columns: &[By],
+        columns_of: impl Fn(Kind) -> Vec<By>,
         id: &str,
         source: Option<&str>,
     ) -> Result<Vec<Found>, Problem> {
         let mut found = Vec::new();
-        for (kind, &by) in
-            self.kinds().iter().copied().cartesian_product(columns).filter(|(kind, by)| by.applies_to(*kind))
-        {
+        let with_columns = |&kind| columns_of(kind).into_iter().map(move |by| (kind, by));
+        let mut columns = self.kinds().iter().flat_map(with_columns).collect_vec();
+        columns.retain(|(kind, by)| by.applies_to(*kind) && by.fits(id));
+        for (kind, by) in columns {
             let equal = [(by, id.into())].into_iter().chain(source.map(|it| (By::Source, it.into()))).collect_vec();
-            let mut rows = self.engine().database().newest(kind, &equal, None, PAGE + 1).await?;
-            let filters = equal.iter().map(|(by, value)| (by.into(), value.as_str()));
+            let mut rows = self.engine().database().newest(kind, &equal, Window::Newest, PAGE + 1).await?;
+            let filters = equal.iter().map(|(by, value)| (by.name(), value.as_str()));
             let more = (rows.len() > PAGE.into()).then(|| with_query(&path([kind.table()]), filters));
             rows.truncate(PAGE.into());
-            rows.sort_by_cached_key(|row| Reverse(text(row, "created_at").to_owned()));
+            rows.sort_by_cached_key(|row| Reverse(began_at(row)));
             if !rows.is_empty() {
                 found.push(Found { kind, rows: rows.into_iter().map(|row| (kind, row)).collect(), more });
             }
@@ -47,12 +50,19 @@ impl Admin {
     }
 }
 
+/// Some providers do not say when an invoice was made.
+fn began_at(row: &Columns) -> Option<DateTime<Utc>> {
+    ["created_at", "period_start", "paid_at", "updated_at"]
+        .into_iter()
+        .find_map(|column| text(row, column).parse().ok())
+}
+
 impl Found {
     pub fn section(&self) -> Markup {
-        let name = self.kind.table();
+        let name = words(self.kind.table());
         html! {
-            h2.table { (name.replace('_', " ")) }
-            (table(name, &self.rows))
+            h2.table { (name) }
+            (table(&name, &self.rows))
             @if let Some(more) = &self.more {
                 p { "These are the " (PAGE) " that changed last. " a href=(more) { "All " (name) } }
             }
@@ -66,6 +76,10 @@ pub(super) fn table(name: &str, rows: &[(Kind, Columns)]) -> Markup {
         Some(kind) if kind == Kind::SALE => vec!["total", "amount_paid", "reason", "source", "updated_at"],
         Some(kind) if kind == Kind::ENTITLEMENT => vec!["reason", "paid_through", "until", "source", "updated_at"],
         Some(kind) if !kind.is_built_in() => own_columns(kind),
+        Some(kind) if kind == Kind::REFUND => vec!["amount", "payment_id", "source", "created_at", "updated_at"],
+        Some(kind) if kind == Kind::DISPUTE => {
+            vec!["amount", "payment_id", "respond_by", "reason", "source", "updated_at"]
+        }
         Some(kind) if kind == Kind::PAYOUT => vec!["amount", "arrives_at", "bank_reference", "source", "updated_at"],
         Some(kind) if kind == Kind::BALANCE_ENTRY => {
             vec!["category", "gross", "fee", "net", "payment_id", "payout_id", "created_at"]
@@ -78,7 +92,7 @@ pub(super) fn table(name: &str, rows: &[(Kind, Columns)]) -> Markup {
         @for (kind, row) in rows {
             tr {
                 td.lead {
-                    @if only_kind.is_none() { span.hint { (kind) " " } }
+                    @if only_kind.is_none() { span.hint { (words(kind)) " " } }
                     (link(*kind, text(row, "source"), text(row, "id")))
                 }
                 td { (state(row)) }

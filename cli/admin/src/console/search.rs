@@ -45,7 +45,9 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(search): Params
             return Ok(Redirect::to(&path(["dead-letters", wanted])).into_response());
         }
     }
-    let lists = admin.pointing_at(&[By::Reference, By::CustomerId], wanted, None).await?;
+    let searched =
+        |kind| [By::Reference, By::CustomerId, By::BankReference].into_iter().chain(By::fields_of(kind)).collect();
+    let lists = admin.pointing_at(searched, wanted, None).await?;
     let mut named = Vec::new();
     for entity in database.find(wanted).await? {
         let row = database.row(&entity).await?.filter(|row| text(row, "reference") != wanted);
@@ -73,7 +75,7 @@ pub(super) async fn page(State(admin): State<Arc<Admin>>, Params(search): Params
             (events::table(&engine, None, &events, &Default::default(), letter_of).await)
         }
         @if named.is_empty() && lists.is_empty() && events.is_empty() && dead.letters.is_empty() {
-            p { "Nothing is known by that id, reference or customer id. It must match exactly, and in letter case too." }
+            p { "Nothing is known by that id, reference, customer id or indexed field. It must match exactly, and in letter case too." }
         }
     };
     Ok(Content { title: "Search".into(), sought: Some(wanted.into()), main }.into_response())

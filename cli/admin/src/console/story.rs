@@ -6,7 +6,7 @@ use hookfold_projections::Columns;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::values::{badge, cell};
+use super::values::{badge, cell, is_empty};
 
 /// These follow from others, or say nothing of the entity.
 const UNTOLD: [&str; 10] = [
@@ -40,7 +40,7 @@ fn lines(kind: Kind, RowChange { before, after, .. }: &RowChange) -> Vec<Markup>
         lines.push(html! { @if let Some(old) = state_in(before) { (old) " → " } (state) });
     }
     for column in kind.description().columns().filter(|column| !UNTOLD.contains(&column.name)) {
-        let [old, new] = [before, after].map(|row| row.get(column.name).filter(|value| !value.is_null()));
+        let [old, new] = [before, after].map(|row| row.get(column.name).filter(|value| !is_empty(value)));
         // A new row's other columns are above, and would drown its story.
         let is_money =
             matches!(column.column_type, ColumnType::Money | ColumnType::SignedMoney) && new != Some(&0.into());

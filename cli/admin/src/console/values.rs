@@ -1,16 +1,14 @@
 //! A column's value, as a person wants to read it.
 
-use std::time::Duration;
-
 use chrono::{DateTime, Utc};
 use hookfold_machines::{
-    Kind,
+    Kind, counted,
     kind::{ColumnType, Link},
 };
 use hookfold_projections::Columns;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::page::{path, with_query};
 
@@ -51,7 +49,8 @@ pub(super) fn cell(kind: Kind, row: &Columns, name: &str) -> Markup {
         {
             html! { @for it in items { div { (item(it, row)) } } }
         }
-        (Value::Object(pairs), _) if !pairs.is_empty() => {
+        (value, _) if is_empty(value) => html! { span.hint { "none" } },
+        (Value::Object(pairs), _) => {
             let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
             html! { @for (key, value) in pairs { div { span.hint { (key) " " } (plain(value)) } } }
         }
@@ -59,6 +58,10 @@ pub(super) fn cell(kind: Kind, row: &Columns, name: &str) -> Markup {
         (Value::Bool(holds), _) => html! { (if *holds { "yes" } else { "no" }) },
         (other, _) => html! { code { (other) } },
     }
+}
+
+pub(super) fn is_empty(value: &Value) -> bool {
+    value.is_null() || value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty)
 }
 
 pub(super) fn state(row: &Columns) -> Markup {
@@ -77,8 +80,8 @@ pub(super) fn state(row: &Columns) -> Markup {
 /// For a state or an outcome. The colour only repeats the word.
 pub(super) fn badge(word: &str) -> Markup {
     let tone = match word {
-        "captured" | "succeeded" | "paid" | "active" | "won" => "good",
-        "failed" | "lost" | "unpaid" | "uncollectible" | "rejected" | "dead" => "bad",
+        "captured" | "succeeded" | "paid" | "active" | "won" | "taken" => "good",
+        "failed" | "lost" | "unpaid" | "uncollectible" | "rejected" | "dead" | "not taken" => "bad",
         "past_due" | "held" | "grace" | "unknown" => "warn",
         _ => "plain",
     };
@@ -116,10 +119,12 @@ pub(super) fn money(minor: i64, row: &Columns) -> String {
     }
 }
 
-/// In its largest unit.
-pub(super) fn roughly(seconds: i64) -> String {
-    let exact = humantime::format_duration(Duration::from_secs(seconds.max(0).cast_unsigned())).to_string();
-    exact.split(' ').next().unwrap_or_default().into()
+/// The time since then, in its largest unit.
+pub(super) fn age(since: DateTime<Utc>) -> String {
+    let age = Utc::now() - since;
+    let units = [(age.num_days(), "day"), (age.num_hours(), "hour"), (age.num_minutes(), "minute")];
+    let (count, unit) = units.into_iter().find(|(count, _)| *count > 0).unwrap_or((age.num_seconds().max(0), "second"));
+    counted(count, unit)
 }
 
 #[cfg(test)]

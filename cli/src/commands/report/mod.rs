@@ -5,7 +5,7 @@ mod period;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use hookfold_projections::{Report, ReportScope, ReportTable, Uncounted};
+use hookfold_projections::{Report, ReportScope, Uncounted};
 
 use crate::{
     config::Config,
@@ -95,15 +95,17 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
             formats::table(&table)?;
         }
         is_empty &= table.rows.is_empty();
-        tell_of_gaps(&table);
-        has_unknown |= tell_of_unknown(name, &uncounted);
+        let unknown = uncounted.warning(args.report(name));
+        has_unknown |= unknown.is_some();
+        for warning in table.warnings().into_iter().chain(unknown) {
+            remark!("{warning}");
+        }
     }
     if is_empty && !has_unknown {
         remark!("Nothing to report. Check the period, the source and the account. Rows in test mode are not counted.");
     }
-    let in_doubt = database.live_rows_in_doubt(args.source.as_deref()).await?;
-    if in_doubt > 0 {
-        remark!("{in_doubt} row(s) are in doubt, and are counted as they stand. The view rows_in_doubt lists them.");
+    if let Some(warning) = database.warning_of_doubt(args.source.as_deref()).await? {
+        remark!("{warning}");
     }
     Ok(())
 }
@@ -131,54 +133,5 @@ impl Args {
             Name::Recovery => Report::Recovery,
             Name::Movements => Report::Movements,
         }
-    }
-}
-
-/// False if the report lacks no row.
-fn tell_of_unknown(name: Name, uncounted: &Uncounted) -> bool {
-    let counts = match name {
-        Name::Money | Name::Movements => vec![
-            (uncounted.payments, "captured payment(s)"),
-            (uncounted.refunds, "refund(s)"),
-            (uncounted.disputes, "lost dispute(s)"),
-        ],
-        Name::Mrr => vec![(uncounted.subscriptions, "running subscription(s)")],
-        Name::Payouts | Name::Recovery => Vec::new(),
-    };
-    let unknown = Vec::from_iter(
-        counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")),
-    );
-    if !unknown.is_empty() {
-        remark!(
-            "The amounts of {} are unknown, so no figure counts them. An API key, where the provider has one, fetches them.",
-            unknown.join(" and ")
-        );
-    }
-    !unknown.is_empty()
-}
-
-fn tell_of_gaps(table: &ReportTable) {
-    let cells = |column| table.rows.iter().filter_map(move |row| table.cell(row, column));
-    if cells("payments_without_fee").any(|count| count != "0") {
-        remark!(
-            "Some fees are not known yet, so `fees` is unknown there. Stripe tells them only to an API key, with each payout."
-        );
-    }
-    if cells("unknown_subscriptions").any(|count| count != "0") {
-        remark!(
-            "For some subscriptions `mrr` is unknown, most often because an invoice or its lines are missing. \
-             The view billed_amounts names them, and `hookfold backfill` fetches invoices."
-        );
-    }
-    let unchecked = cells("entries").count() - cells("adds_up").count();
-    if unchecked > 0 {
-        remark!(
-            "{unchecked} payout(s) cannot be checked, since their entries or amounts are missing. \
-             `hookfold dead-letters list` shows any fetch that has failed."
-        );
-    }
-    let unbalanced = cells("adds_up").filter(|adds_up| *adds_up == "false").count();
-    if unbalanced > 0 {
-        remark!("The entries of {unbalanced} payout(s) do not add up. Compare them with the provider's own report.");
     }
 }

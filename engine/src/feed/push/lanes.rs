@@ -5,10 +5,14 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use hookfold_projections::{ChangeRow, Cursor, DeadLetter, EntityName};
+use hookfold_projections::{Cursor, DeadLetter};
 use serde::{Deserialize, Serialize};
 
-use super::trouble::Trouble;
+use super::{
+    parcel::{Lane, Parcel},
+    trouble::Trouble,
+};
+use crate::sources::Filters;
 
 /// At any of these limits, the destination is as good as down, and no more is read for it.
 const MAX_LIVE: usize = 1024;
@@ -22,6 +26,9 @@ pub(crate) struct Saved {
     pub read: Cursor,
     /// The head of each lane, and whether it is dead.
     pub heads: BTreeMap<Cursor, bool>,
+    /// How many changes follow those in their lanes. It is only shown.
+    #[serde(default)]
+    pub behind_heads: usize,
     #[serde(default)]
     pub trouble: Trouble,
 }
@@ -35,56 +42,61 @@ impl Saved {
 
 #[derive(Default)]
 pub(super) struct Lanes {
-    queues: HashMap<EntityName, VecDeque<Cursor>>,
-    dead: HashMap<EntityName, DeadLetter>,
+    queues: HashMap<Lane, VecDeque<Cursor>>,
+    dead: HashMap<Lane, DeadLetter>,
     queued: usize,
+    max_live: usize,
 }
 
 impl Lanes {
+    pub fn for_destination(filters: &Filters) -> Self {
+        Self { max_live: if filters.forwards() { 1 } else { MAX_LIVE }, ..Self::default() }
+    }
+
     pub fn has_room(&self) -> bool {
-        self.queues.len() - self.dead.len() < MAX_LIVE && self.dead.len() < MAX_DEAD && self.queued < MAX_QUEUED
+        self.queues.len() - self.dead.len() < self.max_live && self.dead.len() < MAX_DEAD && self.queued < MAX_QUEUED
     }
 
-    pub fn holds(&self, entity: &EntityName) -> bool {
-        self.queues.contains_key(entity)
+    pub fn holds(&self, lane: &Lane) -> bool {
+        self.queues.contains_key(lane)
     }
 
-    /// True if the change is the head of a new lane.
-    pub fn add(&mut self, change: &ChangeRow) -> bool {
-        let queue = self.queues.entry(change.entity()).or_default();
-        queue.push_back(change.cursor());
+    /// True if the parcel is the head of a new lane.
+    pub fn add(&mut self, parcel: &Parcel) -> bool {
+        let queue = self.queues.entry(parcel.lane()).or_default();
+        queue.push_back(parcel.cursor());
         self.queued += 1;
         queue.len() == 1
     }
 
-    pub fn head(&self, entity: &EntityName) -> Option<Cursor> {
-        self.queues.get(entity)?.front().copied()
+    pub fn head(&self, lane: &Lane) -> Option<Cursor> {
+        self.queues.get(lane)?.front().copied()
     }
 
     /// Is done with the head.
-    pub fn advance(&mut self, entity: &EntityName) {
-        let Some(queue) = self.queues.get_mut(entity) else { return };
+    pub fn advance(&mut self, lane: &Lane) {
+        let Some(queue) = self.queues.get_mut(lane) else { return };
         queue.pop_front();
         self.queued -= 1;
         if queue.is_empty() {
-            self.queues.remove(entity);
+            self.queues.remove(lane);
         }
     }
 
     /// The head is a dead letter, and holds its lane back until a person decides.
-    pub fn block(&mut self, entity: EntityName, letter: DeadLetter) {
-        self.dead.insert(entity, letter);
+    pub fn block(&mut self, lane: Lane, letter: DeadLetter) {
+        self.dead.insert(lane, letter);
     }
 
-    /// The entity that the letter held back.
-    pub fn unblock(&mut self, letter: &DeadLetter) -> Option<EntityName> {
-        let entity = self.dead.iter().find(|(_, known)| known.id == letter.id)?.0.clone();
-        self.dead.remove(&entity);
-        Some(entity)
+    /// The lane that the letter held back.
+    pub fn unblock(&mut self, letter: &DeadLetter) -> Option<Lane> {
+        let lane = self.dead.iter().find(|(_, known)| known.id == letter.id)?.0.clone();
+        self.dead.remove(&lane);
+        Some(lane)
     }
 
-    pub fn live(&self) -> Vec<EntityName> {
-        self.queues.keys().filter(|entity| !self.dead.contains_key(entity)).cloned().collect()
+    pub fn live(&self) -> Vec<Lane> {
+        self.queues.keys().filter(|lane| !self.dead.contains_key(lane)).cloned().collect()
     }
 
     pub fn letters(&self) -> Vec<&DeadLetter> {
@@ -92,9 +104,9 @@ impl Lanes {
     }
 
     pub fn saved(&self, read: Cursor, trouble: &mut Trouble) -> Saved {
-        let heads = self.queues.keys().filter_map(|entity| Some((self.head(entity)?, self.dead.contains_key(entity))));
+        let heads = self.queues.keys().filter_map(|lane| Some((self.head(lane)?, self.dead.contains_key(lane))));
         let heads: BTreeMap<_, _> = heads.collect();
         trouble.retain(|change| heads.get(change) == Some(&false));
-        Saved { read, heads, trouble: trouble.clone() }
+        Saved { read, heads, behind_heads: self.queued - self.queues.len(), trouble: trouble.clone() }
     }
 }

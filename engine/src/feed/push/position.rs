@@ -5,11 +5,16 @@ use hookfold_log::{self as log, Log, Position};
 use hookfold_projections::Cursor;
 
 use super::lanes::Saved;
-use crate::{error::Error, feed::published::last_published, records::PUSH_POSITIONS, sources::Policy};
+use crate::{
+    error::Error,
+    feed::published::{Published, last_published},
+    records::PUSH_POSITIONS,
+    sources::{Filters, Policy},
+};
 
 pub(crate) async fn register_all(log: &Log, policy: &Policy) -> Result<(), Error> {
-    for destination in policy.destinations.keys() {
-        match register(log, destination).await {
+    for (destination, filters) in &policy.destinations {
+        match register(log, destination, filters).await {
             // It has a position, and its own worker reports that it cannot be read.
             Ok(_) | Err(Error::Log(log::Error::Damaged(_))) => {}
             Err(error) => return Err(error),
@@ -19,12 +24,15 @@ pub(crate) async fn register_all(log: &Log, policy: &Policy) -> Result<(), Error
 }
 
 /// The destination's position. A new one starts where the feed stands.
-pub(super) async fn register(log: &Log, destination: &str) -> Result<Position<Saved>, Error> {
+pub(super) async fn register(log: &Log, destination: &str, filters: &Filters) -> Result<Position<Saved>, Error> {
     let mut position = read(log, destination).await?;
     if position.get().is_some() {
         return Ok(position);
     }
-    let start = last_published(log, &log.feed_end().await?).await?;
+    let start = match filters.forwards() {
+        true => Cursor::after_record(Published::read(log).await?.through.record()),
+        false => last_published(log, &log.feed_end().await?).await?,
+    };
     match log.save(&mut position, Saved { read: start, ..Saved::default() }).await {
         Ok(()) => Ok(position),
         // The relay and the destination's own worker both see to it.
@@ -41,6 +49,11 @@ pub(crate) async fn push_troubles(log: &Log, policy: &Policy) -> Result<Vec<(Str
         troubles.extend(trouble.map(|trouble| (destination.clone(), trouble)));
     }
     Ok(troubles)
+}
+
+/// `None` until an engine has run with it.
+pub(crate) async fn saved_of(log: &Log, destination: &str) -> Result<Option<Saved>, Error> {
+    Ok(read(log, destination).await?.get().cloned())
 }
 
 /// Up to where the destination needs no change any more.

@@ -7,19 +7,13 @@ use chrono::{DateTime, Utc};
 use hookfold_log::{Log, Position};
 use hookfold_projections::{self as projections, Cursor};
 
-use super::lanes::Saved;
-use crate::{
-    error::Error,
-    feed::outbox::{Outbox, Start},
-    sources::Filters,
-};
-
-const PAGE: u16 = 1000;
+use super::{lanes::Saved, supply::Route};
+use crate::{error::Error, feed::restored::announced_through};
 
 /// What a destination would be sent again.
 #[derive(Debug)]
 pub struct Resend {
-    /// How many changes pass its filters.
+    /// How many changes, or events, pass its filters.
     pub changes: usize,
     /// Some changes since that time may be gone, or are from before the log was restored.
     pub is_incomplete: bool,
@@ -27,24 +21,23 @@ pub struct Resend {
 }
 
 impl Resend {
-    pub(crate) async fn plan(outbox: &Outbox, since: DateTime<Utc>, filters: &Filters) -> Result<Self, Error> {
-        let mut resend = match outbox.database.cursor_at(since).await {
+    pub(crate) async fn plan(route: &Route, since: DateTime<Utc>) -> Result<Self, Error> {
+        let database = &route.outbox.database;
+        let start = match route.filters.forwards() {
+            true => database.record_before(since).await.map(Cursor::after_record),
+            false => database.cursor_at(since).await,
+        };
+        let mut resend = match start {
             Ok(after) => Self { changes: 0, is_incomplete: false, after },
             Err(projections::Error::Pruned { oldest }) => Self { changes: 0, is_incomplete: true, after: oldest },
             Err(error) => return Err(error.into()),
         };
-        let mut follower =
-            outbox.follow(Start::After(resend.after), filters.of_changes()).await?.with_modes(&filters.modes);
-        loop {
-            let page = follower.page(PAGE).await?;
-            let kept = page.changes.len();
-            let due = outbox.unannounced(page.changes).await?.len();
-            resend.changes += due;
-            resend.is_incomplete |= due < kept;
-            if !page.has_more {
-                return Ok(resend);
-            }
+        resend.is_incomplete |= resend.after.last_whole_record() < announced_through(&route.outbox.log).await?;
+        let mut supply = route.supply(resend.after).await?;
+        while supply.has_more() {
+            resend.changes += supply.read().await?.len();
         }
+        Ok(resend)
     }
 
     /// Of two requests that wait, the one that reaches further back counts.

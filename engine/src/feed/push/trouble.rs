@@ -59,7 +59,7 @@ impl Trouble {
                 Some(format!("{cause}; check the service, and its url and secrets"))
             }
             _ => {
-                is_late.then(|| "it is over 5 minutes behind; raise its concurrency, or make the service faster".into())
+                is_late.then(|| "it is over 5 minutes behind; make the service faster, or raise its concurrency".into())
             }
         }
     }

@@ -1,0 +1,6 @@
+version: 2
+sources:
+  - name: hookfold
+    tables:
+      - name: payments
+      - name: checkpoint
