@@ -10,6 +10,8 @@ create table push_attempts (
   failure text,
   answer text
 );
+-- It has no key, and a publication of the whole schema would otherwise forbid pruning it.
+alter table push_attempts replica identity full;
 create index on push_attempts (version);
 create index on push_attempts (destination, started_at);
 comment on table push_attempts is 'Internal. The latest requests to each destination about each change or forwarded event.';

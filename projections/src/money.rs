@@ -1,11 +1,14 @@
 //! The reports on money. Each reads a view, and gives its amounts in whole units.
 
+use std::fmt;
+
 use chrono::NaiveDate;
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use sqlx::PgPool;
 use tokio::{runtime::Handle, sync::OwnedSemaphorePermit};
 
-use crate::{Database, Error};
+use crate::{Database, Error, select::JsonQuery};
 
 /// These statements read whole tables once. Compiling them would take longer than running them.
 const BEGIN: &str = "begin read only; set local jit = off; set local work_mem = '128MB'";
@@ -61,8 +64,23 @@ pub struct Uncounted {
     pub subscriptions: u64,
 }
 
+/// A comment by which one query is found again.
+pub(crate) struct Tag(u128);
+
+impl Tag {
+    pub fn new() -> Self {
+        Self(rand::random())
+    }
+}
+
+impl fmt::Display for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/* report {:032x} */", self.0)
+    }
+}
+
 /// Cancels a report's query if no one waits for it any more. Postgres would carry on by itself.
-struct UnderWay(Option<(PgPool, String, Option<OwnedSemaphorePermit>)>);
+struct UnderWay(Option<(PgPool, Tag, Option<OwnedSemaphorePermit>)>);
 
 impl Drop for UnderWay {
     fn drop(&mut self) {
@@ -70,8 +88,8 @@ impl Drop for UnderWay {
         runtime.spawn(async move {
             // By its text and not by its process, which a pooler may have given to someone else by now.
             let sql = "select pg_cancel_backend(pid) from pg_stat_activity
-                where state = 'active' and starts_with(query, '/* report ' || $1)";
-            sqlx::query(sql).bind(tag).execute(&pool).await.ok();
+                where state = 'active' and starts_with(query, $1)";
+            sqlx::query(sql).bind(tag.to_string()).execute(&pool).await.ok();
             drop(place);
         });
     }
@@ -173,9 +191,9 @@ impl Database {
             CellType::Date => format!("to_json({name}) #>> '{{}}'"),
             _ => format!("{name}::text"),
         };
-        let tag = format!("{:032x}", rand::random::<u128>());
+        let tag = Tag::new();
         let sql = format!(
-            "/* report {tag} */ select to_json(array[{cells}]) from ({rows}) it
+            "{tag} select to_json(array[{cells}]) from ({rows}) it
              where source = coalesce($3, source) and coalesce(account, '') = coalesce($4, account, '')
              order by {order} limit {limit}",
             cells = columns.iter().map(as_text).join(", "),
@@ -187,15 +205,23 @@ impl Database {
         let [earliest, latest] = [1969, 10_000].map(|year| NaiveDate::from_yo_opt(year, 365));
         let query = self.select(&sql).bind(scope.first_day.or(earliest)).bind(scope.last_day.or(latest));
         let query = query.bind(&scope.source).bind(&scope.account).bind(&scope.payout_id);
-        let place = self.reports.clone().acquire_owned().await.ok();
-        let mut under_way = UnderWay(Some((self.pool.clone(), tag, place)));
-        let rows = self.all_within(BEGIN, query).await;
-        under_way.0 = None;
-        let rows = rows?;
+        let rows = self.all_as_report(tag, query).await?;
         if rows.len() > ReportTable::MAX_ROWS {
             return Err(Error::ReportTooLong(ReportTable::MAX_ROWS));
         }
         Ok(ReportTable { columns, rows })
+    }
+
+    /// For a query that begins with `tag`. Only a few run at once, so that the API keeps its connections.
+    pub(crate) async fn all_as_report<T>(&self, tag: Tag, query: JsonQuery<'_, T>) -> Result<Vec<T>, Error>
+    where
+        T: DeserializeOwned + Send + Unpin + 'static,
+    {
+        let place = self.reports.clone().acquire_owned().await.ok();
+        let mut under_way = UnderWay(Some((self.pool.clone(), tag, place)));
+        let rows = self.all_within(BEGIN, query).await;
+        under_way.0 = None;
+        rows
     }
 
     /// The zone in which reports count days, and the day there.
@@ -214,8 +240,9 @@ impl Database {
         };
         let has_no_movement =
             "not exists (select from $schema.movements where (source, payment_id) = (it.source, 'refund:' || it.id))";
+        let tag = Tag::new();
         let sql = format!(
-            "select json_build_object('payments', {}, 'refunds', {}, 'disputes', {}, 'subscriptions', {})",
+            "{tag} select json_build_object('payments', {}, 'refunds', {}, 'disputes', {}, 'subscriptions', {})",
             count("payments", "amount_captured is null".into()),
             count("refunds", format!("state in ('pending', 'succeeded') and (amount is null or payment_id is null and {has_no_movement})")),
             count("disputes", "state = 'lost' and amount is null and amount_lost is null".into()),
@@ -225,6 +252,6 @@ impl Database {
                    select from $schema.invoices where (source, subscription_id) = (it.source, it.id) and currency is not null)".into()
             ),
         );
-        self.all_afresh(self.select(&sql).bind(source)).await?.pop().ok_or(Error::NotMigrated)
+        self.all_as_report(tag, self.select(&sql).bind(source)).await?.pop().ok_or(Error::NotMigrated)
     }
 }

@@ -3,7 +3,7 @@
 use hookfold_machines::counted;
 use itertools::Itertools;
 
-use crate::{Database, Error, Report, ReportTable, Uncounted};
+use crate::{Database, Error, Report, ReportTable, Uncounted, money::Tag};
 
 impl Uncounted {
     /// `None` if the report lacks no row.
@@ -57,8 +57,10 @@ impl ReportTable {
 impl Database {
     /// `None` if no live row of the built-in tables is in doubt, in one source or in all.
     pub async fn warning_of_doubt(&self, source: Option<&str>) -> Result<Option<String>, Error> {
-        let sql = "select to_json(count(*)) from $schema.rows_in_doubt where source = coalesce($1, source)";
-        let count: u64 = self.all(self.select(sql).bind(source)).await?.pop().unwrap_or_default();
+        let tag = Tag::new();
+        let sql =
+            format!("{tag} select to_json(count(*)) from $schema.rows_in_doubt where source = coalesce($1, source)");
+        let count: u64 = self.all_as_report(tag, self.select(&sql).bind(source)).await?.pop().unwrap_or_default();
         let rows = counted(count, "row");
         Ok((count > 0).then(|| format!("The figures take {rows} in doubt at face value. See the view rows_in_doubt.")))
     }

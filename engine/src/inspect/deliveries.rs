@@ -64,7 +64,7 @@ pub enum Standing {
     #[strum(to_string = "dead")]
     Dead,
     /// Every attempt on record has failed.
-    #[strum(to_string = "not taken")]
+    #[strum(to_string = "no success on record")]
     NotTaken,
     /// It is older than the destination, or its attempts have expired.
     #[strum(to_string = "no attempt on record")]
@@ -86,8 +86,8 @@ impl Deliveries {
 
     /// What the list leaves out, in sentences.
     pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
-        let older = (!self.is_whole).then_some("Older changes are left out.");
-        let owed = "Only attempts are shown. What is still owed is known to NATS, which was not reached.";
+        let older = (!self.is_whole).then_some("Older ones may be left out.");
+        let owed = "Only attempts are shown. What is still owed could not be read just now.";
         older.into_iter().chain((!self.knows_what_is_owed).then_some(owed))
     }
 
@@ -119,7 +119,8 @@ impl Deliveries {
             message.receipts.push(Receipt { destination, standing: Standing::of(under_way, &attempts), attempts });
         }
         messages.retain(|message| message.cursor.event().is_none() || !message.receipts.is_empty());
-        Ok(Self { messages, is_whole: changes.len() < LATEST.into(), knows_what_is_owed })
+        let forwarded = messages.iter().filter(|message| message.cursor.event().is_some()).count();
+        Ok(Self { messages, is_whole: changes.len().max(forwarded) < LATEST.into(), knows_what_is_owed })
     }
 }
 

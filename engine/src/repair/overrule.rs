@@ -46,7 +46,9 @@ impl Overrule {
                 Entry::Destination(_, None) => {
                     "A destination that is removed is no longer kept the changes that it is owed."
                 }
-                Entry::Destination(_, Some(_)) => "A destination then gets what this file's filters let through.",
+                Entry::Destination(_, Some(_)) => {
+                    "A destination then gets what this file's filters let through, and nothing else that it is owed."
+                }
                 Entry::Addition(_, Some(_)) => {
                     "New events then follow this program. `hookfold rebuild` applies it to old ones."
                 }

@@ -109,7 +109,13 @@ impl Entry {
             Self::Projection(_, definition) => json!(definition.as_ref()?),
             Self::Sales(_, sales) => json!(sales.as_ref()?),
             Self::Entitlements(_, plan) => json!(plan.as_ref()?),
-            Self::Destination(_, filters) => json!(filters.as_ref()?),
+            Self::Destination(_, filters) => {
+                // So that adding `events` drops a key, as it drops the changes that the destination is owed.
+                let mut keys = json!(filters.as_ref()?);
+                let sends_changes = filters.as_ref().is_some_and(|filters| !filters.forwards()).then_some(true);
+                keys.as_object_mut()?.insert("sends_changes".into(), sends_changes.into());
+                keys
+            }
             Self::Retention(_, retention) => json!({"retention": retention}),
             Self::Addition(_, version) => json!({"version": (*version)?}),
         }))

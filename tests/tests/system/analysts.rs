@@ -129,8 +129,9 @@ async fn a_copy_has_every_row_and_index_of_the_live_tables_also_after_a_rebuild_
 
     let tables = "events facts transitions movements subscription_history dead_letters erasures payments refunds disputes \
         subscriptions invoices checkouts payouts balance_entries invoice_lines collection_pauses \"all\"";
-    let rows =
-        tables.split_whitespace().map(|table| format!("select to_jsonb(t.*)::text from $schema.{table} t order by 1"));
+    let rows = tables
+        .split_whitespace()
+        .map(|table| format!("select (to_jsonb(t.*) - 'row_version')::text from $schema.{table} t order by 1"));
     let others = [
         "select concat(source, kind, id, reached) from $schema.milestones where reached <> '{}' order by 1",
         "select replace(indexdef, '$schema.', '') from pg_indexes where schemaname = '$schema' order by 1",

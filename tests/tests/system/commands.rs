@@ -65,6 +65,7 @@ async fn each_kinds_table_is_as_its_description_says() {
             kind.table()
         );
         let mut described: Vec<_> = kind.description().columns().map(sql_definition).collect();
+        described.push("row_version bigint not null".into());
         described.sort();
         assert_eq!(system.column(&catalog).await, described, "{kind}: its description and the migrations differ");
     }

@@ -161,7 +161,7 @@ async fn a_source_that_the_log_never_had_a_definition_of_loses_nothing_unasked()
     let node = system.spawn("serve").await;
     system.settle().await;
     let sql = format!(
-        "insert into hookfold.payments select * from json_populate_recordset(null::hookfold.payments, '{rows}')"
+        "insert into hookfold.payments select * from json_populate_recordset(json_populate_record(null::hookfold.payments, '{{\"row_version\": 0}}'), '{rows}')"
     );
     system.execute(&sql).await;
 

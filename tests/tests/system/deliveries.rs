@@ -80,6 +80,7 @@ async fn every_delivery_is_seen_in_the_console_the_api_and_the_command_line() {
     // What is owed is known with no engine, and counts what no engine has read yet.
     node.process.terminate();
     system.spawn("ingest").await.deliver("generic", [&order(3)]).await;
+    until("the count is in doubt", async || system.run(&["destinations"]).await.contains("1 or more")).await;
     system.run(&["rebuild"]).await;
     assert_eq!(json_lines(&system.run(&["destinations", "--json"]).await)[0]["backlog"], 2);
     assert!(system.run(&["show", "order-3"]).await.contains("on its way"));
@@ -123,11 +124,20 @@ async fn one_change_is_sent_again_once_and_only_if_it_is_the_destinations() {
     sent.sort();
     assert!(sent.len() == 4 && sent[0] == sent[1] && sent[2] == sent[3], "{sent:?}");
 
+    // A repeat leaves no letter to retry, so its 410 must not stop the destination.
+    service.answer(|_| Some(StatusCode::GONE));
+    system.run(&[&resend[..], &[&of_sale, "--yes"]].concat()).await;
+    until_shown(&node, "/sales/shop/order-2", "410").await;
     service.answer(|_| Some(StatusCode::BAD_GATEWAY));
     node.deliver("generic", [&order(3)]).await;
     until_shown(&node, "/sales/shop/order-3", "502").await;
     let early = format!("{}/v1/destinations/shipping/resend/{}", node.admin, cursor_of("order-3").await);
     assert_eq!(node.http.post(early).send().await.unwrap().status(), 409);
+
+    system.nats.process.freeze();
+    node.page("/sales/shop/order-3").await.shows(&["could not be read just now"]).lacks(&["Send it again"]);
+    node.page("/payments/generic/pay_3").await.lacks(&["for no destination"]);
+    system.nats.process.thaw();
 }
 
 #[tokio::test]

@@ -224,3 +224,44 @@ async fn a_destination_that_cannot_work_is_refused() {
         assert!(system.refusal(&["engine"]).await.contains(words), "{keys}");
     }
 }
+
+#[tokio::test]
+async fn retried_events_keep_their_order_and_are_not_overtaken_after_a_410() {
+    let handler = Receiver::start().await;
+    handler.answer(|it| Some(if it.json()["id"] == "evt_20" { StatusCode::GONE } else { StatusCode::BAD_REQUEST }));
+    let system = System::start(&destination("old", &handler.url, "events = ['*']\nmax_attempts = 1")).await;
+    let server = system.spawn("serve").await;
+    let events = Vec::from_iter((0..23).map(|n| stripe(&format!("evt_{n}"), "customer.created")));
+    server.deliver("stripe", &events).await;
+    until("they are dead", async || system.value("select count(*) from hookfold.dead_letters").await == 21).await;
+    handler.answer(|_| Some(()));
+    system.run(&["dead-letters", "retry", "--all"]).await;
+    until("all are taken", async || handler.taken().len() == events.len()).await;
+    assert_eq!(handler.taken(), events);
+}
+
+#[tokio::test]
+async fn a_restart_or_a_reload_in_the_middle_of_a_backlog_repeats_nothing() {
+    let handler = Receiver::start().await;
+    let settings = destination("old", &handler.url, "events = ['*']");
+    let system = System::start(&settings).await;
+    let events = Vec::from_iter((0..900).map(|n| stripe(&format!("evt_{n}"), "customer.created")));
+    system.spawn("ingest").await.deliver("stripe", &events).await;
+    for round in 1..=3 {
+        let mut engine = system.spawn("engine").await;
+        until("it forwards", async || handler.received().len() > round * 100).await;
+        system.reload(&engine, &format!("{settings}timeout = '2{round}s'")).await;
+        engine.process.terminate();
+    }
+    let _engine = system.spawn("engine").await;
+    until("the last is taken", async || ids(&handler).contains(&"evt_899".into())).await;
+    assert!(handler.taken() == events, "{:?}", ids(&handler));
+}
+
+#[tokio::test]
+async fn a_destination_of_changes_does_not_turn_to_events_unasked() {
+    let system = System::start(&destination("old", "http://127.0.0.1:1", "")).await;
+    system.spawn("engine").await.process.terminate();
+    system.configure(&destination("old", "http://127.0.0.1:1", "events = ['*']"));
+    assert!(system.refusal(&["migrate"]).await.contains("--yes"));
+}

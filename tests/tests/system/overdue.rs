@@ -54,7 +54,7 @@ async fn with_no_key_a_row_is_overdue_until_an_event_or_a_person_speaks() {
     let page = async |path| node.get(path).await.text().await.unwrap();
     assert!(page("/").await.contains("href=\"/overdue-rows\""));
     let list = page("/overdue-rows").await;
-    for words in ["href=\"/subscriptions/generic/sub_lapsed\"", "8days", "no event has renewed or ended it"] {
+    for words in ["href=\"/subscriptions/generic/sub_lapsed\"", "8 days", "no event has renewed or ended it"] {
         assert!(list.contains(words), "{words}: {list}");
     }
     assert!(page("/payments/generic/pay_stuck").await.contains("Overdue since"));

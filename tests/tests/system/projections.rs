@@ -40,7 +40,7 @@ fn life_of(id: &str) -> [Value; 3] {
 }
 
 async fn orders_in(system: &System, table: &str) -> Vec<Value> {
-    system.query(&format!("select to_jsonb(it.*) as row from {table} it order by id")).await
+    system.query(&format!("select to_jsonb(it.*) - 'row_version' as row from {table} it order by id")).await
 }
 
 #[tokio::test]

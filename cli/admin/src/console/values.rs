@@ -81,7 +81,7 @@ pub(super) fn state(row: &Columns) -> Markup {
 pub(super) fn badge(word: &str) -> Markup {
     let tone = match word {
         "captured" | "succeeded" | "paid" | "active" | "won" | "taken" => "good",
-        "failed" | "lost" | "unpaid" | "uncollectible" | "rejected" | "dead" | "not taken" => "bad",
+        "failed" | "lost" | "unpaid" | "uncollectible" | "rejected" | "dead" | "no success on record" => "bad",
         "past_due" | "held" | "grace" | "unknown" => "warn",
         _ => "plain",
     };

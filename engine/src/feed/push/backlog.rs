@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
 use super::{lanes::Saved, parcel::Parcel, supply::Route};
@@ -13,6 +13,8 @@ use crate::error::Error;
 
 /// Someone is waiting for the answer.
 const COUNTING_TIME: Duration = Duration::from_millis(500);
+/// What is not folded yet cannot be counted. Beyond this, that is worth saying.
+const USUAL_LAG: TimeDelta = TimeDelta::seconds(1);
 
 #[derive(Debug, Serialize)]
 pub struct Backlog {
@@ -40,7 +42,10 @@ impl Backlog {
             oldest_owed_at = oldest_owed_at.or(parcels.first().map(Parcel::recorded_at));
             backlog += parcels.len();
         }
-        Ok(Self { backlog, backlog_is_exact: !supply.has_more(), oldest_owed_at })
+        let checkpoint = route.outbox.database.checkpoint().await?.sequence;
+        let unfolded_since = route.outbox.log.next_arrival(None, checkpoint).await?;
+        let is_behind = unfolded_since.is_some_and(|since| Utc::now() - since > USUAL_LAG);
+        Ok(Self { backlog, backlog_is_exact: !supply.has_more() && !is_behind, oldest_owed_at })
     }
 }
 

@@ -13,7 +13,7 @@ use hookfold_projections::{Attempt, NewAttempt};
 use opentelemetry::{KeyValue, global, metrics::Counter};
 use reqwest::{Client, Response, StatusCode};
 use tokio::{
-    sync::{Semaphore, watch},
+    sync::{RwLock, RwLockWriteGuard, Semaphore, watch},
     time::sleep,
 };
 
@@ -46,6 +46,8 @@ pub(super) struct Courier {
     route: Route,
     client: Client,
     slots: Semaphore,
+    /// Each request holds it for reading.
+    open: RwLock<()>,
     masks: Masks,
     trouble: watch::Sender<Trouble>,
     unrecorded: Mutex<Vec<NewAttempt>>,
@@ -61,6 +63,7 @@ impl Courier {
             route: route.clone(),
             client: http::client(destination.timeout)?,
             slots: Semaphore::new(if route.filters.forwards() { 1 } else { destination.concurrency }),
+            open: RwLock::default(),
             masks: Masks::new(&destination.url, &destination.hidden),
             trouble,
             unrecorded: Mutex::default(),
@@ -79,6 +82,11 @@ impl Courier {
         &self.route
     }
 
+    /// Waits for the requests that are under way. No other begins while the guard lives.
+    pub async fn close(&self) -> RwLockWriteGuard<'_, ()> {
+        self.open.write().await
+    }
+
     /// Those since the last call.
     pub fn take_attempts(&self) -> Vec<NewAttempt> {
         mem::take(&mut self.unrecorded.lock().unwrap_or_else(PoisonError::into_inner))
@@ -90,7 +98,16 @@ impl Courier {
         self.trouble.send_modify(|trouble| trouble.begin(cursor, parcel.recorded_at()));
         let Destination { name, first_retry, max_attempts, .. } = &self.destination;
         let backoff = ExponentialBuilder::new().with_min_delay(*first_retry).with_max_delay(Duration::from_hours(1));
-        let sent = (|| self.attempt(parcel))
+        let attempt = || async {
+            let _slot = self.slots.acquire().await;
+            let sent = self.attempt(parcel).await;
+            // As Standard Webhooks asks, it holds for the whole destination.
+            if matches!(sent, Err(Failure::Request(RequestError::Refused(StatusCode::GONE)))) {
+                self.trouble.send_modify(|trouble| trouble.is_gone = true);
+            }
+            sent
+        };
+        let sent = attempt
             .retry(backoff.with_jitter().with_max_times(max_attempts.saturating_sub(1)))
             .when(|failure| match failure {
                 Failure::Request(cause) => !matches!(cause, RequestError::Refused(StatusCode::GONE)),
@@ -111,6 +128,7 @@ impl Courier {
 
     /// One attempt. Only its record tells what came of it.
     pub async fn deliver_once(&self, parcel: &Parcel) -> Result<(), Error> {
+        let _slot = self.slots.acquire().await;
         match self.attempt(parcel).await {
             Ok(()) | Err(Failure::Request(_)) => Ok(()),
             Err(Failure::Own(error)) => Err(error),
@@ -118,8 +136,8 @@ impl Courier {
     }
 
     async fn attempt(&self, parcel: &Parcel) -> Result<(), Failure> {
-        let _slot = self.slots.acquire().await;
         self.wait_until_welcome().await;
+        let _open = self.open.read().await;
         let as_of = *self.route.outbox.checkpoint.borrow();
         let post = Post::of(parcel, &self.destination, &self.route).await.map_err(Failure::Own)?;
         let started_at = Utc::now();
@@ -185,15 +203,12 @@ impl Courier {
         (status, answer)
     }
 
-    /// As Standard Webhooks asks, these hold for the whole destination.
+    /// As Standard Webhooks asks, a pause holds for the whole destination.
     fn heed(&self, answer: &Response) {
         let pause = http::retry_after(answer.headers()).filter(|_| !answer.status().is_success());
         if let Some(pause) = pause {
             let until = Utc::now() + pause.min(LONGEST_PAUSE);
             self.trouble.send_modify(|trouble| trouble.paused_until = trouble.paused_until.max(Some(until)));
-        }
-        if answer.status() == StatusCode::GONE {
-            self.trouble.send_modify(|trouble| trouble.is_gone = true);
         }
     }
 }

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use hookfold_projections::{Cursor, DeadLetter};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -95,8 +96,10 @@ impl Lanes {
         Some(lane)
     }
 
+    /// Oldest first.
     pub fn live(&self) -> Vec<Lane> {
-        self.queues.keys().filter(|lane| !self.dead.contains_key(lane)).cloned().collect()
+        let live = self.queues.keys().filter(|lane| !self.dead.contains_key(lane));
+        live.sorted_by_key(|lane| self.head(lane)).cloned().collect()
     }
 
     pub fn letters(&self) -> Vec<&DeadLetter> {

@@ -37,6 +37,10 @@ use crate::{
 
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const LOOK_FOR_RESEND: Duration = Duration::from_secs(1);
+/// The supervisor waits 2 s for a worker that is stopped.
+const CLOSING_TIME: Duration = Duration::from_millis(1200);
+/// A delivery whose request has ended needs no more than this to end too.
+const JOINING_TIME: Duration = Duration::from_millis(20);
 /// Pushing matters more than its record.
 const RECORDING_TIME: Duration = Duration::from_secs(1);
 
@@ -50,6 +54,9 @@ pub(crate) struct Pusher {
     pub letters_changed: Arc<Notify>,
 }
 
+/// With a letter if the head is dead.
+type Done = (Lane, Option<DeadLetter>);
+
 /// One attempt of a [`Pusher`].
 struct Session<'a> {
     pusher: &'a Pusher,
@@ -57,11 +64,13 @@ struct Session<'a> {
     courier: Arc<Courier>,
     position: Position<Saved>,
     supply: Supply,
+    /// Up to here, the supply's parcels are in the lanes.
+    read: Cursor,
     lanes: Lanes,
-    /// One for each live lane. It ends with a letter if its change is dead.
-    deliveries: JoinSet<Result<(Lane, Option<DeadLetter>), Error>>,
+    /// One for each live lane, or for events one in all.
+    deliveries: JoinSet<Result<Done, Error>>,
     /// What a person has asked to be sent again. One at a time, so that it keeps its order.
-    repeating: JoinSet<Result<Cursor, Error>>,
+    repeating: JoinSet<Result<Option<Cursor>, Error>>,
     /// Their requests are yet to be cleared.
     repeated: BTreeSet<Cursor>,
     /// The table of dead letters does not show the lanes as they are.
@@ -87,43 +96,14 @@ impl Worker for Pusher {
         };
         let name = self.destination.name.clone();
         let route = Route { name, outbox: self.outbox.clone(), registry: self.registry.clone(), filters };
-        let resume = || Session::resume(&self, &route, &heartbeat);
-        let Some(session) = stop.run_until_cancelled(resume()).await else { return Ok(()) };
+        let Some(session) = stop.run_until_cancelled(Session::resume(&self, &route, &heartbeat)).await else {
+            return Ok(());
+        };
         let mut session = session?;
-        let mut saves = interval(SAVE_EVERY);
-        saves.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut looks = interval(LOOK_FOR_RESEND);
-        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            select! {
-                biased;
-                () = stop.cancelled() => return session.save().await,
-                _ = saves.tick() => {
-                    session.apply_decisions().await?;
-                    session.save().await?;
-                    if self.filters().as_ref() != Some(&route.filters) {
-                        return Ok(());
-                    }
-                    let trouble = session.trouble.borrow().describe(Utc::now());
-                    match trouble {
-                        Some(trouble) => heartbeat.failing(&trouble),
-                        None => heartbeat.working(),
-                    }
-                }
-                _ = looks.tick() => {
-                    session.start_repeat().await?;
-                    if resend::take_up(&self.outbox.log, &route.name, &mut session.position).await? {
-                        session.record_attempts().await;
-                        session = resume().await?;
-                    }
-                }
-                Some(done) = session.repeating.join_next() => {
-                    session.repeated.insert(done.map_err(|_| Error::TaskEnded)??);
-                }
-                Some(done) = session.deliveries.join_next() => session.finish(done.map_err(|_| Error::TaskEnded)??),
-                () = session.supply.ready(), if session.lanes.has_room() => session.read().await?,
-            }
-        }
+        let worked = session.work(&heartbeat).await;
+        // Also after a failure of our own, or what was taken since the last save would be sent again.
+        let closed = session.close().await;
+        worked.and(closed)
     }
 }
 
@@ -135,7 +115,8 @@ impl Pusher {
 
 impl<'a> Session<'a> {
     async fn resume(pusher: &'a Pusher, route: &'a Route, heartbeat: &Heartbeat) -> Result<Self, Error> {
-        let position = position::register(&route.outbox.log, &route.name, &route.filters).await?;
+        let mut position = position::register(&route.outbox.log, &route.name, &route.filters).await?;
+        resend::take_up(&route.outbox.log, &route.name, &mut position).await?;
         let saved = position.get().cloned().unwrap_or_default();
         let (supply, lanes) = match route.filters.forwards() {
             true => reload_events(route, &saved, heartbeat).await?,
@@ -150,6 +131,7 @@ impl<'a> Session<'a> {
             route,
             courier: Arc::new(Courier::new(&pusher.destination, route, trouble.clone())?),
             position,
+            read: supply.cursor(),
             supply,
             lanes,
             deliveries: JoinSet::new(),
@@ -158,10 +140,60 @@ impl<'a> Session<'a> {
             needs_mirroring: true,
             trouble,
         };
-        for lane in session.lanes.live() {
-            session.send_head(lane, None);
-        }
+        session.send_heads(session.lanes.live());
         Ok(session)
+    }
+
+    /// Until it is stopped, or must start again from its position.
+    async fn work(&mut self, heartbeat: &Heartbeat) -> Result<(), Error> {
+        let mut saves = interval(SAVE_EVERY);
+        saves.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut looks = interval(LOOK_FOR_RESEND);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let has_room = self.lanes.has_room() && !self.trouble.borrow().is_gone;
+            select! {
+                biased;
+                () = heartbeat.stop.cancelled() => return Ok(()),
+                _ = saves.tick() => {
+                    self.apply_decisions().await?;
+                    self.save().await?;
+                    if self.pusher.filters().as_ref() != Some(&self.route.filters) {
+                        return Ok(());
+                    }
+                    let trouble = self.trouble.borrow().describe(Utc::now());
+                    match trouble {
+                        Some(trouble) => heartbeat.failing(&trouble),
+                        None => heartbeat.working(),
+                    }
+                }
+                _ = looks.tick() => {
+                    if resend::is_requested(&self.route.outbox.log, &self.route.name).await? {
+                        return Ok(());
+                    }
+                    self.start_repeat().await?;
+                }
+                Some(done) = self.repeating.join_next() => self.repeated.extend(done.map_err(|_| Error::TaskEnded)??),
+                Some(done) = self.deliveries.join_next() => self.finish(done.map_err(|_| Error::TaskEnded)??),
+                () = self.supply.ready(), if has_room => self.read().await?,
+            }
+        }
+    }
+
+    /// Gives the requests that are under way a moment to end, and saves what came of them.
+    async fn close(mut self) -> Result<(), Error> {
+        let courier = self.courier.clone();
+        let _closed = timeout(CLOSING_TIME, courier.close()).await;
+        while let Ok(Some(done)) = timeout(JOINING_TIME, self.deliveries.join_next()).await {
+            if let Ok(Ok(done)) = done {
+                self.settle(done);
+            }
+        }
+        while let Some(done) = self.repeating.try_join_next() {
+            self.repeated.extend(done.ok().and_then(Result::ok).flatten());
+        }
+        self.deliveries.abort_all();
+        self.save().await
     }
 
     async fn read(&mut self) -> Result<(), Error> {
@@ -170,7 +202,17 @@ impl<'a> Session<'a> {
                 self.send_head(parcel.lane(), Some(parcel));
             }
         }
+        self.read = self.supply.cursor();
         Ok(())
+    }
+
+    /// Of lanes that have no delivery. Events go one at a time, so of those the oldest goes once no other is under way.
+    fn send_heads(&mut self, mut lanes: Vec<Lane>) {
+        if self.route.filters.forwards() {
+            lanes = if self.deliveries.is_empty() { self.lanes.live() } else { Vec::new() };
+            lanes.truncate(1);
+        }
+        lanes.into_iter().for_each(|lane| self.send_head(lane, None));
     }
 
     fn send_head(&mut self, lane: Lane, at_hand: Option<Parcel>) {
@@ -188,15 +230,21 @@ impl<'a> Session<'a> {
         });
     }
 
-    fn finish(&mut self, (lane, letter): (Lane, Option<DeadLetter>)) {
-        if let Some(letter) = letter {
-            tracing::error!(id = letter.id, destination = self.route.name, reason = letter.reason, "dead letter");
-            self.lanes.block(lane, letter);
-            self.needs_mirroring = true;
-        } else {
+    fn finish(&mut self, done: Done) {
+        let goes_on = self.settle(done);
+        self.send_heads(goes_on.into_iter().collect());
+    }
+
+    /// Returns the lane, unless its head is dead.
+    fn settle(&mut self, (lane, letter): Done) -> Option<Lane> {
+        let Some(letter) = letter else {
             self.lanes.advance(&lane);
-            self.send_head(lane, None);
-        }
+            return Some(lane);
+        };
+        tracing::error!(id = letter.id, destination = self.route.name, reason = letter.reason, "dead letter");
+        self.lanes.block(lane, letter);
+        self.needs_mirroring = true;
+        None
     }
 
     /// Acts on the letters that a person has retried or dismissed.
@@ -204,15 +252,17 @@ impl<'a> Session<'a> {
         if self.lanes.letters().is_empty() {
             return Ok(());
         }
+        let mut freed = Vec::new();
         for letter in self.route.outbox.database.decided_pushes(&self.route.name).await? {
             let Some(lane) = self.lanes.unblock(&letter) else { continue };
             self.trouble.send_modify(|trouble| trouble.is_gone = false);
             if letter.state == LetterState::Dismissing {
                 self.lanes.advance(&lane);
             }
-            self.send_head(lane, None);
+            freed.push(lane);
             self.needs_mirroring = true;
         }
+        self.send_heads(freed);
         Ok(())
     }
 
@@ -223,10 +273,14 @@ impl<'a> Session<'a> {
         let Some(cursor) = Repeats::read(self.route).await?.waiting().pop_first() else { return Ok(()) };
         let courier = self.courier.clone();
         self.repeating.spawn(async move {
+            // Tables that were lost are being filled, and the request stays until then.
+            if courier.route().outbox.database.checkpoint().await?.sequence < cursor.record() {
+                return Ok(None);
+            }
             for parcel in courier.route().parcels_at(&[cursor]).await? {
                 courier.deliver_once(&parcel).await?;
             }
-            Ok(cursor)
+            Ok(Some(cursor))
         });
         Ok(())
     }
@@ -245,7 +299,7 @@ impl<'a> Session<'a> {
     async fn save(&mut self) -> Result<(), Error> {
         let Route { name, outbox, .. } = self.route;
         let mut saved = Saved::default();
-        self.trouble.send_modify(|trouble| saved = self.lanes.saved(self.supply.cursor(), trouble));
+        self.trouble.send_modify(|trouble| saved = self.lanes.saved(self.read, trouble));
         // First, so that what the position has passed has its record.
         self.record_attempts().await;
         outbox.log.save(&mut self.position, saved).await?;

@@ -48,17 +48,21 @@ impl Resend {
     }
 }
 
-/// True if a request has moved the position, so that the worker must start again from there.
-pub(super) async fn take_up(log: &Log, destination: &str, position: &mut Position<Saved>) -> Result<bool, Error> {
+pub(super) async fn is_requested(log: &Log, destination: &str) -> Result<bool, Error> {
+    Ok(matches!(request_for(log, destination).await?.get(), Some(Some(_))))
+}
+
+/// Moves the position, if that has been asked for.
+pub(super) async fn take_up(log: &Log, destination: &str, position: &mut Position<Saved>) -> Result<(), Error> {
     let mut request = request_for(log, destination).await?;
-    let Some(&Some(after)) = request.get() else { return Ok(false) };
+    let Some(&Some(after)) = request.get() else { return Ok(()) };
     let mut saved = position.get().cloned().unwrap_or_default();
     saved.read = saved.read.min(after);
     saved.heads.retain(|head, _| *head <= after);
     log.save(position, saved).await?;
     log.save(&mut request, None).await?;
     tracing::info!(destination, %after, "sending changes again");
-    Ok(true)
+    Ok(())
 }
 
 async fn request_for(log: &Log, destination: &str) -> Result<Position<Option<Cursor>>, Error> {
