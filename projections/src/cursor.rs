@@ -20,6 +20,9 @@ pub struct InvalidCursor;
 const EVENT: i32 = i32::MAX;
 
 impl Cursor {
+    /// No log reaches it.
+    pub const LAST: Self = Self { version: (1 << 62) - 1, ordinal: 0 };
+
     /// For a destination that is sent events, and not changes.
     pub fn of_event(sequence: u64) -> Self {
         Self { version: sequence.cast_signed(), ordinal: EVENT }

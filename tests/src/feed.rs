@@ -47,7 +47,7 @@ fn place(cursor: &Value) -> Vec<u64> {
 }
 
 pub fn has_reached(change: &Value, state: &str) -> bool {
-    change["data"]["first_reached"].as_array().unwrap().contains(&state.into())
+    change["data"]["first_reached"].as_array().is_some_and(|states| states.contains(&state.into()))
 }
 
 /// Reads server-sent events.

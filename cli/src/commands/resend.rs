@@ -19,7 +19,7 @@ pub struct Args {
     /// From this time, or from so long ago, such as 24h
     #[arg(long, group = "which", value_name = "TIME", value_parser = crate::time::parse_or_ago)]
     since: Option<DateTime<Utc>>,
-    /// Only this change, such as 42-1. `hookfold show` lists a row's changes
+    /// Only this change, such as 42-1. One that is failing is tried now. `hookfold show` lists a row's changes
     #[arg(long, group = "which", value_name = "CURSOR")]
     change: Option<Cursor>,
     /// Send them. Without it, they are only counted

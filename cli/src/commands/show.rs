@@ -73,14 +73,17 @@ pub async fn run(args: &Args, config: &Config) -> Result<()> {
             output::json_line(&row)?;
             continue;
         }
+        print_heading(entity, &timeline, &explanation)?;
+        if deliveries.has_receipts() {
+            print_deliveries(&deliveries)?;
+        } else if deliveries.knows_what_is_owed && Some(entity) == found.first() {
+            say!("No destination's filters take any change of this {} that is still kept.", entity.kind)?;
+            deliveries.caveats().try_for_each(|caveat| say!("{caveat}"))?;
+            say!()?;
+        }
         print_timeline(entity, &timeline, &explanation, &database)?;
         if let Some(overdue) = database.overdue_row(entity).await?.filter(|_| cutoff.is_none()) {
             say!("Overdue since {}. {}\n", overdue.overdue_since.format("%FT%TZ"), overdue.reason.meaning())?;
-        }
-        if deliveries.has_receipts() {
-            print_deliveries(&deliveries)?;
-        } else if deliveries.knows_what_is_owed {
-            say!("No change of it that is kept is for any destination.\n")?;
         }
     }
     if found.is_empty() {
@@ -115,10 +118,10 @@ fn print_deliveries(deliveries: &Deliveries) -> Result<()> {
             || vec![json!(message.cursor), json!(message.recorded_at.trunc_subsecs(0)), json!(message.summary)];
         rows.extend(message.receipts.is_empty().then(of_message));
         for receipt in &message.receipts {
-            let mut row = of_message();
-            row.extend([json!(receipt.destination), json!(receipt.standing.to_string())]);
-            row.extend(receipt.telling_attempt().into_iter().flat_map(cells_of));
-            rows.push(row);
+            let of_receipt =
+                || [of_message(), vec![json!(receipt.destination), json!(receipt.standing.to_string())]].concat();
+            rows.extend(receipt.attempts.is_empty().then(of_receipt));
+            rows.extend(receipt.telling_attempts().map(|attempt| [of_receipt(), cells_of(attempt).into()].concat()));
         }
     }
     output::table(&[["change", "made", "what", "destination", "delivery"].as_slice(), &ATTEMPT].concat(), rows)?;
@@ -144,6 +147,15 @@ async fn of_customer(id: &str, source: Option<&str>, database: &Database) -> Res
     Ok(found)
 }
 
+fn print_heading(entity: &EntityId, timeline: &Timeline, explanation: &Explanation) -> Result<()> {
+    let state = timeline.row.get("state").map(|state| format!(": {}", output::cell(state))).unwrap_or_default();
+    say!("{} {} of {}{state}\n", entity.kind, printable(entity.id.as_str()), entity.source)?;
+    if let Some(reason) = explanation.reason {
+        say!("{reason}\n")?;
+    }
+    Ok(())
+}
+
 fn print_timeline(
     entity: &EntityId,
     Timeline { row, events }: &Timeline,
@@ -151,11 +163,6 @@ fn print_timeline(
     database: &Database,
 ) -> Result<()> {
     let members = members_in(entity.kind, row, database);
-    let state = row.get("state").map(|state| format!(": {}", output::cell(state))).unwrap_or_default();
-    say!("{} {} of {}{state}\n", entity.kind, printable(entity.id.as_str()), entity.source)?;
-    if let Some(reason) = explanation.reason {
-        say!("{reason}\n")?;
-    }
     let is_elsewhere =
         |name: &str| ["id", "source", "state"].contains(&name) || name == "members" && !members.is_empty();
     let known = row.iter().filter(|(name, value)| !value.is_null() && !is_elsewhere(name));

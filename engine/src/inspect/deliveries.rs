@@ -8,7 +8,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use hookfold_projections::{Attempt, ChangeRow, Cursor, Database, EntityId, EventRow};
+use hookfold_projections::{Attempt, ChangeRow, Columns, Cursor, Database, EntityId, EventRow};
 use itertools::Itertools;
 use serde::Serialize;
 use tokio::time::timeout;
@@ -31,6 +31,7 @@ pub struct Deliveries {
     pub is_whole: bool,
     /// False if NATS was not asked, or did not answer. Then only attempts are known, and not what is still owed.
     pub knows_what_is_owed: bool,
+    pub is_test: bool,
 }
 
 /// A change of the row, or one of its events that was forwarded.
@@ -59,6 +60,10 @@ pub enum Standing {
     Taken,
     #[strum(to_string = "on its way")]
     Owed,
+    #[strum(to_string = "failing, and being retried")]
+    Failing,
+    #[strum(to_string = "behind an earlier change")]
+    Waiting,
     #[strum(to_string = "being sent again")]
     Repeating,
     #[strum(to_string = "dead")]
@@ -66,7 +71,9 @@ pub enum Standing {
     /// Every attempt on record has failed.
     #[strum(to_string = "no success on record")]
     NotTaken,
-    /// It is older than the destination, or its attempts have expired.
+    #[strum(to_string = "older than the destination")]
+    Earlier,
+    /// Its attempts have expired, or were lost.
     #[strum(to_string = "no attempt on record")]
     Unrecorded,
 }
@@ -88,7 +95,10 @@ impl Deliveries {
     pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
         let older = (!self.is_whole).then_some("Older ones may be left out.");
         let owed = "Only attempts are shown. What is still owed could not be read just now.";
-        older.into_iter().chain((!self.knows_what_is_owed).then_some(owed))
+        let test =
+            "It is a test. Once any source is live, `reached` lets a test through only if `sources` names its source.";
+        let is_held_back = self.is_test && self.knows_what_is_owed && !self.has_receipts();
+        older.into_iter().chain((!self.knows_what_is_owed).then_some(owed)).chain(is_held_back.then_some(test))
     }
 
     pub(crate) async fn read(
@@ -120,8 +130,14 @@ impl Deliveries {
         }
         messages.retain(|message| message.cursor.event().is_none() || !message.receipts.is_empty());
         let forwarded = messages.iter().filter(|message| message.cursor.event().is_some()).count();
-        Ok(Self { messages, is_whole: changes.len().max(forwarded) < LATEST.into(), knows_what_is_owed })
+        let is_whole = changes.len().max(forwarded) < LATEST.into();
+        Ok(Self { messages, is_whole, knows_what_is_owed, is_test: changes.last().is_some_and(is_test) })
     }
+}
+
+fn is_test(change: &ChangeRow) -> bool {
+    let row = change.row.as_ref().and_then(|row| serde_json::from_str::<Columns>(row.get()).ok());
+    row.is_some_and(|row| row.get("livemode") == Some(&false.into()))
 }
 
 async fn owed(routes: &[Route], cursors: &[Cursor]) -> Result<Owed, Error> {
@@ -141,15 +157,19 @@ fn under_way(cursor: Cursor, of_row: &[Cursor], saved: &Saved, repeats: &BTreeSe
     match saved.heads.get(&cursor) {
         Some(true) => Some(Standing::Dead),
         Some(false) => Some(Standing::Owed),
-        None if cursor > saved.read || cursor.event().is_none() && is_behind_head() => Some(Standing::Owed),
-        None => repeats.contains(&cursor).then_some(Standing::Repeating),
+        None if cursor.event().is_none() && is_behind_head() => Some(Standing::Waiting),
+        None if cursor > saved.read => Some(Standing::Owed),
+        None if repeats.contains(&cursor) => Some(Standing::Repeating),
+        None => (cursor <= saved.began).then_some(Standing::Earlier),
     }
 }
 
 impl Receipt {
-    /// The last attempt. If that was a repeat and has failed, the one that was taken.
-    pub fn telling_attempt(&self) -> Option<&Attempt> {
-        self.attempts.iter().rfind(|attempt| attempt.is_taken() || self.standing != Standing::Taken)
+    /// The last attempt. If that was a repeat and has failed, also the one that was taken.
+    pub fn telling_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        let last = self.attempts.last();
+        let taken = self.attempts.iter().rfind(|attempt| attempt.is_taken());
+        taken.filter(|_| last.is_some_and(|last| !last.is_taken())).into_iter().chain(last)
     }
 }
 
@@ -158,6 +178,8 @@ impl Standing {
         match under_way {
             // The position is saved a moment after the attempt.
             Some(Self::Owed) if attempts.last().is_some_and(Attempt::is_taken) => Self::Taken,
+            Some(Self::Owed) if !attempts.is_empty() => Self::Failing,
+            Some(Self::Earlier) if !attempts.is_empty() => Self::of(None, attempts),
             Some(standing) => standing,
             None if attempts.iter().any(Attempt::is_taken) => Self::Taken,
             None if attempts.is_empty() => Self::Unrecorded,

@@ -127,12 +127,12 @@ async fn one_change_is_sent_again_once_and_only_if_it_is_the_destinations() {
     // A repeat leaves no letter to retry, so its 410 must not stop the destination.
     service.answer(|_| Some(StatusCode::GONE));
     system.run(&[&resend[..], &[&of_sale, "--yes"]].concat()).await;
-    until_shown(&node, "/sales/shop/order-2", "410").await;
+    until_shown(&node, "/sales/shop/order-2", "410 in").await;
+    let shown = system.run(&["show", "order-2"]).await;
+    assert!(shown.contains(" 200 ") && shown.contains(" 410 "), "{shown}");
     service.answer(|_| Some(StatusCode::BAD_GATEWAY));
     node.deliver("generic", [&order(3)]).await;
-    until_shown(&node, "/sales/shop/order-3", "502").await;
-    let early = format!("{}/v1/destinations/shipping/resend/{}", node.admin, cursor_of("order-3").await);
-    assert_eq!(node.http.post(early).send().await.unwrap().status(), 409);
+    until_shown(&node, "/sales/shop/order-3", "502 in").await;
 
     system.nats.process.freeze();
     node.page("/sales/shop/order-3").await.shows(&["could not be read just now"]).lacks(&["Send it again"]);
@@ -188,4 +188,44 @@ async fn pushes_go_on_while_they_cannot_be_recorded() {
         until("it is pushed", async || service.taken().len() == count).await;
         node.logged(&["may go unrecorded"]).await;
     }
+}
+
+#[tokio::test]
+async fn a_failing_change_is_tried_at_once_on_request_and_none_overtakes_it() {
+    let service = Receiver::start().await;
+    service.answer(|_| Some(StatusCode::BAD_GATEWAY));
+    let system = System::start("").await;
+    let node = system.spawn("serve").await;
+    node.deliver("generic", [&payment("pay_1", "authorized", 0)]).await;
+    until("it is published", async || system.published().await.len() == 1).await;
+    system.reload(&node, &destination("shop", &service.url, "").replace("10ms", "10m")).await;
+    until("it is known", async || node.json("/v1/destinations").await["data"][0]["backlog_is_exact"] == true).await;
+    node.deliver("generic", &[payment("pay_1", "captured", 1), payment("pay_1", "refunded", 2)]).await;
+    let path = "/payments/generic/pay_1";
+    until_shown(&node, path, "behind an earlier change").await;
+    until_shown(&node, path, "failing, and being retried").await;
+    node.page(path).await.shows(&["older than the destination"]);
+
+    let cursors = system.column("select version || '-' || ordinal from hookfold.changes order by version").await;
+    let resend = async |cursor: &Value| {
+        let url = format!("{}/v1/destinations/shop/resend/{}", node.admin, cursor.as_str().unwrap());
+        node.http.post(url).send().await.unwrap().status()
+    };
+    assert_eq!(resend(&cursors[2]).await, 409);
+    service.answer(|_| Some(()));
+    assert_eq!(resend(&cursors[1]).await, 202);
+    until("both are taken", async || service.taken().len() == 2).await;
+    assert_eq!(Vec::from_iter(service.taken().iter().map(|it| it["data"]["state"].clone())), ["captured", "refunded"]);
+}
+
+#[tokio::test]
+async fn a_test_order_that_is_held_back_says_why() {
+    let service = Receiver::start().await;
+    let (system, node) = shop(&service, "").await;
+    let mut test = order(2);
+    test["livemode"] = false.into();
+    node.deliver("generic", &[order(1), test]).await;
+    system.settle().await;
+    assert!(system.run(&["show", "order-2"]).await.contains("It is a test."));
+    assert!(node.page("/v1/sales/shop/order-2").await.html.contains("starts with `test:`"));
 }

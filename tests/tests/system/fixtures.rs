@@ -21,6 +21,15 @@ use serde_json::{Map, Value, json};
 const STREAMS: [&str; 5] =
     ["HOOKFOLD_EVENTS", "HOOKFOLD_ARCHIVE", "HOOKFOLD_ERASED", "HOOKFOLD_CHANGES", "HOOKFOLD_POSITIONS"];
 
+/// What release 0.2.0 could not be given.
+const SINCE_FORMAT_3: &str = "sources.razorpay.livemode = true
+sources.adyen.capture = 'manual'
+payloads.retention = 'never'
+sales.shop.sources = ['stripe', 'razorpay']
+entitlements.pro.sources = ['stripe']
+destinations.handler = { url = 'SERVICE_URL', secrets = ['PUSH_SECRET'], events = ['person.*'] }
+";
+
 pub fn folder() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("fixtures")
 }
@@ -53,10 +62,19 @@ impl Install {
 #[tokio::test]
 async fn every_fixture_opens_and_carries_on() {
     if let Some(name) = env::var_os("HOOKFOLD_WRITE_FIXTURE") {
-        write(&folder().join(name), under_test()).await;
+        write(&folder().join(name), under_test(), SINCE_FORMAT_3).await;
     }
     open(&folder().join("format-1")).await;
     open_with_definitions(&folder().join("format-2")).await;
+    open_with_definitions(&folder().join("format-3")).await;
+}
+
+#[tokio::test]
+async fn a_field_named_row_version_stops_the_upgrade_before_it_changes_anything() {
+    let Install { system, .. } = Install::load(&folder().join("format-2")).await;
+    system.execute("alter table hookfold.orders add column row_version text").await;
+    assert!(system.refusal(&["migrate"]).await.contains("projections.orders.fields.row_version"));
+    assert_eq!(system.value("select max(version) from hookfold.migrations").await, 10);
 }
 
 async fn open(fixture: &Path) -> Receiver {
@@ -86,7 +104,11 @@ async fn open(fixture: &Path) -> Receiver {
 
     // An empty log cannot tell that these sources are older.
     let needed = "sources.razorpay.livemode = true\nsources.adyen.capture = 'manual'\n";
-    system.lose_nats(&if settings.is_empty() { settings } else { format!("{needed}{settings}") });
+    system.lose_nats(&if settings.is_empty() || settings.contains(needed) {
+        settings
+    } else {
+        format!("{needed}{settings}")
+    });
     system.lose_database().await;
     system.run(&["migrate"]).await;
     system.run(&["log", "import", "--restore", fixture.join("export.jsonl").to_str().unwrap()]).await;
@@ -105,10 +127,12 @@ pub async fn open_with_definitions(fixture: &Path) {
     assert_eq!(pushed, [r#""pay_2""#, r#""pay_owed""#], "the destination goes on from its position");
 }
 
-/// Those of projections too.
+/// Those of projections, sales and entitlements too.
 async fn all_rows(system: &System) -> Vec<Value> {
     let mut rows = system.rows().await;
-    for table in system.column("select name from hookfold.projections").await {
+    let own = "select name from hookfold.projections union all
+               select tablename from pg_tables where schemaname = 'hookfold' and tablename in ('sales', 'entitlements')";
+    for table in system.column(own).await {
         let table = table.as_str().unwrap();
         rows.extend(system.query(&format!("select '{table}' as table, * from hookfold.{table}")).await);
     }
@@ -149,9 +173,12 @@ projections.orders = {{ sources = ['generic'], types = ['order.*'], steps = {{ p
 
 /// Has archived, erased, whole, dead and control records, two definitions of one source, a resolution, a projection,
 /// a machine, an order that no service was told of, and a push that is owed.
-pub async fn write(fixture: &Path, program: PathBuf) {
+pub async fn write(fixture: &Path, program: PathBuf, more_settings: &str) {
+    let settings = more_settings.replace("PUSH_SECRET", PUSH_SECRET) + &settings();
     let service = Receiver::start().await;
-    service.answer(|push| Some(if push.json()["subject"] == "pay_owed" { StatusCode::GONE } else { StatusCode::OK }));
+    service.answer(|push| {
+        Some(if push.json()["subject"] == "pay_owed" { StatusCode::BAD_GATEWAY } else { StatusCode::OK })
+    });
     let system = System::unmigrated("payloads.retention = '1s'");
     system.use_program(program);
     system.run(&["migrate"]).await;
@@ -160,7 +187,7 @@ pub async fn write(fixture: &Path, program: PathBuf) {
     system.until_all_is_reduced().await;
     node.process.terminate();
 
-    system.configure(&settings().replace("SERVICE_URL", &service.url));
+    system.configure(&settings.replace("SERVICE_URL", &service.url));
     system.run(&["migrate"]).await;
     let mut node = system.spawn("serve").await;
     node.deliver("stripe", &histories(1..9).events).await;
@@ -193,8 +220,9 @@ pub async fn write(fixture: &Path, program: PathBuf) {
     node.post("generic", "open").await;
     node.deliver("generic", [&payment("pay_owed", "captured", 0)]).await;
     let due = system.feed().await.iter().filter(|it| it["data"]["kind"] == "payment").count();
-    let is_owed = || service.received().iter().filter(|push| push.status == Some(410)).count() > 1;
-    until("one push is owed", async || is_owed() && service.taken().len() < due).await;
+    let is_owed = || service.received().iter().filter(|push| push.status == Some(502)).count() > 1;
+    let payments = || service.taken().iter().filter(|it| it["data"]["kind"] == "payment").count();
+    until("one push is owed", async || is_owed() && payments() < due).await;
     node.process.terminate();
 
     let mut messages = Vec::new();
@@ -210,7 +238,7 @@ pub async fn write(fixture: &Path, program: PathBuf) {
     }
     let lines = |values: Vec<Value>| values.iter().map(|value| format!("{value}\n")).collect::<String>();
     fs::create_dir(fixture).unwrap();
-    fs::write(fixture.join("settings.toml"), settings()).unwrap();
+    fs::write(fixture.join("settings.toml"), settings).unwrap();
     fs::write(fixture.join("streams.jsonl"), lines(messages)).unwrap();
     fs::write(fixture.join("export.jsonl"), system.run(&["log", "export"]).await).unwrap();
     fs::write(fixture.join("rows.jsonl"), lines(all_rows(&system).await)).unwrap();

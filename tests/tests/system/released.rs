@@ -25,7 +25,7 @@ fn released() -> PathBuf {
 async fn what_it_wrote_opens_whole() {
     let folder = TempDir::new().unwrap();
     let fixture = folder.path().join("fixture");
-    fixtures::write(&fixture, released()).await;
+    fixtures::write(&fixture, released(), "").await;
     fixtures::open_with_definitions(&fixture).await;
 }
 

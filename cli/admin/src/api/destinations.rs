@@ -67,7 +67,7 @@ pub(super) async fn one(
 #[utoipa::path(post, path = "/v1/destinations/{name}/resend/{cursor}", operation_id = "resend_change",
     params(("name" = String, Path), ("cursor" = String, Path, description = "The change's `cursor`")), responses(
     (status = 202, description = "The active engine will make one attempt"),
-    (status = 409, description = "It is not for this destination, or is still on its way", body = Problem,
+    (status = 409, description = "It is not for this destination, or its turn has not come", body = Problem,
         content_type = "application/problem+json"),
 ))]
 pub(super) async fn resend(

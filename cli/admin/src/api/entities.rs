@@ -217,7 +217,11 @@ pub(super) fn entity_at(admin: &Admin, (table, source, id): (String, String, Str
 }
 
 fn unknown(kind: Kind) -> Problem {
-    Problem::not_found(format!("that source has no such {kind}; if its webhook may be on the way, add wait_for"))
+    let of_tests =
+        if [Kind::SALE, Kind::ENTITLEMENT].contains(&kind) { ". A test's id starts with `test:`" } else { "" };
+    Problem::not_found(format!(
+        "that source has no such {kind}; if its webhook may be on the way, add wait_for{of_tests}"
+    ))
 }
 
 fn cursor_of(Row(row): &Row) -> String {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     destinations::outcome,
-    page::{self, path, table, ticket},
+    page::{self, path, table, ticket, with_code},
     values::{badge, time},
 };
 use crate::problem::Problem;
@@ -41,7 +41,7 @@ pub(super) fn section(entity: &EntityId, deliveries: &Deliveries) -> Markup {
         h2 { "Deliveries" }
         @if deliveries.messages.is_empty() { p { "No change of it is kept." } }
         @else { (table("Deliveries", &["change", "destination", "attempts"], rows)) }
-        @for caveat in deliveries.caveats() { p.hint { (caveat) } }
+        @for caveat in deliveries.caveats() { p.hint { (with_code(caveat)) } }
     }
 }
 
@@ -50,7 +50,7 @@ fn change(message: &Message) -> Markup {
 }
 
 fn can_resend(receipt: &Receipt) -> bool {
-    !matches!(receipt.standing, Standing::Owed | Standing::Repeating)
+    !matches!(receipt.standing, Standing::Owed | Standing::Waiting | Standing::Repeating)
 }
 
 fn last_mark(receipt: &Receipt) -> i64 {
@@ -60,7 +60,7 @@ fn last_mark(receipt: &Receipt) -> i64 {
 fn form(entity: &EntityId, message: &Message, receipt: &Receipt) -> Markup {
     html! {
         details {
-            summary { "Send it again…" }
+            summary { @if receipt.standing == Standing::Failing { "Try it now…" } @else { "Send it again…" } }
             p { "It keeps its id. A service that does not drop duplicates will act on it again, as by shipping." }
             form method="post" action=(path([entity.kind.table(), &entity.source, entity.id.as_str(), "resend"])) {
                 (ticket())
@@ -81,7 +81,9 @@ pub(super) async fn resend(entity: &EntityId, submitted: Submitted, operator: &O
     let mut receipts = messages.iter().filter(|it| it.cursor == change).flat_map(|it| &it.receipts);
     let receipt = receipts.find(|receipt| receipt.destination == destination);
     let receipt = receipt.ok_or_else(|| Problem::not_found("This row has no such change for that destination."))?;
-    if !can_resend(receipt) || last_mark(receipt) != seen {
+    // One that is failing has new attempts all the time, and is tried only until it is taken.
+    let is_as_seen = last_mark(receipt) == seen || receipt.standing == Standing::Failing;
+    if !can_resend(receipt) || !is_as_seen {
         return Ok(page::result(
             html! { "Nothing more was sent, since " (change) " has been tried or asked for meanwhile." },
         ));

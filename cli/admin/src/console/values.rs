@@ -82,7 +82,7 @@ pub(super) fn badge(word: &str) -> Markup {
     let tone = match word {
         "captured" | "succeeded" | "paid" | "active" | "won" | "taken" => "good",
         "failed" | "lost" | "unpaid" | "uncollectible" | "rejected" | "dead" | "no success on record" => "bad",
-        "past_due" | "held" | "grace" | "unknown" => "warn",
+        "failing, and being retried" | "past_due" | "held" | "grace" | "unknown" => "warn",
         _ => "plain",
     };
     html! { span class={ "badge " (tone) } { (word) } }

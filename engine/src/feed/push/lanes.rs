@@ -27,6 +27,9 @@ pub(crate) struct Saved {
     pub read: Cursor,
     /// The head of each lane, and whether it is dead.
     pub heads: BTreeMap<Cursor, bool>,
+    /// Where the feed stood when the destination was added. It is only shown.
+    #[serde(default)]
+    pub began: Cursor,
     /// How many changes follow those in their lanes. It is only shown.
     #[serde(default)]
     pub behind_heads: usize,
@@ -106,10 +109,10 @@ impl Lanes {
         self.dead.values().collect()
     }
 
-    pub fn saved(&self, read: Cursor, trouble: &mut Trouble) -> Saved {
+    pub fn saved(&self, began: Cursor, read: Cursor, trouble: &mut Trouble) -> Saved {
         let heads = self.queues.keys().filter_map(|lane| Some((self.head(lane)?, self.dead.contains_key(lane))));
         let heads: BTreeMap<_, _> = heads.collect();
         trouble.retain(|change| heads.get(change) == Some(&false));
-        Saved { read, heads, behind_heads: self.queued - self.queues.len(), trouble: trouble.clone() }
+        Saved { began, read, heads, behind_heads: self.queued - self.queues.len(), trouble: trouble.clone() }
     }
 }

@@ -33,7 +33,7 @@ pub(super) async fn register(log: &Log, destination: &str, filters: &Filters) ->
         true => Cursor::after_record(Published::read(log).await?.through.record()),
         false => last_published(log, &log.feed_end().await?).await?,
     };
-    match log.save(&mut position, Saved { read: start, ..Saved::default() }).await {
+    match log.save(&mut position, Saved { began: start, read: start, ..Saved::default() }).await {
         Ok(()) => Ok(position),
         // The relay and the destination's own worker both see to it.
         Err(log::Error::Overtaken) => read(log, destination).await,

@@ -223,7 +223,7 @@ impl<'a> Session<'a> {
             let parcel = match at_hand {
                 Some(parcel) => parcel,
                 // Only a database that was swapped under us lacks it. Starting again waits for it.
-                None => route.parcels_at(&[head]).await?.pop().ok_or(Error::CursorAhead(head))?,
+                None => route.parcel_in_lane(head).await?.ok_or(Error::CursorAhead(head))?,
             };
             let failure = courier.deliver(&parcel).await?.err();
             Ok((lane, failure.map(|error| parcel.dead_letter(&route.name, error.to_string()))))
@@ -298,8 +298,9 @@ impl<'a> Session<'a> {
 
     async fn save(&mut self) -> Result<(), Error> {
         let Route { name, outbox, .. } = self.route;
+        let began = self.position.get().map(|saved| saved.began).unwrap_or_default();
         let mut saved = Saved::default();
-        self.trouble.send_modify(|trouble| saved = self.lanes.saved(self.read, trouble));
+        self.trouble.send_modify(|trouble| saved = self.lanes.saved(began, self.read, trouble));
         // First, so that what the position has passed has its record.
         self.record_attempts().await;
         outbox.log.save(&mut self.position, saved).await?;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use hookfold_log::{self as log, Position};
 use hookfold_projections::Cursor;
 
-use super::{position::saved_of, supply::Route};
+use super::{lanes::Saved, position::saved_of, resend::Resend, supply::Route};
 use crate::error::Error;
 
 const MAX_WAITING: usize = 100;
@@ -27,9 +27,14 @@ impl<'a> Repeats<'a> {
         self.position.get().cloned().unwrap_or_default()
     }
 
-    /// Asking twice sends it once.
+    /// Asking twice sends it once. One that is failing is tried now, in place of its next retry.
     pub async fn request(mut self, cursor: Cursor) -> Result<(), Error> {
-        self.check(cursor).await?;
+        let Route { name, outbox, .. } = self.route;
+        let saved = saved_of(&outbox.log, name).await?.unwrap_or_default();
+        if saved.heads.get(&cursor) == Some(&false) {
+            return Resend::of_nothing().request(&outbox.log, name).await;
+        }
+        self.check(cursor, &saved).await?;
         let mut waiting = self.waiting();
         waiting.insert(cursor);
         if waiting.len() > MAX_WAITING {
@@ -39,19 +44,18 @@ impl<'a> Repeats<'a> {
     }
 
     /// It must never send what the filters hold back, nor let a change overtake an earlier one.
-    async fn check(&self, cursor: Cursor) -> Result<(), Error> {
+    async fn check(&self, cursor: Cursor, saved: &Saved) -> Result<(), Error> {
         let unknown = Error::CannotResend("that is no change for this destination, or it is no longer kept");
         let parcel = match self.route.parcels_at(&[cursor]).await {
             Err(Error::CursorAhead(_)) => None,
             found => found?.pop(),
         };
         let parcel = parcel.ok_or(unknown)?;
-        let saved = saved_of(&self.route.outbox.log, &self.route.name).await?.unwrap_or_default();
         let is_near = |head: &Cursor| cursor.event().is_none() || *head == cursor;
         let earlier = Vec::from_iter(saved.heads.range(..=cursor).map(|(head, _)| *head).filter(is_near));
         if cursor > saved.read || self.route.parcels_at(&earlier).await?.iter().any(|head| head.lane() == parcel.lane())
         {
-            return Err(Error::CannotResend("it is still on its way, or waits behind an earlier change of its row"));
+            return Err(Error::CannotResend("its turn has not come; `hookfold show` says what it waits for"));
         }
         Ok(())
     }

@@ -40,6 +40,11 @@ impl Resend {
         Ok(resend)
     }
 
+    /// It reaches back to nothing. The worker still starts again, and so tries at once what waits for a retry.
+    pub(super) fn of_nothing() -> Self {
+        Self { changes: 0, is_incomplete: false, after: Cursor::LAST }
+    }
+
     /// Of two requests that wait, the one that reaches further back counts.
     pub(crate) async fn request(&self, log: &Log, destination: &str) -> Result<(), Error> {
         let mut request = request_for(log, destination).await?;
@@ -58,10 +63,12 @@ pub(super) async fn take_up(log: &Log, destination: &str, position: &mut Positio
     let Some(&Some(after)) = request.get() else { return Ok(()) };
     let mut saved = position.get().cloned().unwrap_or_default();
     saved.read = saved.read.min(after);
+    saved.began = saved.began.min(after);
     saved.heads.retain(|head, _| *head <= after);
+    let saved_read = saved.read;
     log.save(position, saved).await?;
     log.save(&mut request, None).await?;
-    tracing::info!(destination, %after, "sending changes again");
+    tracing::info!(destination, after = %saved_read, "sending changes again");
     Ok(())
 }
 

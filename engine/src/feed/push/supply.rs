@@ -65,6 +65,14 @@ impl Route {
         Ok(parcels)
     }
 
+    /// For one that has passed the filters. Asking those again would double what a push costs.
+    pub(super) async fn parcel_in_lane(&self, cursor: Cursor) -> Result<Option<Parcel>, Error> {
+        match cursor.event() {
+            Some(sequence) => self.selection().at(sequence).await,
+            None => Ok(self.outbox.database.change(cursor).await?.map(Parcel::Change)),
+        }
+    }
+
     fn selection(&self) -> Selection {
         Selection { outbox: self.outbox.clone(), registry: self.registry.clone(), filters: self.filters.clone() }
     }
