@@ -272,7 +272,8 @@ impl Database {
              gone as (
                delete from $schema.dead_letters where destination = $2 and id not in (select id from given) and {held})
              insert into $schema.dead_letters as it select * from given where {held}
-             on conflict (id) do update set (entity_kind, entity_id, reference) = (excluded.entity_kind, excluded.entity_id, excluded.reference)
+             on conflict (id) do update
+               set entity_kind = excluded.entity_kind, entity_id = excluded.entity_id, reference = excluded.reference
                where it.entity_id is null and excluded.entity_id is not null",
             held = Fence::HELD
         );

@@ -17,6 +17,7 @@ const KEPT_FOR: Duration = Duration::from_mins(10);
 const KEPT_BYTES: u64 = 16 << 20;
 
 /// By the address of the page that shows it.
+#[derive(Clone)]
 pub(crate) struct Results(Cache<String, Markup>);
 
 /// For a form's hidden field. Two clicks on one form have the same.

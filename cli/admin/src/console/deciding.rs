@@ -18,7 +18,7 @@ use crate::{admin::Admin, api::Action, problem::Problem};
 /// For one click.
 pub(super) const MAX_DECIDED: u16 = 1000;
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub(super) struct Submitted {
     pub ticket: Option<String>,
     /// Their ids, as a JSON list.
@@ -75,7 +75,7 @@ pub(super) async fn decide(
     if ids.len() > MAX_DECIDED.into() {
         return Err(Problem::bad("letters", format!("name at most {MAX_DECIDED}")));
     }
-    let (page, results) = (addresses.page.clone(), admin.clone());
+    let (page, results) = (addresses.page.clone(), admin.results.clone());
     let work = async move {
         let mut letters = admin.engine().database().letters_named(action.list(), &ids).await?;
         letters.retain(move |letter| letter.state == LetterState::Open && is_meant(letter));
@@ -91,7 +91,7 @@ pub(super) async fn decide(
             (outcome)
         }))
     };
-    results.results.once(&page, (&action.to_string(), ticket.as_deref()), work).await
+    results.once(&page, (&action.to_string(), ticket.as_deref()), work).await
 }
 
 async fn outcome_of(

@@ -22,13 +22,17 @@ pub(super) struct Submitted {
 }
 
 pub(super) fn section(entity: &EntityId, deliveries: &Deliveries) -> Markup {
+    let without_receipts = if deliveries.knows_what_is_owed { "for no destination" } else { "unknown" };
     let rows = html! {
         @for message in &deliveries.messages {
-            @if message.receipts.is_empty() { tr { (change(message)) td.hint { @if deliveries.knows_what_is_owed { "for no destination" } @else { "unknown" } } td {} } }
+            @if message.receipts.is_empty() { tr { (change(message)) td.hint { (without_receipts) } td {} } }
             @for receipt in &message.receipts {
                 tr {
                     (change(message))
-                    td.lead { a href=(path(["destinations", &receipt.destination])) { (receipt.destination) } " " (badge(&receipt.standing.to_string())) }
+                    td.lead {
+                        a href=(path(["destinations", &receipt.destination])) { (receipt.destination) }
+                        " " (badge(&receipt.standing.to_string()))
+                    }
                     td.lead.wide {
                         @for attempt in receipt.attempts.iter().rev() { div { (outcome(attempt)) } }
                         @if deliveries.knows_what_is_owed && can_resend(receipt) { (form(entity, message, receipt)) }

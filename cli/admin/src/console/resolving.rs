@@ -25,9 +25,7 @@ const AMOUNT: &str = "amount.";
 pub(super) struct Submitted(BTreeMap<String, String>);
 
 /// How far a person has come with the form.
-#[derive(Default)]
 pub(super) enum Stage {
-    #[default]
     Blank,
     /// With the row as it would be.
     Previewed(Submitted, Columns),
