@@ -43,7 +43,7 @@ impl Provider {
 
     /// Fails if the source lacks a key that no default can stand in for. A source from before that rule may.
     pub fn check_new(self, options: &Options) -> Result<(), Misconfigured> {
-        if self.dialect.mode() == Mode::Unstated && options.livemode.is_none() {
+        if self.hides_mode(options) {
             let advice = "events do not say whether they are tests; add `livemode = true`, or `false` for a sandbox";
             return Err(Misconfigured::new("livemode", format!("{self:?}'s {advice}")));
         }
@@ -53,6 +53,11 @@ impl Provider {
             return Err(Misconfigured::new("capture", advice));
         }
         Ok(())
+    }
+
+    /// Whether neither the source nor its events can tell a test from a sale.
+    pub fn hides_mode(self, options: &Options) -> bool {
+        self.dialect.mode() == Mode::Unstated && options.livemode.is_none()
     }
 
     /// Whether a row with an `account` is about someone else's money.

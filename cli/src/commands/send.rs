@@ -57,7 +57,7 @@ pub struct Args {
     /// One more header, such as "X-Shopify-Topic: orders/paid"; may be repeated
     #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = header)]
     header: Vec<(HeaderName, HeaderValue)>,
-    /// Send even to a source with `livemode = true`
+    /// Send even to a source that is live, or may be
     #[arg(long)]
     yes: bool,
     /// One event, an array, a provider's list page or JSON Lines; `-` is stdin
@@ -66,12 +66,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, config: &Config) -> Result<()> {
-    let is_live = config.source(&args.source)?.1.options.livemode == Some(true);
-    ensure!(
-        args.yes || !is_live,
-        "`{}` is live, and services will act on what you send; add --yes to go on",
-        args.source
-    );
+    if !args.yes {
+        require_not_live(&args.source, config)?;
+    }
     let mut sender = Sender::new(config, &args.source, args.url.clone())?;
     sender.headers.extend(args.header.iter().cloned());
     if let Some(path) = &args.private_key {
@@ -95,6 +92,20 @@ pub async fn run(args: Args, config: &Config) -> Result<()> {
         .await?;
     bar.clear();
     Ok(say!("Acknowledged: {} deliveries of {} events, at {}", deliveries.len(), events.len(), sender.url)?)
+}
+
+fn require_not_live(name: &str, config: &Config) -> Result<()> {
+    let (_, source) = config.source(name)?;
+    ensure!(
+        source.options.livemode != Some(true),
+        "`{name}` is live, and services will act on what you send; add --yes to go on"
+    );
+    ensure!(
+        !source.provider.hides_mode(&source.options),
+        "`{name}` may be live, and its provider's events cannot say that they are tests; \
+         set `livemode = false` if it is a sandbox, or add --yes to go on"
+    );
+    Ok(())
 }
 
 fn header(text: &str) -> Result<(HeaderName, HeaderValue)> {

@@ -98,4 +98,9 @@ async fn a_scenario_is_listed_printed_and_never_sent_to_a_live_source_unasked() 
     system.settle().await;
     let sale = "select concat_ws(' ', id, state, amount_returned, currency, updated_at > now() - interval '1 hour') from hookfold.sales";
     assert_eq!(system.value(sale).await, "test:order-7 reversed 500 JPY t");
+
+    // A source from before `livemode` was required. Nothing in Paddle's events says that they are made up.
+    system.configure(&System::bare_source("paddle", "paddle"));
+    system.write("history.jsonl", system.run(&["scenario", "paid", "--provider", "paddle"]).await);
+    assert!(system.refusal(&send("paddle")).await.contains("`paddle` may be live"));
 }
