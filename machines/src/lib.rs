@@ -54,6 +54,7 @@ pub use row::{Cell, PublicRow, Row};
 pub use store::{Effect, FactStore};
 pub use values::{Amount, Currency, Id, InvalidValue, Item, Metadata, Text, Time};
 pub use wait::{Overdue, Waiting};
+pub use wording::counted;
 
 /// What [`kind!`] and [`lifecycle!`] expand to.
 #[doc(hidden)]
@@ -61,4 +62,3 @@ pub mod for_macros {
     pub use pastey::paste;
     pub use strum::VariantArray;
 }
-pub use wording::counted;

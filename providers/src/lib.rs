@@ -57,7 +57,7 @@ pub use parts::AllowList;
 use parts::{Dispensable, Layout};
 use pointer::Node;
 pub use pointer::check_pointer;
-pub use projection::{Preset, Projected, Projection, ProjectionDefinition, Received, matches_type};
+pub use projection::{Preset, Projected, Projection, ProjectionDefinition, Received, is_type_pattern, matches_type};
 pub use provider::{Provider, RECEIVED_AS_LIVE};
 pub use routes::{ApiRequest, Authentication, Endpoint, ListQuery};
 pub use signature::{BlankSecret, CannotSign, Delivery, Draft, Secret, SignatureError, Signed, TOLERANCE_SECONDS};

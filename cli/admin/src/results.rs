@@ -40,8 +40,7 @@ impl Results {
     ) -> Result<Redirect, Problem> {
         let key =
             Sha256::new().chain_update(action).chain_update(ticket.map_or_else(new_ticket, Into::into)).finalize();
-        let key: String = key.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-        let address = format!("{page}{}result={key}", if page.contains('?') { '&' } else { '?' });
+        let address = format!("{page}{}result={:.32}", if page.contains('?') { '&' } else { '?' }, hex::encode(key));
         let (results, key) = (self.0.clone(), decoded(&address));
         // In a task of its own, since a second click cancels the first one's request.
         let done = tokio::spawn(async move { results.try_get_with(key, work).await }).await;

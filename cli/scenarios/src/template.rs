@@ -11,6 +11,7 @@ use std::{
 use chrono::{DateTime, Months, SecondsFormat};
 use hookfold_machines::Currency;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, context};
+use rust_decimal::Decimal;
 use serde_json::{Deserializer, Serializer, value::RawValue};
 use sha2::{Digest, Sha512};
 
@@ -59,7 +60,7 @@ fn environment<'a>(nonce: u64, exponent: u8) -> Environment<'a> {
     environment.add_function("event_id", move |pattern: &str| {
         id(nonce, &format!("event {}", events.fetch_add(1, Ordering::Relaxed)), pattern)
     });
-    environment.add_filter("decimal", move |amount: u64| decimal(amount, exponent));
+    environment.add_filter("decimal", move |amount: i64| Decimal::new(amount, exponent.into()).to_string());
     environment.add_filter("months", add_months);
     for (name, format) in
         [("iso", SecondsFormat::Secs), ("iso_ms", SecondsFormat::Millis), ("iso_us", SecondsFormat::Micros)]
@@ -87,14 +88,6 @@ fn id(nonce: u64, name: &str, pattern: &str) -> String {
         alphabet.chars().nth(usize::from(*byte) % alphabet.len()).unwrap_or(symbol)
     };
     pattern.chars().zip(digest.iter().cycle()).map(fill).collect()
-}
-
-fn decimal(amount: u64, exponent: u8) -> String {
-    let unit = 10_u64.pow(exponent.into());
-    match usize::from(exponent) {
-        0 => amount.to_string(),
-        width => format!("{}.{:0width$}", amount / unit, amount % unit),
-    }
 }
 
 fn add_months(time: i64, count: i32) -> Option<i64> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::Utc;
 use hookfold_engine::{ContentType, Filters, Sender};
 use hookfold_log::SourceName;
-use hookfold_providers::{Draft, StandardSigner};
+use hookfold_providers::{Draft, StandardSigner, is_type_pattern};
 use itertools::Itertools;
 
 use super::{Config, Secret, Source, tables::Destination};
@@ -40,9 +40,8 @@ impl Config {
                 .sign_as
                 .map_or(Ok(()), |_| fault("sign_as", "it is for a provider's own events; add events = [\"*\"]"));
         };
-        let is_pattern = |text: &String| {
-            !text.is_empty() && text.trim() == text && !text.strip_suffix('*').unwrap_or(text).contains(['*', ','])
-        };
+        let is_pattern =
+            |text: &String| is_type_pattern(text) && !text.is_empty() && text.trim() == text && !text.contains(',');
         if events.is_empty() || !events.iter().all(is_pattern) {
             return fault("events", "list types, such as [\"invoice.paid\", \"charge.*\"], or [\"*\"] for all");
         }

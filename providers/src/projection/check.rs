@@ -2,7 +2,7 @@
 
 use hookfold_machines::kind::{Column, ColumnType, Declaration, NamedRejection, Timing};
 
-use super::definition::{Field, FieldType, ProjectionDefinition, Rows};
+use super::definition::{Field, FieldType, ProjectionDefinition, Rows, is_type_pattern};
 use crate::{Misconfigured, check_pointer};
 
 const MAX_FIELDS: usize = 100;
@@ -76,8 +76,8 @@ fn check_lists(definition: &ProjectionDefinition) -> Result<(), Misconfigured> {
         list.iter().try_for_each(|text| check_text(key, text))?;
     }
     for (key, patterns) in [("types", types), ("removed_by", removed_by)] {
-        let is_sound = |pattern: &String| !pattern.strip_suffix('*').unwrap_or(pattern).contains('*');
-        require(patterns.iter().all(is_sound), key, "`*` may stand only at the end, as in \"order.*\"")?;
+        let are_sound = patterns.iter().all(|pattern| is_type_pattern(pattern));
+        require(are_sound, key, "`*` may stand only at the end, as in \"order.*\"")?;
     }
     Ok(())
 }

@@ -166,7 +166,11 @@ impl ProjectionDefinition {
     }
 }
 
-/// Each pattern is a whole type, or a start and `*`.
+/// A whole type, or a start and `*`.
+pub fn is_type_pattern(text: &str) -> bool {
+    !text.strip_suffix('*').unwrap_or(text).contains('*')
+}
+
 pub fn matches_type(patterns: &[String], event_type: &str) -> bool {
     patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
         Some(start) => event_type.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)),

@@ -10,5 +10,5 @@ mod timing;
 pub use declared::Projection;
 pub(crate) use decode::Needs;
 pub use decode::{Projected, Received};
-pub use definition::{ProjectionDefinition, matches_type};
+pub use definition::{ProjectionDefinition, is_type_pattern, matches_type};
 pub use presets::Preset;

@@ -209,11 +209,7 @@ async fn abandoned_pages_cancel_their_queries_and_leave_the_api_its_connections(
     node.deliver("generic", [&payment("pay_1", "captured", 0)]).await;
     system.settle().await;
     // No report ends while this is held.
-    let mut lock = system.connect().await;
-    sqlx::raw_sql("begin; lock hookfold.movements, hookfold.billed_spans, hookfold.payouts")
-        .execute(&mut lock)
-        .await
-        .unwrap();
+    let _lock = system.hold("lock hookfold.movements, hookfold.billed_spans, hookfold.payouts").await;
     let reports = "select count(*) from pg_stat_activity where state = 'active' and starts_with(query, '/* report')";
 
     let pages = join_all((0..10).map(|_| node.get("/money?month=2026-01")));

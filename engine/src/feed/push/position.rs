@@ -45,7 +45,7 @@ pub(super) async fn register(log: &Log, destination: &str, filters: &Filters) ->
 pub(crate) async fn push_troubles(log: &Log, policy: &Policy) -> Result<Vec<(String, String)>, Error> {
     let mut troubles = Vec::new();
     for destination in policy.destinations.keys() {
-        let trouble = read(log, destination).await?.get().and_then(|saved| saved.trouble.describe(Utc::now()));
+        let trouble = saved_of(log, destination).await?.and_then(|saved| saved.trouble.describe(Utc::now()));
         troubles.extend(trouble.map(|trouble| (destination.clone(), trouble)));
     }
     Ok(troubles)
@@ -58,7 +58,7 @@ pub(crate) async fn saved_of(log: &Log, destination: &str) -> Result<Option<Save
 
 /// Up to where the destination needs no change any more.
 pub(crate) async fn settled_by(log: &Log, destination: &str) -> Result<Cursor, Error> {
-    Ok(read(log, destination).await?.get().map(Saved::settled).unwrap_or_default())
+    Ok(saved_of(log, destination).await?.map(|saved| saved.settled()).unwrap_or_default())
 }
 
 /// Up to where no destination that ever had a position needs a change any more.
