@@ -19,7 +19,17 @@ pub struct Browser {
 }
 
 impl Browser {
+    /// Each command waits for a page that is loading.
     pub async fn start(system: &System) -> Self {
+        Self::with_page_load_strategy(system, "normal").await
+    }
+
+    /// No command waits for a page, so a test can click while it holds up the answer.
+    pub async fn start_impatient(system: &System) -> Self {
+        Self::with_page_load_strategy(system, "none").await
+    }
+
+    async fn with_page_load_strategy(system: &System, strategy: &str) -> Self {
         let (port, driver_port) = (free_port().unwrap(), free_port().unwrap());
         // Started here and not by the driver, so that it ends with the test.
         let mut chromium = Command::new(tool("chromium"));
@@ -36,7 +46,10 @@ impl Browser {
         let driver = system.background(Command::new(tool("chromedriver")).arg(format!("--port={driver_port}")));
 
         let (http, url) = (http().build().unwrap(), format!("http://127.0.0.1:{driver_port}/session"));
-        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"debuggerAddress": format!("127.0.0.1:{port}")}}}});
+        let wanted = json!({"capabilities": {"alwaysMatch": {
+            "pageLoadStrategy": strategy,
+            "goog:chromeOptions": {"debuggerAddress": format!("127.0.0.1:{port}")},
+        }}});
         let answer = eventually("the driver answers", async || http.post(&url).json(&wanted).send().await.ok()).await;
         let session: Value = answer.json().await.unwrap();
         let id = session["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{session}"));
@@ -73,6 +86,13 @@ impl Browser {
             is_there
         })
         .await;
+    }
+
+    /// Presses Enter without a script, since Chromium runs none for the driver while the next page is on its way.
+    pub async fn press_focused_button(&self) {
+        for kind in ["keyDown", "keyUp"] {
+            self.devtools("Input.dispatchKeyEvent", json!({"type": kind, "key": "Enter", "text": "\r"})).await;
+        }
     }
 
     /// Waits until the page shows `text`.

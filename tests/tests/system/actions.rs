@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use hookfold_tests::{
     Node, Receiver, System,
-    browser::Browser,
+    browser::{Browser, ENTER},
     events::{FIX, generic, payment, unreadable},
     pages::Page,
     until,
@@ -168,26 +168,27 @@ async fn a_resolution_takes_amounts_warns_first_keeps_what_was_typed_and_can_be_
 #[ignore = "needs Chromium and chromedriver"]
 async fn a_double_click_in_a_browser_resolves_once() {
     let (system, node) = with_a_doubt().await;
-    let browser = Browser::start(&system).await;
+    let browser = Browser::start_impatient(&system).await;
     browser.emulate((390, 800), "light").await;
     browser.open(&format!("{}{PAYMENT}", node.admin)).await;
-    browser
-        .evaluate(
-            "(document.querySelector('[name=note]').value = 'asked', document.querySelector('.notice button').click())",
-        )
-        .await;
+    browser.shows("Its true state").await;
+    browser.tab_to("[name=note]").await;
+    browser.press(&format!("asked{ENTER}")).await;
     browser.shows("Nothing is changed yet").await;
+    browser.tab_to("[name=ticket] ~ button").await;
+    browser.evaluate("addEventListener('submit', () => sessionStorage.setItem(sessionStorage.length, ''))").await;
 
     // While the lock holds up the first request, the second cancels it.
     let lock = system.hold("lock hookfold.milestones in exclusive mode").await;
-    let twice =
-        "[0, 200].map(delay => setTimeout(() => document.querySelector('[name=ticket] ~ button').click(), delay))";
-    browser.evaluate(twice).await;
+    browser.press_focused_button().await;
     until("the resolution is in the log", async || {
         system.export().await.iter().any(|it| it["origin"] == "control" && it["source"] == "generic")
     })
     .await;
+    browser.press_focused_button().await;
     drop(lock);
-    browser.shows("Resolved payment pay_1").await;
+
+    browser.shows("Resolved payment pay_1:").await;
+    assert_eq!(browser.evaluate("sessionStorage.length").await, 2, "the form was submitted twice");
     assert_eq!(resolutions(&system).await, 1);
 }
