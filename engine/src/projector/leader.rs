@@ -103,9 +103,10 @@ impl Leader {
         let workers = start_workers(writer.fence());
         tracing::info!(checkpoint = writer.sequence(), "this engine is active");
         self.health.started(&WorkerName::Projector);
-        Projector::new(writer).run(&self.stop).await?;
+        let projected = Projector::new(writer).run(&self.stop).await;
+        // Also after a failure, or what was pushed since the last save would be pushed again.
         workers.finish().await;
-        Ok(())
+        projected
     }
 
     /// Gives the error back if it is time to exit.

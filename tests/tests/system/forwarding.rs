@@ -240,13 +240,28 @@ async fn retried_events_keep_their_order_and_are_not_overtaken_after_a_410() {
     assert_eq!(handler.taken(), events);
 }
 
+const BACKLOG: usize = 900;
+
+async fn with_a_backlog(settings: &str) -> System {
+    let system = System::start(settings).await;
+    let events = Vec::from_iter((0..BACKLOG).map(|n| stripe(&format!("evt_{n}"), "customer.created")));
+    system.spawn("ingest").await.deliver("stripe", &events).await;
+    system
+}
+
+async fn assert_backlog_is_taken_once(handler: &Receiver) {
+    let last = format!("evt_{}", BACKLOG - 1).into();
+    until("the last is taken", async || ids(handler).contains(&last)).await;
+    for (n, id) in ids(handler).iter().enumerate() {
+        assert_eq!(*id, format!("evt_{n}"));
+    }
+}
+
 #[tokio::test]
 async fn a_restart_or_a_reload_in_the_middle_of_a_backlog_repeats_nothing() {
     let handler = Receiver::start().await;
     let settings = destination("old", &handler.url, "events = ['*']");
-    let system = System::start(&settings).await;
-    let events = Vec::from_iter((0..900).map(|n| stripe(&format!("evt_{n}"), "customer.created")));
-    system.spawn("ingest").await.deliver("stripe", &events).await;
+    let system = with_a_backlog(&settings).await;
     for round in 1..=3 {
         let mut engine = system.spawn("engine").await;
         until("it forwards", async || handler.received().len() > round * 100).await;
@@ -254,8 +269,18 @@ async fn a_restart_or_a_reload_in_the_middle_of_a_backlog_repeats_nothing() {
         engine.process.terminate();
     }
     let _engine = system.spawn("engine").await;
-    until("the last is taken", async || ids(&handler).contains(&"evt_899".into())).await;
-    assert!(handler.taken() == events, "{:?}", ids(&handler));
+    assert_backlog_is_taken_once(&handler).await;
+}
+
+#[tokio::test]
+async fn a_fold_that_fails_in_the_middle_of_a_backlog_repeats_nothing() {
+    let handler = Receiver::start().await;
+    let system = with_a_backlog(&destination("old", &handler.url, "events = ['*']")).await;
+    let engine = system.spawn("engine").await;
+    until("it forwards", async || !handler.received().is_empty()).await;
+    system.execute("update hookfold.checkpoint set holder = 'another engine'").await;
+    engine.logged(&["lost the lease"]).await;
+    assert_backlog_is_taken_once(&handler).await;
 }
 
 #[tokio::test]

@@ -39,8 +39,6 @@ const SAVE_EVERY: Duration = Duration::from_millis(250);
 const LOOK_FOR_RESEND: Duration = Duration::from_secs(1);
 /// The supervisor waits 2 s for a worker that is stopped.
 const CLOSING_TIME: Duration = Duration::from_millis(1200);
-/// A delivery whose request has ended needs no more than this to end too.
-const JOINING_TIME: Duration = Duration::from_millis(20);
 /// Pushing matters more than its record.
 const RECORDING_TIME: Duration = Duration::from_secs(1);
 
@@ -184,15 +182,17 @@ impl<'a> Session<'a> {
     async fn close(mut self) -> Result<(), Error> {
         let courier = self.courier.clone();
         let _closed = timeout(CLOSING_TIME, courier.close()).await;
-        while let Ok(Some(done)) = timeout(JOINING_TIME, self.deliveries.join_next()).await {
+        // A task is aborted only where it waits, and one that has had its last answer waits for nothing more.
+        self.deliveries.abort_all();
+        self.repeating.abort_all();
+        while let Some(done) = self.deliveries.join_next().await {
             if let Ok(Ok(done)) = done {
                 self.settle(done);
             }
         }
-        while let Some(done) = self.repeating.try_join_next() {
+        while let Some(done) = self.repeating.join_next().await {
             self.repeated.extend(done.ok().and_then(Result::ok).flatten());
         }
-        self.deliveries.abort_all();
         self.save().await
     }
 
