@@ -257,15 +257,17 @@ async fn assert_backlog_is_taken_once(handler: &Receiver) {
     }
 }
 
-#[tokio::test]
+/// `terminate` blocks its thread, and the handler must answer meanwhile.
+#[tokio::test(flavor = "multi_thread")]
 async fn a_restart_or_a_reload_in_the_middle_of_a_backlog_repeats_nothing() {
     let handler = Receiver::start().await;
     let settings = destination("old", &handler.url, "events = ['*']");
     let system = with_a_backlog(&settings).await;
     for round in 1..=3 {
         let mut engine = system.spawn("engine").await;
-        until("it forwards", async || handler.received().len() > round * 100).await;
+        until("it forwards", async || handler.received().len() > round * 200).await;
         system.reload(&engine, &format!("{settings}timeout = '2{round}s'")).await;
+        until("it forwards again", async || handler.received().len() > round * 200 + 100).await;
         engine.process.terminate();
     }
     let _engine = system.spawn("engine").await;
