@@ -60,6 +60,29 @@ async fn stripes_sdk_verifies_each_event_once_and_in_order_across_an_outage() {
     assert_eq!(unsigned.send().await.unwrap().status(), 400);
 }
 
+/// Unlike Stripe's, it throws on an event that lacks a field.
+#[tokio::test]
+#[ignore = "needs Node.js"]
+async fn paddles_sdk_verifies_and_reads_each_event_of_every_scenario() {
+    let port = free_port().unwrap().to_string();
+    let sandbox = System::source("paddle", "paddle").replace("livemode = true", "livemode = false");
+    let system =
+        System::start(&(sandbox + &destination("old", &format!("http://127.0.0.1:{port}"), AS_PROVIDER))).await;
+    let sdk = system.background(&mut node(&["paddle.mjs", &port, SECRET]));
+    until("it listens", async || sdk.log().contains("listening")).await;
+    let server = system.spawn("serve").await;
+    let mut events = Vec::new();
+    for name in system.run(&["scenario"]).await.lines().filter_map(|line| line.split_whitespace().next()) {
+        events.extend(json_lines(&system.run(&["scenario", name, "--provider", "paddle"]).await));
+    }
+    server.deliver("paddle", &events).await;
+
+    let expected = String::from_iter(events.iter().map(|it| format!("read {}\n", it["event_id"].as_str().unwrap())));
+    let last = events.last().unwrap()["event_id"].as_str().unwrap();
+    until("it has the last, or refuses one", async || [last, "refused"].iter().any(|it| sdk.log().contains(it))).await;
+    assert_eq!(sdk.log(), format!("listening\n{expected}"));
+}
+
 #[tokio::test]
 async fn each_providers_handler_gets_the_body_and_the_signature_that_it_expects() {
     let handler = Receiver::start().await;
